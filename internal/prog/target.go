@@ -2,7 +2,10 @@
 // binary forms, and how they are generated, mutated and minimised. It does no I/O.
 package prog
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 // Arch holds the facts about a CPU architecture that shape types and programs.
 type Arch struct {
@@ -34,6 +37,9 @@ type Resource struct {
 	// Values lists the special values, inherited ones first. It is never empty: the first is the default.
 	Values []uint64
 }
+
+// MaxArgs is the most arguments that executors pass to a call.
+const MaxArgs = 9
 
 // Syscall is one described call or variant.
 type Syscall struct {
@@ -73,6 +79,7 @@ type Target struct {
 	Consts    map[string]uint64
 
 	byName map[string]*Syscall
+	usages []func() *usage
 }
 
 // NewTarget indexes calls, which must be sorted by name, and gives them their IDs.
@@ -82,6 +89,7 @@ func NewTarget(arch Arch, calls []*Syscall, resources []*Resource, consts map[st
 	for id, call := range calls {
 		call.ID = id
 		t.byName[call.Name] = call
+		t.usages = append(t.usages, sync.OnceValue(func() *usage { return findUsage(call) }))
 	}
 	return t
 }

@@ -59,6 +59,17 @@ type IntCommon struct {
 // Int implements Scalar.
 func (t *IntCommon) Int() *IntCommon { return t }
 
+// Bits returns the number of bits that a value can have.
+func (t *IntCommon) Bits() uint64 {
+	if t.BitLength != 0 {
+		return t.BitLength
+	}
+	return min(t.Size, 8) * 8
+}
+
+// Truncate drops the bits of value that do not fit.
+func (t *IntCommon) Truncate(value uint64) uint64 { return value & (^uint64(0) >> (64 - t.Bits())) }
+
 // IntType is intN, free or limited to Min..Max in steps of Step (0 means 1).
 // Bounds are 64-bit two's complement, so a negative Min is above Max when read as unsigned.
 type IntType struct {
@@ -212,6 +223,23 @@ type UnionType struct {
 	// are "value", which has the Cond, and "void", taken exactly when that Cond is 0. The paths of
 	// that Cond start from the struct, as if this union were not there.
 	Conditional bool
+}
+
+// DefaultOption returns the index of the first option or, if any has a condition, of the last.
+func (t *UnionType) DefaultOption() int {
+	if t.hasConditions() {
+		return len(t.Fields) - 1
+	}
+	return 0
+}
+
+func (t *UnionType) hasConditions() bool {
+	for i := range t.Fields {
+		if t.Fields[i].Cond != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // ExprOp is the operator of an Expr.

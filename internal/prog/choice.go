@@ -1,0 +1,128 @@
+package prog
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+)
+
+// Generator makes and mutates programs over a set of enabled calls. It is safe for concurrent use.
+type Generator struct {
+	target *Target
+	calls  []*Syscall
+	// makers and takers list calls by the name of a resource. A maker of a sock also makes an fd.
+	makers, takers map[string][]*Syscall
+	byFile         map[string][]*Syscall
+	globs          map[string][]string
+	// weights holds, by call ID, the bits of the chance that a call is kept once drawn.
+	weights []atomic.Uint64
+
+	mu sync.RWMutex
+	// followers holds, by call ID, the calls that have come after it in a kept program.
+	followers [][]*Syscall
+}
+
+// NewGenerator returns a generator for the enabled calls. Globs gives the paths that each glob
+// pattern matches in the guest.
+func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Generator, error) {
+	g := &Generator{
+		target: t, globs: globs,
+		makers: map[string][]*Syscall{}, takers: map[string][]*Syscall{}, byFile: map[string][]*Syscall{},
+		weights: make([]atomic.Uint64, len(t.Syscalls)), followers: make([][]*Syscall, len(t.Syscalls)),
+	}
+	for _, call := range enabled {
+		if call.Attrs.Disabled || call.Attrs.NoGenerate {
+			continue
+		}
+		g.calls = append(g.calls, call)
+		g.byFile[call.File] = append(g.byFile[call.File], call)
+		g.SetWeight(call, 1)
+		for _, r := range t.usage(call).makes {
+			for _, kind := range r.Lineage {
+				g.makers[kind] = append(g.makers[kind], call)
+			}
+		}
+		for _, r := range t.usage(call).takes {
+			g.takers[r.Name] = append(g.takers[r.Name], call)
+		}
+	}
+	if len(g.calls) == 0 {
+		return nil, errors.New("no enabled call can be generated")
+	}
+	return g, nil
+}
+
+// SetWeight scales how often a call is chosen, from 0 to the usual 1.
+func (g *Generator) SetWeight(call *Syscall, weight float64) {
+	g.weights[call.ID].Store(math.Float64bits(weight))
+}
+
+// Weight returns what SetWeight set. It is 0 for a call that is never generated.
+func (g *Generator) Weight(call *Syscall) float64 {
+	return math.Float64frombits(g.weights[call.ID].Load())
+}
+
+// Learn notes which calls go together in a minimised program, where each is there for a reason.
+func (g *Generator) Learn(p *Prog) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i, first := range p.Calls {
+		for _, second := range p.Calls[i+1:] {
+			addIf(&g.followers[first.Meta.ID], second.Meta, g.Weight(second.Meta) > 0)
+		}
+	}
+}
+
+func pick[T any](rnd *rand.Rand, items []T) T { return items[rnd.IntN(len(items))] }
+
+// Past this many refusals, the weights of all that is on offer must be near 0.
+const maxDraws = 20
+
+// draw picks from the lists that offer returns, and keeps a call with the chance of its weight.
+func (g *Generator) draw(rnd *rand.Rand, offer func() []*Syscall) *Syscall {
+	for range maxDraws {
+		if calls := offer(); len(calls) > 0 {
+			if call := pick(rnd, calls); rnd.Float64() < g.Weight(call) {
+				return call
+			}
+		}
+	}
+	return nil
+}
+
+// nextCall chooses a call to follow those built so far. Bugs hide in the states of one object, so
+// most calls act on a resource that the program already has.
+func (b *builder) nextCall() *Syscall {
+	call := b.draw(b.rnd, func() []*Syscall {
+		switch roll := b.rnd.IntN(100); {
+		case len(b.calls) == 0 || roll < 8:
+			return b.Generator.calls
+		case roll < 70 && len(b.sources) > 0:
+			lineage := b.recentSource().Type.(*ResourceType).Resource.Lineage
+			kind := len(lineage) - 1
+			for kind > 0 && (b.oneIn(3) || len(b.takers[lineage[kind]]) == 0) {
+				kind--
+			}
+			return b.takers[lineage[kind]]
+		case roll < 85:
+			b.mu.RLock()
+			defer b.mu.RUnlock()
+			return b.followers[pick(b.rnd, b.calls).Meta.ID]
+		}
+		return b.byFile[pick(b.rnd, b.calls).Meta.File]
+	})
+	if call == nil {
+		return pick(b.rnd, b.Generator.calls)
+	}
+	return call
+}
+
+// recentSource picks a result, half the time one that the latest call made or used.
+func (b *builder) recentSource() *Arg {
+	if b.latest != nil && b.oneIn(2) {
+		return b.latest
+	}
+	return pick(b.rnd, b.sources)
+}

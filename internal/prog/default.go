@@ -1,0 +1,87 @@
+package prog
+
+import "strings"
+
+func (f *Field) dir(outer Dir) Dir {
+	if f.HasDir {
+		return f.Dir
+	}
+	return outer
+}
+
+// DefaultProg returns a program of one call with default arguments.
+func (t *Target) DefaultProg(meta *Syscall) *Prog {
+	c := newCall(meta)
+	for i, f := range meta.Args {
+		c.Args[i] = t.defaultArg(f.Type, DirIn)
+	}
+	c.eachArg(func(a *Arg) {
+		_, isPointer := a.Type.(*PtrType)
+		a.unplaced = isPointer && !a.IsSpecial()
+	})
+	p := &Prog{Target: t, Calls: []*Call{c}}
+	t.settleConditions(c, t.defaultArg)
+	c.assignLengths(nil)
+	p.placePointers()
+	return p
+}
+
+func newCall(meta *Syscall) *Call {
+	c := &Call{Meta: meta, Args: make([]*Arg, len(meta.Args))}
+	if meta.Ret != nil {
+		c.Ret = &Arg{Type: meta.Ret, Dir: DirOut}
+	}
+	return c
+}
+
+// defaultArg returns the value that program text means by leaving one out.
+func (t *Target) defaultArg(typ Type, dir Dir) *Arg {
+	a := &Arg{Type: typ, Dir: dir}
+	switch typ := typ.(type) {
+	case *ConstType:
+		a.Val = typ.Value
+	case *ProcType:
+		a.Val = everyProc
+	case *ResourceType:
+		a.Val = typ.Resource.Values[0]
+	case *VmaType:
+		if !typ.Optional {
+			a.Aux = t.PageSize
+		}
+	case *PtrType:
+		if !typ.Optional {
+			a.Inner = []*Arg{t.defaultArg(typ.Elem, typ.ElemDir)}
+		}
+	case *BufferType:
+		switch {
+		case dir == DirOut:
+			a.Val = typ.Size
+		case len(typ.Values) == 1:
+			a.Data = typ.Values[0]
+		default:
+			a.Data = strings.Repeat("\x00", int(typ.Size))
+		}
+	case *ArrayType:
+		if typ.fixedCount() {
+			for range typ.MinLen {
+				a.Inner = append(a.Inner, t.defaultArg(typ.Elem, dir))
+			}
+		}
+	case *StructType:
+		a.Inner = make([]*Arg, len(typ.Fields))
+		for i := range typ.Fields {
+			a.Inner[i] = t.defaultArg(typ.Fields[i].Type, typ.Fields[i].dir(dir))
+		}
+	case *UnionType:
+		a.choose(typ.DefaultOption(), t.defaultArg)
+	}
+	return a
+}
+
+func (t *ArrayType) fixedCount() bool { return t.Ranged && t.MinLen == t.MaxLen }
+
+// choose switches a union to an option, whose value build makes.
+func (a *Arg) choose(option int, build func(Type, Dir) *Arg) {
+	f := &a.Type.(*UnionType).Fields[option]
+	a.Val, a.Inner = uint64(option), []*Arg{build(f.Type, f.dir(a.Dir))}
+}

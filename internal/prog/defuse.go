@@ -1,0 +1,81 @@
+package prog
+
+// Values from the Linux ABI. They are spelt out here because descriptions need not name them.
+const (
+	ioctlFreeze   = 0xc0045877 // FIFREEZE
+	ioctlThaw     = 0xc0045878 // FITHAW
+	ioctlShutdown = 0x8004587d // FS_IOC_SHUTDOWN
+	ioctlConsole  = 0x541d     // TIOCCONS
+	ioctlSetUART  = 0x541f     // TIOCSSERIAL
+	ioctlGetUART  = 0x541e     // TIOCGSERIAL
+	ioctlGetFlags = 0x80086601 // FS_IOC_GETFLAGS
+
+	modeTypeMask = 0o170000
+	modeRegular  = 0o100000
+	modeChar     = 0o020000
+	modeBlock    = 0o060000
+	deviceNull   = 0x103
+	majorLoop    = 7
+
+	mapFixed         = 0x10
+	mremapMayMove    = 1
+	mremapFixed      = 2
+	ptraceTraceMe    = 0
+	syslogSizeUnread = 9
+
+	// syzkaller's executor takes this exit status for its own failure.
+	executorFailStatus = 67
+)
+
+var harmlessIoctls = map[uint32]uint64{
+	ioctlFreeze: ioctlThaw, ioctlShutdown: ioctlGetFlags, ioctlConsole: ioctlGetUART, ioctlSetUART: ioctlGetUART,
+}
+
+// defuse rewrites the arguments that would break the guest, or the executor, without showing a bug.
+func (t *Target) defuse(c *Call) {
+	// A scratch value stands in for arguments that a variant lacks or describes as something else.
+	arg := func(i int) *uint64 {
+		if i < len(c.Args) && formOf(c.Args[i].Type) == formNumber && c.Args[i].Source == nil {
+			return &c.Args[i].Val
+		}
+		return new(uint64)
+	}
+	switch c.Meta.CallName {
+	case "ioctl":
+		if harmless, ok := harmlessIoctls[uint32(*arg(1))]; ok {
+			*arg(1) = harmless
+		}
+	case "mknod":
+		defuseDevice(arg(1), arg(2))
+	case "mknodat":
+		defuseDevice(arg(2), arg(3))
+	case "mmap":
+		// Addresses that the kernel picks differ between runs, and are out of the program's reach.
+		*arg(3) |= mapFixed
+	case "mremap":
+		if *arg(3)&mremapMayMove != 0 {
+			*arg(3) |= mremapFixed
+		}
+	case "exit", "exit_group":
+		if *arg(0)%128 == executorFailStatus {
+			*arg(0) = 1
+		}
+	case "ptrace":
+		if *arg(0) == ptraceTraceMe {
+			*arg(0) = ^uint64(0)
+		}
+	case "syslog":
+		// Actions 6 to 8 silence the console, where crashes are seen.
+		if action := uint32(*arg(0)); action >= 6 && action <= 8 {
+			*arg(0) = syslogSizeUnread
+		}
+	}
+}
+
+// defuseDevice keeps programs from raw memory, the console and the guest's disks.
+func defuseDevice(mode, device *uint64) {
+	switch kind := *mode & modeTypeMask; {
+	case kind == modeChar && *device != deviceNull, kind == modeBlock && *device>>8 != majorLoop && *device >= 1<<8:
+		*mode = *mode&^modeTypeMask | modeRegular
+	}
+}

@@ -1,0 +1,260 @@
+package prog
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+)
+
+// builder appends calls to a program, and knows what the calls so far have made.
+type builder struct {
+	*Generator
+	rnd   *rand.Rand
+	calls []*Call
+
+	sources []*Arg
+	// latest is the result that the last call with any made or used.
+	latest       *Arg
+	files, texts []string
+	vmas         []*Arg
+
+	// making holds the resources whose makers are being built, to stop endless chains.
+	making []*Resource
+	// budget is how many more values the current call may have before it takes the smallest ones.
+	budget, depth int
+}
+
+const (
+	// Recursive types would otherwise make calls of any size.
+	valuesPerCall = 400
+	maxDepth      = 24
+	// A longer chain of makers leaves no room in a program for calls that use the result.
+	maxMakerChain = 5
+)
+
+func (g *Generator) newBuilder(rnd *rand.Rand, prefix []*Call) *builder {
+	b := &builder{Generator: g, rnd: rnd}
+	for _, c := range prefix {
+		b.add(c)
+	}
+	return b
+}
+
+func (b *builder) oneIn(n int) bool { return b.rnd.IntN(n) == 0 }
+
+func (b *builder) add(c *Call) {
+	b.calls = append(b.calls, c)
+	c.eachArg(func(a *Arg) {
+		switch t := a.Type.(type) {
+		case *ResourceType:
+			if a.Source != nil {
+				b.latest = a.Source
+			}
+		case *VmaType:
+			if !a.IsSpecial() {
+				b.vmas = append(b.vmas, a)
+			}
+		case *BufferType:
+			addIf(&b.files, a.Data, t.Kind == BufferFilename && a.Data != "")
+			addIf(&b.texts, a.Data, t.Kind == BufferString && len(t.Values) == 0 && a.Data != "")
+		}
+	})
+	c.eachSource(func(a *Arg) { b.sources, b.latest = append(b.sources, a), a })
+}
+
+// finish returns the calls built, then the suffix, as a valid program.
+func (b *builder) finish(suffix []*Call) *Prog {
+	p := &Prog{Target: b.target, Calls: slices.Concat(b.calls, suffix)}
+	p.Calls = p.Calls[:min(len(p.Calls), MaxCalls)]
+	p.dropDanglingLinks()
+	p.placePointers()
+	return p
+}
+
+// Generate returns a new program of about length calls.
+func (g *Generator) Generate(rnd *rand.Rand, length int) *Prog {
+	b := g.newBuilder(rnd, nil)
+	for len(b.calls) < length {
+		b.call(b.nextCall())
+	}
+	return b.finish(nil)
+}
+
+// GenerateFor returns a program that ends with one call, after those that make its resources.
+func (g *Generator) GenerateFor(rnd *rand.Rand, call *Syscall) *Prog {
+	b := g.newBuilder(rnd, nil)
+	b.call(call)
+	b.calls = b.calls[max(len(b.calls)-MaxCalls, 0):]
+	return b.finish(nil)
+}
+
+// call appends a call, after any that must make its resources.
+func (b *builder) call(meta *Syscall) *Call {
+	defer func(budget, depth int) { b.budget, b.depth = budget, depth }(b.budget, b.depth)
+	b.budget, b.depth = valuesPerCall, 0
+	c := newCall(meta)
+	for i := range meta.Args {
+		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)
+	}
+	c.assignLengths(nil)
+	b.target.mend(c, b.arg)
+	b.add(c)
+	return c
+}
+
+func (b *builder) exhausted() bool { return b.budget <= 0 || b.depth > maxDepth }
+
+func (b *builder) arg(typ Type, dir Dir) *Arg {
+	b.budget--
+	b.depth++
+	defer func() { b.depth-- }()
+	if formOf(typ) == formNumber && dir == DirOut {
+		return b.target.defaultArg(typ, dir)
+	}
+	a := &Arg{Type: typ, Dir: dir}
+	switch t := typ.(type) {
+	case *ResourceType:
+		b.resource(a, t)
+	case Scalar:
+		a.Val = b.scalar(t)
+	case *VmaType:
+		b.vma(a, t)
+	case *BufferType:
+		b.buffer(a, t)
+	case *PtrType:
+		switch {
+		case t.Optional && (b.oneIn(5) || b.exhausted()):
+		case b.oneIn(300) || t.Elem.Common().Size > maxPointee:
+			a.Val = b.rnd.Uint64N(uint64(len(specialPointers)))
+		default:
+			a.Inner, a.unplaced = []*Arg{b.arg(t.Elem, t.ElemDir)}, true
+		}
+	case *ArrayType:
+		for range b.arrayLen(t) {
+			a.Inner = append(a.Inner, b.arg(t.Elem, dir))
+		}
+	case *StructType:
+		a.Inner = make([]*Arg, len(t.Fields))
+		for i := range t.Fields {
+			a.Inner[i] = b.arg(t.Fields[i].Type, t.Fields[i].dir(dir))
+		}
+	case *UnionType:
+		option := t.DefaultOption()
+		if !b.exhausted() {
+			option = b.rnd.IntN(len(t.Fields))
+		}
+		a.choose(option, b.arg)
+	}
+	return a
+}
+
+// A larger pointee would not leave room for others in the data area.
+const maxPointee = DataSize / 4
+
+func (b *builder) arrayLen(t *ArrayType) uint64 {
+	if b.exhausted() {
+		return t.MinLen
+	}
+	most := uint64(4)
+	if b.oneIn(10) {
+		most = 32
+	}
+	if t.Ranged {
+		return t.MinLen + b.rnd.Uint64N(min(t.MaxLen-t.MinLen, most)+1)
+	}
+	if b.oneIn(12) {
+		return 0
+	}
+	return 1 + b.rnd.Uint64N(most)
+}
+
+func (b *builder) resource(a *Arg, t *ResourceType) {
+	a.Source, a.Aux, a.Val = nil, 0, 0
+	want := t.Resource
+	if special := b.oneIn(40) || t.Optional && b.oneIn(4); !special {
+		// An object of a related kind in the wrong place finds type confusions.
+		if b.oneIn(30) {
+			a.Source = b.existing(want.Lineage[0])
+		} else if a.Source = b.existing(want.Name); a.Source == nil || b.oneIn(12) {
+			a.Source = cmp.Or(b.make(want), a.Source)
+		}
+	}
+	if a.Source == nil {
+		a.Val = pick(b.rnd, want.Values)
+	}
+}
+
+func (b *builder) existing(kind string) *Arg {
+	fits := func(a *Arg) bool { return kind == anyResource.Name || a.Type.(*ResourceType).Resource.Is(kind) }
+	if b.latest != nil && fits(b.latest) && b.oneIn(2) {
+		return b.latest
+	}
+	var chosen *Arg
+	count := 0
+	for _, source := range b.sources {
+		if fits(source) {
+			if count++; b.oneIn(count) {
+				chosen = source
+			}
+		}
+	}
+	return chosen
+}
+
+// make appends calls that make a resource, and returns it, or nil if that fails.
+func (b *builder) make(want *Resource) *Arg {
+	if len(b.making) >= maxMakerChain || slices.Contains(b.making, want) || len(b.calls) >= MaxCalls {
+		return nil
+	}
+	b.making = append(b.making, want)
+	defer func() { b.making = b.making[:len(b.making)-1] }()
+	maker := b.draw(b.rnd, func() []*Syscall {
+		// A maker that needs the resource itself, such as dup, is of no use for a first one.
+		makers := b.makers[want.Name]
+		if len(makers) == 0 {
+			return nil
+		}
+		i := b.rnd.IntN(len(makers))
+		if slices.Contains(b.target.usage(makers[i]).needs, want) && b.existing(want.Name) == nil {
+			return nil
+		}
+		return makers[i : i+1]
+	})
+	if maker == nil {
+		return nil
+	}
+	var made []*Arg
+	b.call(maker).eachSource(func(a *Arg) { addIf(&made, a, a.Type.(*ResourceType).Resource.Is(want.Name)) })
+	if len(made) == 0 {
+		return nil
+	}
+	return pick(b.rnd, made)
+}
+
+// Mappings come from the end of the data area, away from pointees, and from few enough pages to
+// overlap each other often.
+const vmaWindowPages = 32
+
+func (b *builder) vma(a *Arg, t *VmaType) {
+	page, total := b.target.PageSize, DataSize/b.target.PageSize
+	if a.Val, a.Aux = 0, 0; t.Optional && b.oneIn(5) {
+		return
+	}
+	pages, window := 1+b.rnd.Uint64N(4), uint64(vmaWindowPages)
+	if b.oneIn(40) {
+		pages, window = 1+b.rnd.Uint64N(total/4), total/2
+	}
+	if t.MaxPages != 0 {
+		pages = max(t.MinPages+b.rnd.Uint64N(t.MaxPages-t.MinPages+1), 1)
+	}
+	first := total - pages - b.rnd.Uint64N(min(window, total-pages+1))
+	if len(b.vmas) > 0 && !b.oneIn(4) {
+		other := pick(b.rnd, b.vmas)
+		if first = other.Val / page; b.oneIn(3) {
+			first += b.rnd.Uint64N(other.Aux/page + 1)
+		} else if t.MaxPages == 0 && b.oneIn(2) {
+			pages = other.Aux / page
+		}
+	}
+	a.Val, a.Aux = min(first, total-pages)*page, pages*page
+}

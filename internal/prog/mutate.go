@@ -1,0 +1,123 @@
+package prog
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// Mutation is one way to change a program.
+type Mutation uint8
+
+// The mutations.
+const (
+	// MutateInsert adds calls, mostly near the end, where the program has built up its state.
+	MutateInsert Mutation = iota
+	// MutateRemove deletes a call.
+	MutateRemove
+	// MutateArgs changes a few values of one call.
+	MutateArgs
+	// MutateSplice adds the calls of another program, joined to this one's resources.
+	MutateSplice
+	// MutateRepeat copies a call to a later place: second uses take other paths than first ones.
+	MutateRepeat
+	// MutateRace runs two calls at the same time, many times over.
+	MutateRace
+	// Mutations is the number of mutations.
+	Mutations
+)
+
+func (m Mutation) String() string {
+	return [...]string{"insert", "remove", "arguments", "splice", "repeat", "race"}[m]
+}
+
+// Mutate returns a changed copy of p. Only MutateSplice reads other.
+func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) *Prog {
+	calls := p.Clone().Calls
+	if len(calls) == 0 {
+		return g.Generate(rnd, 1)
+	}
+	// The last call of a minimised program is the one that found something.
+	index := len(calls) - 1
+	if rnd.IntN(2) == 0 {
+		index = rnd.IntN(len(calls))
+	}
+	switch {
+	case kind == MutateRemove && len(calls) > 1:
+		return g.newBuilder(rnd, nil).finish(slices.Delete(calls, index, index+1))
+	case kind == MutateArgs && calls[index].mutable():
+		b := g.newBuilder(rnd, calls[:index])
+		b.mutateCall(calls[index])
+		return b.finish(calls[index:])
+	case kind == MutateSplice:
+		b := g.newBuilder(rnd, calls[:index+1])
+		b.splice(other)
+		return b.finish(calls[index+1:])
+	case kind == MutateRepeat:
+		at := index + 1 + rnd.IntN(len(calls)-index)
+		b := g.newBuilder(rnd, calls[:at])
+		b.repeat(calls[index])
+		return b.finish(calls[at:])
+	case kind == MutateRace:
+		b := g.newBuilder(rnd, calls[:index+1])
+		b.race(calls[index])
+		return b.finish(calls[index+1:])
+	}
+	at := index + min(rnd.IntN(3), 1)
+	b := g.newBuilder(rnd, calls[:at])
+	for more := true; more; more = b.oneIn(2) {
+		b.call(b.nextCall())
+	}
+	return b.finish(calls[at:])
+}
+
+func (b *builder) splice(other *Prog) {
+	calls := other.Clone().Calls
+	replaced := map[*Arg]*Arg{}
+	for i, c := range calls {
+		c.eachArg(func(a *Arg) {
+			if source := replaced[a.Source]; source != nil {
+				a.Source = source
+			}
+			a.unplaced = isPointer(a)
+		})
+		if c.Ret != nil && i < len(calls)-1 && !b.oneIn(4) {
+			if own := b.existing(c.Meta.Ret.Resource.Name); own != nil {
+				replaced[c.Ret] = own
+				continue
+			}
+		}
+		b.add(c)
+	}
+}
+
+func (b *builder) repeat(c *Call) {
+	again := new(cloner).call(c)
+	if again.mutable() && b.oneIn(2) {
+		again.eachArg(func(a *Arg) { a.unplaced = isPointer(a) })
+		b.mutateCall(again)
+	}
+	b.add(again)
+}
+
+// Each rerun is one more chance for the scheduler to switch threads inside the window.
+const raceReruns = 32
+
+// race follows the last call built, which is first, with a rival that runs beside it.
+func (b *builder) race(first *Call) {
+	if b.oneIn(2) {
+		b.repeat(first)
+	} else {
+		b.call(b.nextCall())
+	}
+	// The rival's makers, if it has any, must not wait for the race.
+	index := slices.Index(b.calls, first)
+	rival := b.calls[len(b.calls)-1]
+	if index != len(b.calls)-2 || first.Ret != nil {
+		first = new(cloner).call(first)
+		b.calls = slices.Insert(b.calls, len(b.calls)-1, first)
+	}
+	first.Props = Props{Async: true}
+	if rival.Props = (Props{}); b.oneIn(2) {
+		first.Props.Rerun, rival.Props.Rerun = raceReruns, raceReruns
+	}
+}

@@ -1,0 +1,202 @@
+package prog
+
+import "slices"
+
+// MaxCalls is the most calls that a program holds. syzkaller deletes longer ones from its corpus.
+const MaxCalls = 40
+
+// Prog is a sequence of calls. A program that others can see is never changed: clone it first.
+type Prog struct {
+	Target *Target
+	Calls  []*Call
+}
+
+// Call is one call with its arguments.
+type Call struct {
+	Meta *Syscall
+	Args []*Arg
+	// Ret is nil unless the call returns a resource.
+	Ret   *Arg
+	Props Props
+}
+
+// Props says how a call is run.
+type Props struct {
+	// FailNth makes the call's nth allocation fail, counting from 1.
+	FailNth int
+	// Async starts the next call without waiting for this one.
+	Async bool
+	// Rerun repeats the call this many more times.
+	Rerun int
+}
+
+// Arg is a value. What its fields mean depends on its Type:
+//
+//	scalar    Val is the integer
+//	resource  Val is the integer or, with a Source, what is added to it after dividing by Aux
+//	pointer   Val is an offset into the data area and Inner the pointee; see IsSpecial
+//	vma       Val is an offset into the data area and Aux a size in bytes; see IsSpecial
+//	buffer    Data holds the bytes; an output buffer has only its size, in Val
+//	struct    Inner holds the fields; for an array, the elements
+//	union     Val is the index of the option and Inner its value
+type Arg struct {
+	Type     Type
+	Val, Aux uint64
+	Data     string
+	Inner    []*Arg
+	Source   *Arg
+	Dir      Dir
+	// unplaced marks a pointer whose pointee has yet to be given room.
+	unplaced bool
+}
+
+// specialPointers lists the addresses outside the data area that a pointer can hold.
+var specialPointers = [...]uint64{0, ^uint64(0), 0x9999999999999999, 0xffffffff81000000, 0xffffffffff600000}
+
+// everyProc is the value of a proc argument that is 0 in every proc.
+const everyProc = ^uint64(0)
+
+// IsSpecial reports whether a pointer or vma is NULL or another address outside the data area.
+// Val is then an index of such addresses, with 0 for NULL.
+func (a *Arg) IsSpecial() bool { return len(a.Inner) == 0 && a.Aux == 0 }
+
+// Size returns the number of bytes that the value takes.
+func (a *Arg) Size() uint64 {
+	if common := a.Type.Common(); !common.Varlen {
+		return common.Size
+	}
+	var size uint64
+	switch t := a.Type.(type) {
+	case *BufferType:
+		if a.Dir == DirOut {
+			return a.Val
+		}
+		return uint64(len(a.Data))
+	case *StructType:
+		size = t.Size
+		a.eachField(t, func(field *Arg, offset, varSize uint64) {
+			if scalar, ok := field.Type.(Scalar); ok && scalar.Int().BitLength != 0 {
+				size = max(size, offset+(scalar.Int().BitOffset+scalar.Int().BitLength+7)/8)
+			} else if common := field.Type.Common(); common.Varlen {
+				size = max(size, offset+varSize)
+			} else {
+				size = max(size, offset+common.Size)
+			}
+		})
+		return roundUp(size, max(t.AlignAttr, 1))
+	default:
+		for _, inner := range a.Inner {
+			size += inner.Size()
+		}
+	}
+	return size
+}
+
+func roundUp(value, unit uint64) uint64 { return (value + unit - 1) / unit * unit }
+
+// eachField visits a struct's fields with their offsets and, where it varies, their size.
+func (a *Arg) eachField(t *StructType, visit func(field *Arg, offset, varSize uint64)) {
+	var shift uint64
+	for i, field := range a.Inner {
+		if i == t.Overlay {
+			shift = 0
+		}
+		var varSize uint64
+		if field.Type.Common().Varlen {
+			varSize = field.Size()
+		}
+		visit(field, t.Fields[i].Offset+shift, varSize)
+		shift += varSize
+	}
+}
+
+// isSource reports whether later calls can use the value that the kernel puts here.
+func (a *Arg) isSource() bool {
+	_, ok := a.Type.(*ResourceType)
+	return ok && a.Dir != DirIn
+}
+
+// Clone returns a copy that shares nothing changeable with p.
+func (p *Prog) Clone() *Prog {
+	var c cloner
+	clone := &Prog{Target: p.Target, Calls: make([]*Call, len(p.Calls))}
+	for i, call := range p.Calls {
+		clone.Calls[i] = c.call(call)
+	}
+	return clone
+}
+
+// cloner copies calls. Links to values that it has not copied stay as they are.
+type cloner struct {
+	copies map[*Arg]*Arg
+}
+
+func (c *cloner) call(call *Call) *Call {
+	clone := &Call{Meta: call.Meta, Args: c.args(call.Args), Props: call.Props}
+	if call.Ret != nil {
+		clone.Ret = c.args([]*Arg{call.Ret})[0]
+	}
+	return clone
+}
+
+func (c *cloner) args(args []*Arg) []*Arg {
+	if len(args) == 0 {
+		return nil
+	}
+	values, clones := make([]Arg, len(args)), make([]*Arg, len(args))
+	for i, arg := range args {
+		values[i], clones[i] = *arg, &values[i]
+		values[i].Inner = c.args(arg.Inner)
+		if source := c.copies[arg.Source]; source != nil {
+			values[i].Source = source
+		}
+		if arg.isSource() {
+			if c.copies == nil {
+				c.copies = map[*Arg]*Arg{}
+			}
+			c.copies[arg] = clones[i]
+		}
+	}
+	return clones
+}
+
+// RemoveCall deletes one call. Uses of its results fall back to their default values.
+func (p *Prog) RemoveCall(index int) {
+	p.Calls = slices.Delete(p.Calls, index, index+1)
+	p.dropDanglingLinks()
+}
+
+// dropDanglingLinks resets each use of a result that no earlier call makes.
+func (p *Prog) dropDanglingLinks() {
+	made := map[*Arg]bool{}
+	for _, c := range p.Calls {
+		c.eachArg(func(a *Arg) {
+			if a.Source != nil && !made[a.Source] {
+				a.Source, a.Val, a.Aux = nil, a.Type.(*ResourceType).Resource.Values[0], 0
+			}
+		})
+		c.eachSource(func(a *Arg) { made[a] = true })
+	}
+}
+
+// usedSources returns the results that some call uses.
+func (p *Prog) usedSources() map[*Arg]bool {
+	used := map[*Arg]bool{}
+	for _, c := range p.Calls {
+		c.eachArg(func(a *Arg) {
+			if a.Source != nil {
+				used[a.Source] = true
+			}
+		})
+	}
+	return used
+}
+
+// CallNames returns the full name of each call, in order.
+func (p *Prog) CallNames() []string {
+	names := make([]string, len(p.Calls))
+	for i, c := range p.Calls {
+		names[i] = c.Meta.Name
+	}
+	return names
+}

@@ -1,0 +1,277 @@
+package prog
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"longtail/internal/diag"
+)
+
+// Limits on program text.
+const (
+	// MaxTextSize is syzkaller's cap on one program of a corpus.
+	MaxTextSize = 16 << 20
+	maxNesting  = 200
+	maxValues   = 1 << 20
+)
+
+type form uint8
+
+const (
+	formNumber   form = iota
+	formVariable      // name, with div and number as the addend
+	formAuto
+	formNil
+	formPointer // number is the address unless auto; size is a vma's; items holds the pointee
+	formBytes   // data, zero-extended to size if sized
+	formStruct
+	formArray
+	formUnion // name is the option; items holds its value
+)
+
+var formNames = [...]string{"a number", "a variable", "AUTO", "nil", "a pointer", "a string", "a struct", "an array", "a union"}
+
+// value is one argument as it is written, before types give it a meaning.
+type value struct {
+	col               int
+	form              form
+	defines, name     string
+	number, size, div uint64
+	data              string
+	items             []*value
+
+	auto, sized, squashed bool
+}
+
+// lineScanner reads one line of a program. Its methods panic with a *diag.Error.
+type lineScanner struct {
+	text     string
+	line, at int
+	// values counts what the whole program has spelt out or been given by default.
+	depth, values int
+}
+
+func (s *lineScanner) errorAt(col int, hint, format string, args ...any) *diag.Error {
+	return &diag.Error{Line: s.line, Col: col, Message: fmt.Sprintf(format, args...), Source: s.text, Hint: hint}
+}
+
+// peek returns the next byte that is no space, or '\n' at a comment or the end of the line.
+func (s *lineScanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c == '#' {
+			break
+		} else if c != ' ' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return '\n'
+}
+
+func (s *lineScanner) col() int {
+	s.peek()
+	return s.at + 1
+}
+
+func (s *lineScanner) accept(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.at++
+	return true
+}
+
+func (s *lineScanner) expect(c byte) {
+	if !s.accept(c) {
+		s.unexpected(strconv.QuoteRune(rune(c)))
+	}
+}
+
+func (s *lineScanner) unexpected(want string) {
+	found, hint := "the end of the line", "a call is written on one line"
+	if s.peek() != '\n' {
+		r, _ := utf8.DecodeRuneInString(s.text[s.at:])
+		found, hint = strconv.QuoteRuneToASCII(r), ""
+		if r == 0 || r >= utf8.RuneSelf {
+			hint = "outside strings and comments only ASCII is allowed; save the file as UTF-8"
+		}
+	}
+	panic(s.errorAt(s.col(), hint, "expected %s, found %s", want, found))
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func isWordByte(c byte) bool {
+	return c == '_' || c == '$' || isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'z'
+}
+
+func (s *lineScanner) word(want string) string {
+	if !isWordByte(s.peek()) {
+		s.unexpected(want)
+	}
+	start := s.at
+	for s.at < len(s.text) && isWordByte(s.text[s.at]) {
+		s.at++
+	}
+	return s.text[start:s.at]
+}
+
+func (s *lineScanner) number() uint64 {
+	col, word := s.col(), s.word("a number")
+	number, err := strconv.ParseUint(word, 0, 64)
+	if err != nil {
+		panic(s.errorAt(col, "numbers are unsigned and have at most 64 bits", "bad number %q", word))
+	}
+	return number
+}
+
+func (s *lineScanner) list(closing byte) []*value {
+	var items []*value
+	for !s.accept(closing) {
+		items = append(items, s.value())
+		if s.peek() != closing && !s.accept(',') {
+			s.unexpected(fmt.Sprintf("',' or '%c'", closing))
+		}
+	}
+	return items
+}
+
+func (s *lineScanner) count(col, values int) {
+	if s.values += values; s.values > maxValues {
+		panic(s.errorAt(col, "", "the program holds more than %d values", maxValues))
+	}
+}
+
+func (s *lineScanner) value() *value {
+	v := &value{col: s.col()}
+	s.count(v.col, 1)
+	if s.depth++; s.depth > maxNesting {
+		panic(s.errorAt(v.col, "", "values nest more than %d deep", maxNesting))
+	}
+	if s.accept('<') {
+		v.defines = s.word("a variable")
+		s.expect('=')
+		s.expect('>')
+	}
+	switch c := s.peek(); {
+	case isDigit(c):
+		v.number = s.number()
+	case c == '\'' || c == '"':
+		s.bytes(v)
+	case s.accept('&'):
+		s.pointer(v)
+	case s.accept('{'):
+		v.form, v.items = formStruct, s.list('}')
+	case s.accept('['):
+		v.form, v.items = formArray, s.list(']')
+	case s.accept('@'):
+		if v.form, v.name = formUnion, s.word("the name of an option"); s.accept('=') {
+			v.items = []*value{s.value()}
+		}
+	case c == '-':
+		panic(s.errorAt(s.col(), "write -1 as 0xffffffffffffffff", "numbers have no sign"))
+	default:
+		s.named(v)
+	}
+	s.depth--
+	return v
+}
+
+func (s *lineScanner) named(v *value) {
+	switch v.name = s.word("a value"); v.name {
+	case "AUTO":
+		v.form = formAuto
+	case "nil":
+		v.form = formNil
+	default:
+		if v.form = formVariable; s.accept('/') {
+			v.div = s.number()
+		}
+		if s.accept('+') {
+			v.number = s.number()
+		}
+	}
+}
+
+func (s *lineScanner) acceptWord(word string) bool {
+	if s.peek() != word[0] || !strings.HasPrefix(s.text[s.at:], word) {
+		return false
+	}
+	s.at += len(word)
+	return true
+}
+
+func (s *lineScanner) pointer(v *value) {
+	v.form = formPointer
+	if v.auto = s.acceptWord("AUTO"); !v.auto {
+		if !s.accept('(') {
+			s.unexpected("AUTO or '('")
+		}
+		// Old programs write an address as a page and an offset.
+		if v.number = s.number(); s.accept('+') {
+			v.number += s.number()
+		} else if s.accept('-') {
+			v.number -= s.number()
+		}
+		if v.sized = s.accept('/'); v.sized {
+			v.size = s.number()
+		}
+		s.expect(')')
+	}
+	if s.accept('=') {
+		v.squashed = s.acceptWord("ANY=")
+		v.items = []*value{s.value()}
+	}
+}
+
+func (s *lineScanner) bytes(v *value) {
+	v.form = formBytes
+	if s.accept('\'') {
+		v.data = s.quoted(v.col)
+	} else {
+		s.at++
+		body, _, closed := strings.Cut(s.text[s.at:], `"`)
+		if !closed {
+			panic(s.errorAt(v.col, "", `missing the closing "`))
+		}
+		s.at += len(body) + 1
+		decode := hex.DecodeString
+		if image, ok := strings.CutPrefix(body, "$"); ok {
+			body, decode = image, base64.StdEncoding.DecodeString
+		}
+		data, err := decode(body)
+		if err != nil {
+			panic(s.errorAt(v.col, `double quotes hold hex digits; text goes in single quotes, as 'text\x00'`, "bad string"))
+		}
+		v.data = string(data)
+	}
+	if v.sized = s.accept('/'); v.sized {
+		v.size = s.number()
+	}
+}
+
+func (s *lineScanner) quoted(col int) string {
+	var data []byte
+	for s.at < len(s.text) {
+		rest := s.text[s.at:]
+		switch {
+		case rest[0] == '\'':
+			s.at++
+			return string(data)
+		case rest[0] != '\\' || len(rest) == 1:
+			data, s.at = append(data, rest[0]), s.at+1
+		case strings.IndexByte(escapeLetters, rest[1]) >= 0:
+			data, s.at = append(data, escapedBytes[strings.IndexByte(escapeLetters, rest[1])]), s.at+2
+		default:
+			code, err := hex.DecodeString(rest[2:min(4, len(rest))])
+			if rest[1] != 'x' || err != nil || len(code) != 1 {
+				panic(s.errorAt(s.at+1, `write a byte as \x00`, "bad escape"))
+			}
+			data, s.at = append(data, code[0]), s.at+4
+		}
+	}
+	panic(s.errorAt(col, "", "missing the closing '"))
+}

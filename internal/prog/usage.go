@@ -1,0 +1,134 @@
+package prog
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"longtail/internal/diag"
+)
+
+// usage is what a call's types say about it.
+type usage struct {
+	// needs holds the resources that it cannot do without, takes all that it can be given.
+	needs, takes, makes   []*Resource
+	globs                 []string
+	conditions, checksums bool
+}
+
+func (t *Target) usage(call *Syscall) *usage { return t.usages[call.ID]() }
+
+func findUsage(call *Syscall) *usage {
+	type visit struct {
+		typ      Type
+		dir      Dir
+		optional bool
+	}
+	u, seen := &usage{}, map[visit]bool{}
+	var walk func(typ Type, dir Dir, optional bool)
+	walkFields := func(fields []Field, here visit) {
+		if !seen[here] {
+			seen[here] = true
+			for i := range fields {
+				walk(fields[i].Type, fields[i].dir(here.dir), here.optional)
+			}
+		}
+	}
+	walk = func(typ Type, dir Dir, optional bool) {
+		optional = optional || typ.Common().Optional
+		switch typ := typ.(type) {
+		case *ResourceType:
+			addIf(&u.makes, typ.Resource, dir != DirIn)
+			addIf(&u.takes, typ.Resource, dir != DirOut)
+			addIf(&u.needs, typ.Resource, dir != DirOut && !optional)
+		case *BufferType:
+			addIf(&u.globs, typ.Source, typ.Kind == BufferGlob)
+		case *CsumType:
+			u.checksums = true
+		case *PtrType:
+			walk(typ.Elem, typ.ElemDir, optional)
+		case *ArrayType:
+			walk(typ.Elem, dir, optional || typ.MinLen == 0)
+		case *StructType:
+			walkFields(typ.Fields, visit{typ, dir, optional})
+		case *UnionType:
+			u.conditions = u.conditions || typ.hasConditions()
+			walkFields(typ.Fields, visit{typ, dir, true})
+		}
+	}
+	if call.Ret != nil {
+		walk(call.Ret, DirOut, false)
+	}
+	walkFields(call.Args, visit{dir: DirIn})
+	return u
+}
+
+func addIf[T comparable](list *[]T, item T, condition bool) {
+	if condition && !slices.Contains(*list, item) {
+		*list = append(*list, item)
+	}
+}
+
+// Globs returns the glob patterns among a call's arguments.
+func (t *Target) Globs(call *Syscall) []string { return t.usage(call).globs }
+
+// Is reports whether r is the resource named kind or descends from it.
+func (r *Resource) Is(kind string) bool { return slices.Contains(r.Lineage, kind) }
+
+// Reachable splits calls into those whose resources the others can make, and the rest, with why.
+func (t *Target) Reachable(calls []*Syscall) (reachable []*Syscall, reasons map[*Syscall]string) {
+	made, reasons := map[string]bool{}, map[*Syscall]string{}
+	lacks := func(call *Syscall) int {
+		return slices.IndexFunc(t.usage(call).needs, func(r *Resource) bool { return !made[r.Name] })
+	}
+	for count := -1; count != len(made); {
+		count = len(made)
+		for _, call := range calls {
+			if lacks(call) >= 0 {
+				continue
+			}
+			for _, r := range t.usage(call).makes {
+				for _, kind := range r.Lineage {
+					made[kind] = true
+				}
+			}
+		}
+	}
+	for _, call := range calls {
+		if i := lacks(call); i >= 0 {
+			reasons[call] = "no enabled call makes " + t.usage(call).needs[i].Name
+		} else {
+			reachable = append(reachable, call)
+		}
+	}
+	return reachable, reasons
+}
+
+// Match returns the calls that a pattern names: a full name, a name with all its variants, or a
+// prefix ending in "*".
+func (t *Target) Match(pattern string) ([]*Syscall, error) {
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	var matches []*Syscall
+	for _, call := range t.Syscalls {
+		if call.Name == pattern || call.CallName == pattern || isPrefix && strings.HasPrefix(call.Name, prefix) {
+			matches = append(matches, call)
+		}
+	}
+	if len(matches) == 0 {
+		hint := diag.DidYouMean(pattern, maps.Keys(t.byName))
+		if hint == "" {
+			hint = "'longtail desc ids' lists the calls"
+		}
+		return nil, fmt.Errorf("no call matches %q; %s", pattern, hint)
+	}
+	return matches, nil
+}
+
+// escapes reports whether a file name leads out of the program's working directory.
+func escapes(name string) bool {
+	name, _, _ = strings.Cut(name, "\x00")
+	name = path.Clean(name)
+	return strings.HasPrefix(name, "/") || strings.HasPrefix(name, "..")
+}

@@ -1,0 +1,75 @@
+package prog
+
+func (a *Arg) each(visit func(*Arg)) {
+	visit(a)
+	for _, inner := range a.Inner {
+		inner.each(visit)
+	}
+}
+
+// eachArg visits every value that the call is given, outer ones first.
+func (c *Call) eachArg(visit func(*Arg)) {
+	for _, arg := range c.Args {
+		arg.each(visit)
+	}
+}
+
+// eachSource visits the results that later calls can use.
+func (c *Call) eachSource(visit func(*Arg)) {
+	if c.Ret != nil {
+		visit(c.Ret)
+	}
+	c.eachArg(func(a *Arg) {
+		if a.isSource() {
+			visit(a)
+		}
+	})
+}
+
+// place says where a value lies within its call.
+type place struct {
+	call *Call
+	// parents holds the enclosing structs and unions, outermost first. It is reused between visits.
+	parents []*Arg
+	// pointer is the nearest pointer above the value, or nil for a direct argument.
+	pointer *Arg
+	offset  uint64
+}
+
+// address returns the value's offset into the data area.
+func (at place) address() uint64 { return at.pointer.Val + at.offset }
+
+// walk is eachArg with each value's place. Visit may replace what the value holds.
+func (c *Call) walk(visit func(*Arg, place)) {
+	at := place{call: c, parents: make([]*Arg, 0, 8)}
+	for _, arg := range c.Args {
+		arg.walk(at, visit)
+	}
+}
+
+func (a *Arg) walk(at place, visit func(*Arg, place)) {
+	visit(a, at)
+	if len(a.Inner) == 0 {
+		return
+	}
+	switch t := a.Type.(type) {
+	case *PtrType:
+		at.pointer, at.offset = a, 0
+		a.Inner[0].walk(at, visit)
+	case *UnionType:
+		at.parents = append(at.parents, a)
+		a.Inner[0].walk(at, visit)
+	case *ArrayType:
+		for _, elem := range a.Inner {
+			elem.walk(at, visit)
+			at.offset += elem.Size()
+		}
+	case *StructType:
+		at.parents = append(at.parents, a)
+		start := at.offset
+		a.eachField(t, func(field *Arg, offset, _ uint64) {
+			at.offset = start + offset
+			field.walk(at, visit)
+		})
+	}
+}
