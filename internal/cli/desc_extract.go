@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"longtail/internal/kernel"
+	"longtail/internal/syzlang"
+	"longtail/internal/syzlang/extract"
+)
+
+func init() { register("desc", descExtractCommand) }
+
+func descExtractCommand(a *app) *cobra.Command {
+	var spec targetSpec
+	var tree extract.Tree
+	cmd := &cobra.Command{
+		Use:   "extract DESCRIPTIONS",
+		Short: "Write a .const file for each description file, from the kernel's headers",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if spec = spec.withArgs(args); spec.descriptions == "" {
+				return usagef("name a description file, or a directory of them")
+			}
+			if spec.arch != guestArch {
+				return usagef("--arch %s: constants can be extracted only for %s", spec.arch, guestArch)
+			}
+			if tree.Source == "" && tree.Objects != "" {
+				return usagef("--objects needs --source")
+			}
+			return a.extractConstants(cmd.Context(), spec, tree)
+		},
+	}
+	spec.addFlags(cmd.Flags())
+	spec.addArchFlag(cmd.Flags())
+	cmd.Flags().StringVar(&tree.Source, "source", "", "kernel source `directory` (default: the default kernel's)")
+	cmd.Flags().StringVar(&tree.Objects, "objects", "", "`directory` in which that source was built (default: the source itself)")
+	return cmd
+}
+
+func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extract.Tree) error {
+	sources, err := spec.read()
+	if err != nil {
+		return err
+	}
+	all, err := syzlang.ConstantNeeds(sources, spec.arch)
+	if err != nil {
+		return err
+	}
+	if tree.Source == "" {
+		built, err := a.buildKernel(ctx, kernel.Options{})
+		if err != nil {
+			return err
+		}
+		tree = extract.Tree{Source: built.Source, Objects: built.Objects}
+	}
+	tree.Objects = cmp.Or(tree.Objects, tree.Source)
+	for _, needs := range all {
+		if isBuiltin(needs.File) {
+			continue
+		}
+		values, err := tree.Constants(ctx, needs)
+		if err != nil {
+			return err
+		}
+		old := syzlang.Source{Name: needs.File + ".const"}
+		if i := slices.IndexFunc(sources, func(s syzlang.Source) bool { return s.Name == old.Name }); i >= 0 {
+			old = sources[i]
+		}
+		text, err := syzlang.FormatConsts(old, spec.arch, needs.Names, values)
+		if err == nil {
+			err = renameio.WriteFile(old.Name, []byte(text), 0o644)
+		}
+		if err != nil {
+			return err
+		}
+		undefined := slices.DeleteFunc(needs.Names, func(name string) bool { _, ok := values[name]; return ok })
+		err = a.result(map[string]any{"file": old.Name, "constants": len(values), "undefined": undefined}, func(w io.Writer) {
+			fmt.Fprintf(w, "%s: %d constants\n", old.Name, len(values))
+			if len(undefined) > 0 {
+				fmt.Fprintf(w, "    not in the included headers: %s\n", strings.Join(undefined, ", "))
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

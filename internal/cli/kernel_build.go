@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"longtail/internal/kernel"
+)
+
+func init() { register("kernel", kernelBuildCommand) }
+
+func kernelBuildCommand(a *app) *cobra.Command {
+	var opts kernel.Options
+	var arch string
+	cmd := &cobra.Command{
+		Use:   "build",
+		Short: "Build a KCOV and KASAN kernel, or find it in the cache",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if arch != guestArch {
+				return usagef("--arch %s: guests run only %s kernels", arch, guestArch)
+			}
+			built, err := a.buildKernel(cmd.Context(), opts)
+			if err != nil {
+				return err
+			}
+			return a.result(built, func(w io.Writer) { fmt.Fprintln(w, built.Image) })
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Source, "source", "", "kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
+	flags.StringVar(&arch, "arch", guestArch, "architecture")
+	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add; may be repeated")
+	flags.BoolVar(&opts.PlantedBugs, "planted-bugs", false, "add a test driver with six known bugs")
+	return cmd
+}
+
+// guestArch is the one architecture that guests have.
+const guestArch = "amd64"
+
+// buildKernel is kernel.Build with a progress bar, or with log lines when there is no terminal.
+func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Built, error) {
+	var bars *mpb.Progress
+	var bar *mpb.Bar
+	var logged time.Time
+	opts.Progress = func(p kernel.Progress) {
+		switch {
+		case p.Total == 0:
+			a.log.Info("kernel: " + p.Step)
+		case a.interactive():
+			if bar == nil {
+				bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(40))
+				bar = bars.AddBar(0, mpb.PrependDecorators(decor.Name("compiling the kernel ")),
+					mpb.AppendDecorators(decor.CountersNoUnit("%d of about %d objects, "), decor.Elapsed(decor.ET_STYLE_GO)))
+			}
+			bar.SetTotal(int64(p.Total), false)
+			bar.SetCurrent(int64(p.Done))
+		case time.Since(logged) > 30*time.Second:
+			logged = time.Now()
+			a.log.Info("kernel: "+p.Step, "objects", p.Done, "of_about", p.Total)
+		}
+	}
+	built, err := kernel.Build(ctx, opts)
+	if bar != nil {
+		bar.Abort(err == nil)
+		bars.Wait()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, option := range built.Unmet {
+		a.log.Warn("the kernel does not have this option: it is misspelt, or depends on one that is off", "option", option)
+	}
+	return built, nil
+}
+
+// kernelImage returns the image that --kernel names, or else the default kernel's.
+func (a *app) kernelImage(ctx context.Context, path string) (string, error) {
+	if path != "" {
+		return kernel.FindImage(path)
+	}
+	built, err := a.buildKernel(ctx, kernel.Options{})
+	if err != nil {
+		return "", err
+	}
+	return built.Image, nil
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"longtail/internal/diag"
+	"longtail/internal/prog"
+)
+
+func init() { register("prog", progCheckCommand) }
+
+type progCheckResult struct {
+	File  string   `json:"file"`
+	Valid bool     `json:"valid"`
+	Calls []string `json:"calls"`
+	Error string   `json:"error"`
+}
+
+func progCheckCommand(a *app) *cobra.Command {
+	var spec targetSpec
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Check that programs parse",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, files []string) error {
+			target, err := a.loadTarget(spec)
+			if err != nil {
+				return err
+			}
+			var outcome error
+			for _, file := range files {
+				result := progCheckResult{File: file, Calls: []string{}}
+				p, problem := readProgram(target, file, strict)
+				if result.Valid = problem == nil; result.Valid {
+					result.Calls = p.CallNames()
+				} else {
+					result.Error, outcome = oneLine(problem), errReported
+				}
+				if err := a.result(result, func(w io.Writer) {
+					if problem != nil {
+						fmt.Fprintln(w, problem)
+					} else {
+						fmt.Fprintf(w, "%s: ok, %d calls\n", file, len(p.Calls))
+					}
+				}); err != nil {
+					return err
+				}
+			}
+			return outcome
+		},
+	}
+	spec.addFlags(cmd.Flags())
+	spec.addArchFlag(cmd.Flags())
+	cmd.Flags().BoolVar(&strict, "strict", false, "refuse values that do not fit the descriptions, in place of using defaults")
+	return cmd
+}
+
+func oneLine(err error) string {
+	if problem, ok := errors.AsType[*diag.Error](err); ok {
+		return problem.Summary()
+	}
+	return err.Error()
+}
+
+// readProgram parses a file of program text; "-" is standard input.
+func readProgram(target *prog.Target, path string, strict bool) (*prog.Prog, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	text, err := io.ReadAll(io.LimitReader(file, prog.MaxTextSize+1))
+	if err != nil {
+		return nil, err
+	}
+	mode := prog.Lenient
+	if strict {
+		mode = prog.Strict
+	}
+	p, err := target.Parse(string(text), mode)
+	if problem, ok := errors.AsType[*diag.Error](err); ok {
+		problem.File = path
+		return nil, problem
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(p.Calls) == 0 {
+		return nil, fmt.Errorf("%s: the file holds no calls; write one a line, such as getpid()", path)
+	}
+	return p, nil
+}

@@ -1,0 +1,196 @@
+// Package kernel builds guest kernels and says what a given one is fit for.
+package kernel
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"longtail/internal/hostdeps"
+)
+
+var (
+	//go:embed assets/default.config
+	defaultConfig string
+	//go:embed assets/planted.c
+	plantedDriver string
+)
+
+var buildDeps = []hostdeps.Dep{
+	{Name: "make", Package: "make"}, {Name: "gcc", Package: "gcc"}, {Name: "flex", Package: "flex"},
+	{Name: "bison", Package: "bison"}, {Name: "bc", Package: "bc"}, {Name: "lz4", Package: "lz4"},
+	{Name: "xz", Package: "xz-utils"}, {Name: "perl", Package: "perl"},
+	{Name: "/usr/include/gelf.h", Package: "libelf-dev"},
+}
+
+// Options says which kernel to build. The zero value is the default kernel.
+type Options struct {
+	// Source is a kernel tree to use in place of the distribution's package.
+	Source string
+	// Fragments names files of CONFIG_ lines, applied in order after the default ones.
+	Fragments []string
+	// PlantedBugs links in a driver with deliberate bugs.
+	PlantedBugs bool
+	// Progress, if set, is told of each step.
+	Progress func(Progress)
+}
+
+// Progress is one step of a build. Total, an estimate, is 0 except while objects are compiled.
+type Progress struct {
+	Step        string
+	Done, Total int
+}
+
+// Built is a kernel in the cache.
+type Built struct {
+	Image   string `json:"image"`
+	Vmlinux string `json:"vmlinux"`
+	Config  string `json:"config"`
+	// Source and Objects are the trees that the kernel was built from and in.
+	Source  string `json:"source"`
+	Objects string `json:"objects"`
+	// Unmet lists the fragments' options that the kernel's own rules overrode.
+	Unmet []string `json:"unmet,omitempty"`
+}
+
+// Build returns a kernel from the cache, and builds whatever part of it is missing. An interrupted
+// build carries on from where it stopped.
+func Build(ctx context.Context, opts Options) (*Built, error) {
+	if opts.Progress == nil {
+		opts.Progress = func(Progress) {}
+	}
+	extra, err := readFragments(opts.Fragments)
+	if err != nil {
+		return nil, err
+	}
+	source, err := locateSource(opts.Source)
+	if err != nil {
+		return nil, err
+	}
+	// With and without the planted driver, the kernel shares all its other objects.
+	wanted, _ := ParseConfig(defaultConfig + extra.String())
+	root, err := hostdeps.CacheDir(filepath.Join("kernels", digest(source, wanted.String())))
+	if err != nil {
+		return nil, err
+	}
+	out := filepath.Join(root, "default")
+	if opts.PlantedBugs {
+		out = filepath.Join(root, "planted-"+digest(plantedDriver))
+	}
+	built := &Built{
+		Image: filepath.Join(out, "bzImage"), Vmlinux: filepath.Join(out, "vmlinux"), Config: filepath.Join(out, ".config"),
+		Source: source, Objects: filepath.Join(root, "objects"),
+	}
+	// The user's own tree may have changed since; only make can tell.
+	if _, err := os.Stat(built.Image); err != nil || opts.Source != "" {
+		if err := built.build(ctx, opts, wanted); err != nil {
+			return nil, err
+		}
+	}
+	got, err := readConfigFile(built.Config)
+	built.Unmet = extra.unmetBy(got)
+	return built, err
+}
+
+func (b *Built) build(ctx context.Context, opts Options, config Config) error {
+	if err := hostdeps.Require("building a kernel", buildDeps...); err != nil {
+		return err
+	}
+	if opts.Source == "" {
+		if err := unpack(ctx, b.Source, opts.Progress); err != nil {
+			return err
+		}
+	}
+	unlock, err := lock(ctx, b.Objects, opts.Progress)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := b.configure(ctx, config, opts.Progress); err != nil {
+		return err
+	}
+	args := []string{"bzImage"}
+	if opts.PlantedBugs {
+		dir, err := b.writePlantedDriver()
+		if err != nil {
+			return err
+		}
+		args = append(args, "core-y="+dir)
+	}
+	if err := b.compile(ctx, opts.Progress, args); err != nil {
+		return err
+	}
+	return b.publish()
+}
+
+func lock(ctx context.Context, path string, report func(Progress)) (unlock func(), err error) {
+	file := flock.New(path + ".lock")
+	locked, err := file.TryLock()
+	if err == nil && !locked {
+		report(Progress{Step: "waiting for another build of this kernel"})
+		_, err = file.TryLockContext(ctx, time.Second)
+	}
+	return func() { _ = file.Unlock() }, err
+}
+
+func (b *Built) configure(ctx context.Context, config Config, report func(Progress)) error {
+	path, done := filepath.Join(b.Objects, ".config"), filepath.Join(b.Objects, ".configured")
+	if _, err := os.Stat(done); err == nil {
+		return nil
+	}
+	report(Progress{Step: "configuring"})
+	if err := os.MkdirAll(b.Objects, 0o755); err != nil {
+		return err
+	}
+	if err := b.make(ctx, nil, "tinyconfig"); err != nil {
+		return err
+	}
+	tiny, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, append(tiny, config.String()...), 0o644); err != nil {
+		return err
+	}
+	if err := b.make(ctx, nil, "olddefconfig"); err != nil {
+		return err
+	}
+	return os.WriteFile(done, nil, 0o644)
+}
+
+// writePlantedDriver puts the driver outside the source tree, which is never written to. Kbuild
+// reads a directory's path from both trees, so the one returned climbs to the root first.
+func (b *Built) writePlantedDriver() (string, error) {
+	dir := filepath.Join(filepath.Dir(b.Objects), "driver")
+	climb := strings.Repeat("../", max(strings.Count(b.Source, "/"), strings.Count(b.Objects, "/"))+4)
+	return climb + dir[1:] + "/", errors.Join(
+		os.MkdirAll(dir, 0o755),
+		os.WriteFile(filepath.Join(dir, "planted.c"), []byte(plantedDriver), 0o644),
+		os.WriteFile(filepath.Join(dir, "Kbuild"), []byte("obj-y := planted.o\nccflags-y := -fmacro-prefix-map=$(src)/=\n"), 0o644),
+	)
+}
+
+// publish copies the results out of the shared objects. The image goes last, and marks them whole.
+func (b *Built) publish() error {
+	if err := os.MkdirAll(filepath.Dir(b.Image), 0o755); err != nil {
+		return err
+	}
+	for _, file := range [][2]string{{".config", b.Config}, {"vmlinux", b.Vmlinux}, {"arch/x86/boot/bzImage", b.Image}} {
+		data, err := os.ReadFile(filepath.Join(b.Objects, file[0]))
+		if err == nil {
+			err = renameio.WriteFile(file[1], data, 0o644)
+		}
+		if err != nil {
+			return fmt.Errorf("saving the kernel: %w", err)
+		}
+	}
+	return nil
+}

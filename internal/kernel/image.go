@@ -1,0 +1,152 @@
+package kernel
+
+import (
+	"bytes"
+	"compress/gzip"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"longtail/internal/hostdeps"
+)
+
+// Offsets into a bzImage, from the kernel's Documentation/arch/x86/boot.rst.
+const (
+	setupSectorsAt  = 0x1f1
+	systemSizeAt    = 0x1f4
+	headerMagicAt   = 0x202
+	loadFlagsAt     = 0x236
+	payloadOffsetAt = 0x248
+	headerSize      = 0x250
+)
+
+const imageCure = "pass arch/x86/boot/bzImage of a kernel build, or leave out --kernel for the default kernel"
+
+var errNoKernel = errors.New("not an x86-64 Linux kernel")
+
+// FindImage returns the bootable image that path names: the file itself, or a build directory's.
+func FindImage(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", fmt.Errorf("no kernel: %w; %s", err, imageCure)
+	}
+	if info.IsDir() {
+		for _, name := range []string{"bzImage", "arch/x86/boot/bzImage"} {
+			if _, err := os.Stat(filepath.Join(path, name)); err == nil {
+				return FindImage(filepath.Join(path, name))
+			}
+		}
+		return "", fmt.Errorf("%s is a directory with no bzImage; %s", path, imageCure)
+	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is %w: it is no regular file; %s", path, errNoKernel, imageCure)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("no kernel: %w; make it readable", err)
+	}
+	defer file.Close()
+	if problem := imageProblem(file, info.Size()); problem != "" {
+		return "", fmt.Errorf("%s is %w: %s; %s", path, errNoKernel, problem, imageCure)
+	}
+	return path, nil
+}
+
+func imageProblem(file *os.File, size int64) string {
+	if program, err := elf.NewFile(file); err == nil {
+		if program.Machine != elf.EM_X86_64 || program.Section(".init.text") == nil {
+			return "it is some other ELF file"
+		}
+		return ""
+	}
+	header := make([]byte, headerSize)
+	if _, err := file.ReadAt(header, 0); err != nil || !isBzImage(header) {
+		return "it has neither a bzImage nor an ELF header"
+	}
+	if header[loadFlagsAt]&1 == 0 {
+		return "it is a 32-bit kernel"
+	}
+	if want := setupSize(header) + int64(binary.LittleEndian.Uint32(header[systemSizeAt:])-1)*16; size < want {
+		return fmt.Sprintf("it is cut short, at %d of %d bytes", size, want)
+	}
+	return ""
+}
+
+func isBzImage(data []byte) bool {
+	return len(data) >= headerSize && bytes.HasPrefix(data[headerMagicAt:], []byte("HdrS"))
+}
+
+func setupSize(header []byte) int64 { return (int64(header[setupSectorsAt]) + 1) * 512 }
+
+// ReadConfig returns the configuration of a kernel, given as an image, a build directory or a
+// .config file.
+func ReadConfig(path string) (Config, error) {
+	image, err := FindImage(path)
+	if info, statErr := os.Stat(path); err != nil && statErr == nil {
+		if info.IsDir() {
+			path = filepath.Join(path, ".config")
+		}
+		config, configErr := readConfigFile(path)
+		if len(config) > 0 || configErr != nil && strings.Contains(filepath.Base(path), "config") && !info.IsDir() {
+			return config, configErr
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	config, err := embeddedConfig(image)
+	if err == nil {
+		return config, nil
+	}
+	dir, name := filepath.Split(image)
+	for _, beside := range []string{strings.Replace(name, "vmlinuz", "config", 1), ".config", "../../../.config"} {
+		if config, _ := readConfigFile(filepath.Join(dir, beside)); len(config) > 0 {
+			return config, nil
+		}
+	}
+	return nil, err
+}
+
+// decompressors lists, by magic number, the programs that unpack a bzImage's payload.
+var decompressors = map[string]hostdeps.Dep{
+	"\x1f\x8b": {Name: "gzip", Package: "gzip"}, "\xfd7": {Name: "xz", Package: "xz-utils"},
+	"\x28\xb5": {Name: "zstd", Package: "zstd"}, "\x02\x21": {Name: "lz4", Package: "lz4"},
+	"BZ": {Name: "bzip2", Package: "bzip2"}, "\x5d\x00": {Name: "lzma", Package: "xz-utils"},
+	"\x89L": {Name: "lzop", Package: "lzop"},
+}
+
+// embeddedConfig reads what CONFIG_IKCONFIG stores in a kernel.
+func embeddedConfig(image string) (Config, error) {
+	data, err := os.ReadFile(image)
+	if err != nil {
+		return nil, err
+	}
+	if isBzImage(data) {
+		start := min(setupSize(data)+int64(binary.LittleEndian.Uint32(data[payloadOffsetAt:])), int64(len(data)-2))
+		if tool, ok := decompressors[string(data[start:start+2])]; ok {
+			if err := hostdeps.Require("unpacking "+image, tool); err != nil {
+				return nil, err
+			}
+			cmd := exec.Command(tool.Name, "-dc")
+			cmd.Stdin = bytes.NewReader(data[start:])
+			// Every tool complains of the bytes after the stream, having written all of it.
+			data, _ = cmd.Output()
+		}
+	}
+	_, packed, _ := bytes.Cut(data, []byte("IKCFG_ST"))
+	text, err := gzip.NewReader(bytes.NewReader(packed))
+	if errors.Is(err, io.EOF) || errors.Is(err, gzip.ErrHeader) {
+		return nil, fmt.Errorf("%s does not carry its configuration (CONFIG_IKCONFIG), and none lies beside it; pass its .config file", image)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text.Multistream(false)
+	return readConfig(image, text)
+}
