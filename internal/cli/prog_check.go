@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"longtail/internal/diag"
-	"longtail/internal/prog"
 )
 
 func init() { register("prog", progCheckCommand) }
@@ -66,36 +64,4 @@ func oneLine(err error) string {
 		return problem.Summary()
 	}
 	return err.Error()
-}
-
-// readProgram parses a file of program text; "-" is standard input.
-func readProgram(target *prog.Target, path string, strict bool) (*prog.Prog, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
-	}
-	text, err := io.ReadAll(io.LimitReader(file, prog.MaxTextSize+1))
-	if err != nil {
-		return nil, err
-	}
-	mode := prog.Lenient
-	if strict {
-		mode = prog.Strict
-	}
-	p, err := target.Parse(string(text), mode)
-	if problem, ok := errors.AsType[*diag.Error](err); ok {
-		problem.File = path
-		return nil, problem
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(p.Calls) == 0 {
-		return nil, fmt.Errorf("%s: the file holds no calls; write one a line, such as getpid()", path)
-	}
-	return p, nil
 }

@@ -71,20 +71,16 @@ func (b *builder) finish(suffix []*Call) *Prog {
 	return p
 }
 
-// Generate returns a new program of about length calls.
-func (g *Generator) Generate(rnd *rand.Rand, length int) *Prog {
+// Generate returns a new program of about length calls. It opens with the calls that make the
+// resources of first, and first itself; nil stands for any call.
+func (g *Generator) Generate(rnd *rand.Rand, first *Syscall, length int) *Prog {
 	b := g.newBuilder(rnd, nil)
+	if first != nil {
+		b.call(first)
+	}
 	for len(b.calls) < length {
 		b.call(b.nextCall())
 	}
-	return b.finish(nil)
-}
-
-// GenerateFor returns a program that ends with one call, after those that make its resources.
-func (g *Generator) GenerateFor(rnd *rand.Rand, call *Syscall) *Prog {
-	b := g.newBuilder(rnd, nil)
-	b.call(call)
-	b.calls = b.calls[max(len(b.calls)-MaxCalls, 0):]
 	return b.finish(nil)
 }
 

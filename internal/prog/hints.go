@@ -17,6 +17,7 @@ type Comparison struct {
 type Hint struct {
 	// PC is the comparison's address, and Operand the value that it wanted.
 	PC, Operand uint64
+	Const       bool
 
 	edit edit
 }
@@ -56,7 +57,7 @@ func (p *Prog) Hints(call int, comparisons []Comparison) []Hint {
 				}
 				if at.value = have - lowBytes(have, width) + wanted; !seen[at] {
 					seen[at] = true
-					hints = append(hints, Hint{PC: c.PC, Operand: operands[1], edit: at})
+					hints = append(hints, Hint{PC: c.PC, Operand: operands[1], Const: c.Const, edit: at})
 				}
 			}
 		}

@@ -34,7 +34,7 @@ func (m Mutation) String() string {
 func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) *Prog {
 	calls := p.Clone().Calls
 	if len(calls) == 0 {
-		return g.Generate(rnd, 1)
+		return g.Generate(rnd, nil, 1)
 	}
 	// The last call of a minimised program is the one that found something.
 	index := len(calls) - 1

@@ -1,0 +1,19 @@
+// Package executor holds the C source of the program that runs inside guests.
+package executor
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed src
+var files embed.FS
+
+// Source returns the .c and .h files.
+func Source() fs.FS {
+	sub, err := fs.Sub(files, "src")
+	if err != nil {
+		panic(err) // fs.Sub fails only on a malformed name
+	}
+	return sub
+}

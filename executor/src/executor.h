@@ -1,0 +1,149 @@
+// What the executor's parts share. init starts a supervisor for each proc; a supervisor forks a
+// worker, whose threads run programs, and has a watcher that sees when their calls block.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "protocol.h"
+
+#define DATA_AREA ((uint8_t *)0x200000000000)
+#define DATA_AREA_BYTES (16UL << 20)
+
+// Programs get descriptors below this; the executor keeps its own from here up.
+enum { PROGRAM_FDS = 200, NULL_FD = PROGRAM_FDS, FIRST_TRACE_FD };
+
+// What a program has left behind.
+enum residue {
+	RESIDUE_STDIO = 1,
+	RESIDUE_FILES = 2,
+	RESIDUE_MEMORY = 4,
+	RESIDUE_QUEUES = 8,
+	// Only the supervisor can undo the rest, so they end the worker.
+	RESIDUE_PROCESS = 16,
+	RESIDUE_MOUNTS = 32,
+	RESIDUE_NETWORK = 64,
+};
+
+// One thread's KCOV buffer, used as a ring that the host reads in place.
+struct trace {
+	// KCOV's count of records. Only this first page stays mapped, which keeps forks cheap.
+	volatile uint64_t *count;
+	uint32_t words, position;
+	// The requests that began the ring's current lap and the second quarter of the last one.
+	uint32_t lap_request, quarter_request;
+	bool past_quarter;
+	// Words a record: 0 while KCOV is off, 1 for addresses, 4 for comparisons.
+	uint32_t record_words;
+};
+
+enum thread_state { THREAD_UNBORN, THREAD_PARKED, THREAD_BUSY };
+
+struct thread {
+	_Atomic uint32_t state;
+	pid_t tid;
+	struct trace trace;
+};
+
+// The state of a proc, shared by its supervisor, watcher and worker.
+struct proc {
+	struct ring *ring;
+	unsigned id;
+	pid_t worker;
+	// The thread that holds the baton runs the program. While it is inside a call, this is
+	// 1 + MAX_THREADS * a serial number + its index, and the watcher may swap that for 0.
+	_Atomic uint32_t baton;
+	// The call that the baton's holder is in, and how long it may sleep before it counts as blocked.
+	uint32_t call, patience_ms;
+	uint64_t began_us;
+	_Atomic uint32_t residue;
+	_Atomic uint32_t ipc_count;
+	struct {
+		long creator, id;
+	} ipc[MAX_CALLS];
+	// Set once the request's program has run to its end.
+	bool ran;
+	struct thread threads[MAX_THREADS];
+};
+
+extern struct root *root;
+extern struct proc *proc;
+
+static inline void set_activity(enum activity activity)
+{
+	atomic_store_explicit(&root->activity, activity, memory_order_relaxed);
+}
+
+static inline struct slot *current_slot(void)
+{
+	return &proc->ring->slots[proc->ring->finished % SLOTS];
+}
+
+// system.c
+_Noreturn void fail(const char *what);
+bool write_file(const char *path, const char *text);
+void *map_shared(size_t size);
+void *map_pinned(size_t size);
+uint64_t now_us(void);
+void sleep_us(long duration);
+void futex_wait(_Atomic uint32_t *word, uint32_t value);
+void futex_wake(_Atomic uint32_t *word);
+// These two return a negated errno, as the worker's threads have no errno of their own.
+long raw_syscall(long number, const uint64_t args[6]);
+long raw_clone(long number, const uint64_t args[6]);
+#define RAW(number, ...) raw_syscall(number, (const uint64_t[6]){__VA_ARGS__})
+
+// share.c
+void share_begin(void);
+void share_pages(const void *start, size_t size);
+uint32_t frame_of(const void *address);
+
+// trace.c
+uint32_t trace_features(void);
+void trace_open(unsigned thread);
+void trace_discard(struct trace *trace);
+void trace_prepare(unsigned thread, uint32_t request_flags);
+void trace_begin_call(unsigned thread, struct call_result *result);
+void trace_end_call(struct call_result *result);
+
+// sandbox.c and network.c
+void sandbox_enter(void);
+void sandbox_renew(uint32_t residue);
+void sandbox_confine_worker(void);
+void network_renew(void);
+
+// residue.c and reset.c
+void note_residue(long number, const uint64_t args[6], long result);
+bool reset_shared_state(void);
+bool reset_worker(unsigned thread, struct slot *slot);
+bool map_data_area(void);
+
+// supervisor.c, watcher.c and worker.c
+_Noreturn void supervise(void);
+void finish_request(enum status status);
+void watcher_start(void);
+struct thread *parked_thread(void);
+void wake_thread(struct thread *thread);
+void interrupt_thread(const struct thread *thread);
+_Noreturn void work(void);
+
+// signals.c
+void signals_catch(void);
+bool guarded(unsigned thread, void (*access)(void *), void *context);
+
+// program.c
+struct call {
+	long number;
+	uint64_t args[6], result_slot, fail_nth, async, rerun;
+	uint32_t index, patience_ms;
+	// Where the call's copyout instructions start.
+	const uint8_t *outputs;
+};
+void program_begin(const uint8_t *data, size_t size);
+bool program_next_call(unsigned thread, struct call *call);
+void program_keep_results(unsigned thread, const struct call *call, long result);
+
+// call.c and glob.c
+long make_call(unsigned thread, struct call *call, struct call_result *result);
+void answer_glob(struct slot *slot);

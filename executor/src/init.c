@@ -1,0 +1,118 @@
+// The guest's first process: prepares the machine, starts the procs and beats the heart.
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+struct root *root;
+struct proc *proc;
+
+enum { HEARTBEAT_US = 250000 };
+
+// Fuzzing wrecks a machine. Only a guest that longtail boots has this process as its first, the
+// marker in its root, and the variable, which the kernel passes on from its command line.
+static int procs_wanted(void)
+{
+	const char *procs = getenv("LONGTAIL_PROCS");
+	if (getpid() != 1 || !procs || access("/longtail-guest", F_OK)) {
+		fputs("longtail: executor failed: it runs only as init of a guest that longtail has started\n", stderr);
+		sleep_us(200000);
+		exit(1);
+	}
+	return atoi(procs);
+}
+
+static bool mount_at(const char *path, const char *type)
+{
+	mkdir(path, 0755);
+	return !mount(type, path, type, 0, NULL);
+}
+
+static void prepare_machine(void)
+{
+	if (!mount_at("/dev", "devtmpfs"))
+		fail("mounting /dev, which needs CONFIG_DEVTMPFS");
+	if (!mount_at("/proc", "proc"))
+		fail("mounting /proc, which needs CONFIG_PROC_FS");
+	mount_at("/sys", "sysfs");
+	mount_at("/sys/kernel/debug", "debugfs");
+	mount_at("/dev/pts", "devpts");
+	mkdir("/work", 0755);
+	mkdir("/queues", 0755);
+	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
+
+	// A kernel that lacks one of these also lacks what it would control.
+	static const char *const settings[][2] = {
+	    {"/proc/sys/vm/compact_unevictable_allowed", "0"},
+	    {"/proc/sys/vm/oom_dump_tasks", "0"},
+	    {"/proc/sys/debug/exception-trace", "0"},
+	    {"/proc/sys/kernel/hung_task_timeout_secs", "20"},
+	    {"/proc/sys/kernel/hung_task_check_interval_secs", "5"},
+	    {"/proc/sys/kernel/hung_task_panic", "1"},
+	    {"/proc/sys/kernel/panic_on_rcu_stall", "1"},
+	    {"/proc/sys/kernel/softlockup_panic", "1"},
+	    {"/proc/sys/kernel/seccomp/actions_logged", "\n"},
+	    {"/sys/kernel/debug/failslab/ignore-gfp-wait", "N"},
+	    {"/sys/kernel/debug/failslab/verbose", "0"},
+	    {"/sys/kernel/debug/fail_page_alloc/ignore-gfp-wait", "N"},
+	    {"/sys/kernel/debug/fail_page_alloc/ignore-gfp-highmem", "N"},
+	    {"/sys/kernel/debug/fail_page_alloc/min-order", "0"},
+	    {"/sys/kernel/debug/fail_page_alloc/verbose", "0"},
+	    {"/sys/kernel/debug/fail_usercopy/verbose", "0"},
+	    {"/sys/kernel/debug/fail_futex/ignore-private", "N"},
+	};
+	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++)
+		write_file(settings[i][0], settings[i][1]);
+}
+
+static void start_proc(unsigned id)
+{
+	proc = map_shared(sizeof(*proc));
+	proc->id = id;
+	proc->ring = map_pinned(sizeof(*proc->ring));
+	share_pages(proc->ring, sizeof(*proc->ring));
+	for (unsigned thread = 0; thread < MAX_THREADS && root->features & FEATURE_COVERAGE; thread++)
+		trace_open(thread);
+
+	long pid = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
+	if (pid < 0)
+		fail("starting a proc, which needs CONFIG_PID_NS");
+	if (pid == 0)
+		supervise();
+	// Later procs must not inherit these, or each of their forks would copy them.
+	madvise(proc->ring, sizeof(*proc->ring), MADV_DONTFORK);
+	for (unsigned thread = 0; thread < MAX_THREADS && proc->threads[thread].trace.count; thread++)
+		munmap((void *)proc->threads[thread].trace.count, PAGE);
+	munmap(proc, sizeof(*proc));
+}
+
+int main(void)
+{
+	int procs = procs_wanted();
+	prepare_machine();
+	root = map_pinned(PAGE);
+	root->features = trace_features();
+	if (!access("/proc/self/fail-nth", W_OK))
+		root->features |= FEATURE_FAULTS;
+	share_begin();
+	for (int id = 0; id < procs && id < MAX_PROCS; id++)
+		start_proc(id);
+	dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root));
+
+	while (waitpid(-1, NULL, WNOHANG) <= 0) {
+		root->heartbeat++;
+		sleep_us(HEARTBEAT_US);
+	}
+	errno = ECHILD;
+	fail("a supervisor has died");
+}

@@ -1,0 +1,103 @@
+// Undoes what a program touched, and only that, so that the worker can run the next one.
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/ipc.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+// Deeper trees are dropped with their file system.
+enum { MAX_TREE_DEPTH = 8 };
+
+static bool empty_directory(int parent, const char *path, int depth)
+{
+	long dir = RAW(SYS_openat, parent, (uintptr_t)path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	if (dir < 0)
+		return false;
+	_Alignas(struct dirent64) char entries[2048];
+	bool emptied = depth < MAX_TREE_DEPTH;
+	// A listing that leaves room for another entry was the last.
+	for (long size = sizeof(entries); emptied && size > (long)(sizeof(entries) - sizeof(struct dirent64));) {
+		size = RAW(SYS_getdents64, dir, (uintptr_t)entries, sizeof(entries));
+		for (long at = 0; emptied && at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+			at += entry->d_reclen;
+			if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+				continue;
+			bool is_dir = entry->d_type == DT_DIR;
+			emptied = (!is_dir || empty_directory(dir, entry->d_name, depth + 1)) &&
+				  !RAW(SYS_unlinkat, dir, (uintptr_t)entry->d_name, is_dir ? AT_REMOVEDIR : 0);
+		}
+	}
+	RAW(SYS_close, dir);
+	return emptied;
+}
+
+// reset_shared_state removes what outlives a process. It fails if a file cannot be deleted.
+bool reset_shared_state(void)
+{
+	for (uint32_t i = 0; i < proc->ipc_count && i < MAX_CALLS; i++) {
+		long id = proc->ipc[i].id;
+		if (proc->ipc[i].creator == SYS_semget)
+			RAW(SYS_semctl, id, 0, IPC_RMID);
+		else
+			RAW(proc->ipc[i].creator == SYS_msgget ? SYS_msgctl : SYS_shmctl, id, IPC_RMID);
+	}
+	proc->ipc_count = 0;
+	if (proc->residue & RESIDUE_QUEUES)
+		empty_directory(AT_FDCWD, "/queues", 0);
+	return !(proc->residue & RESIDUE_FILES) || empty_directory(AT_FDCWD, "/work/dir", 0);
+}
+
+bool map_data_area(void)
+{
+	return RAW(SYS_mmap, (uintptr_t)DATA_AREA, DATA_AREA_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) == (long)DATA_AREA;
+}
+
+static void close_program_fds(void)
+{
+	if (RAW(SYS_close_range, STDERR_FILENO + 1, PROGRAM_FDS - 1) == -ENOSYS)
+		for (int fd = STDERR_FILENO + 1; fd < PROGRAM_FDS; fd++)
+			RAW(SYS_close, fd);
+	for (int fd = 0; fd <= STDERR_FILENO && proc->residue & RESIDUE_STDIO; fd++)
+		RAW(SYS_dup2, NULL_FD, fd);
+}
+
+static void clear_bytes(void *size)
+{
+	memset(DATA_AREA, 0, *(const uint32_t *)size);
+}
+
+// Past this, fresh pages are cheaper than clearing used ones.
+enum { MAX_CLEARED_BYTES = 128 << 10 };
+
+static bool reset_memory(unsigned thread, struct slot *slot)
+{
+	if (proc->residue & RESIDUE_MEMORY || slot->footprint > MAX_CLEARED_BYTES)
+		return map_data_area();
+	if (slot->flags & REQUEST_PAGES)
+		RAW(SYS_madvise, (uintptr_t)DATA_AREA + MAX_CLEARED_BYTES, DATA_AREA_BYTES - MAX_CLEARED_BYTES, MADV_DONTNEED);
+	return guarded(thread, clear_bytes, &slot->footprint);
+}
+
+// reset_worker returns false if only a new worker will do.
+bool reset_worker(unsigned thread, struct slot *slot)
+{
+	if (proc->residue >= RESIDUE_PROCESS)
+		return false;
+	close_program_fds();
+	if (!reset_memory(thread, slot) || !reset_shared_state())
+		return false;
+	if (proc->residue & RESIDUE_FILES) {
+		RAW(SYS_umask, 022);
+		if (RAW(SYS_chdir, (uintptr_t) "/work/dir"))
+			return false;
+	}
+	proc->residue = 0;
+	return true;
+}

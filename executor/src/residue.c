@@ -1,0 +1,129 @@
+// What each successful call leaves behind. A call that is not listed costs a new worker.
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+// Calls that are newer than the headers of some distributions.
+enum {
+	NR_CACHESTAT = 451,
+	NR_FCHMODAT2 = 452,
+	NR_FUTEX_WAKE = 454,
+	NR_FUTEX_WAIT = 455,
+	NR_FUTEX_REQUEUE = 456,
+	NR_STATMOUNT = 457,
+	NR_LISTMOUNT = 458,
+};
+
+static uint32_t ioctl_residue(uint32_t command)
+{
+	switch (command) {
+	case SIOCGIFNAME: case SIOCGIFCONF: case SIOCGIFFLAGS: case SIOCGIFADDR: case SIOCGIFDSTADDR:
+	case SIOCGIFBRDADDR: case SIOCGIFNETMASK: case SIOCGIFMETRIC: case SIOCGIFMTU: case SIOCGIFHWADDR:
+	case SIOCGIFINDEX: case SIOCGIFTXQLEN: case SIOCGIFMAP: case SIOCGARP: case SIOCOUTQNSD:
+	case SIOCGSKNS: case SIOCPROTOPRIVATE:
+		return 0;
+	}
+	if (command >= SIOCADDRT && command <= (SIOCDEVPRIVATE | 0xf))
+		return RESIDUE_NETWORK;
+	// The ioctls of files; those of devices mostly end with the descriptor.
+	return _IOC_TYPE(command) == 'f' || _IOC_TYPE(command) == 'X' ? RESIDUE_FILES : 0;
+}
+
+static uint32_t residue_of(long number, const uint64_t args[6])
+{
+	switch (number) {
+	// Only descriptors, which are always closed, or nothing at all.
+	case SYS_read: case SYS_write: case SYS_readv: case SYS_writev: case SYS_pread64: case SYS_pwrite64:
+	case SYS_preadv: case SYS_pwritev: case SYS_preadv2: case SYS_pwritev2: case SYS_lseek: case SYS_dup:
+	case SYS_fcntl: case SYS_flock: case SYS_fsync: case SYS_fdatasync: case SYS_syncfs: case SYS_sync_file_range:
+	case SYS_ftruncate: case SYS_fallocate: case SYS_fadvise64: case SYS_readahead: case SYS_sendfile:
+	case SYS_copy_file_range: case NR_CACHESTAT: case SYS_memfd_create: case SYS_memfd_secret:
+	case SYS_stat: case SYS_lstat: case SYS_fstat: case SYS_newfstatat: case SYS_statx: case SYS_statfs:
+	case SYS_fstatfs: case SYS_access: case SYS_faccessat: case SYS_faccessat2: case SYS_readlink:
+	case SYS_readlinkat: case SYS_getdents: case SYS_getdents64: case SYS_getcwd: case SYS_truncate:
+	case SYS_getxattr: case SYS_lgetxattr: case SYS_fgetxattr: case SYS_listxattr: case SYS_llistxattr:
+	case SYS_flistxattr: case SYS_removexattr: case SYS_lremovexattr: case SYS_fremovexattr:
+	case SYS_unlink: case SYS_unlinkat: case SYS_rmdir: case SYS_utime: case SYS_utimes: case SYS_futimesat:
+	case SYS_utimensat: case SYS_name_to_handle_at: case SYS_open_by_handle_at:
+	case SYS_inotify_init: case SYS_inotify_init1: case SYS_inotify_add_watch: case SYS_inotify_rm_watch:
+	case SYS_fanotify_init: case SYS_fanotify_mark:
+	case SYS_fsopen: case SYS_fsconfig: case SYS_fsmount: case SYS_open_tree: case NR_STATMOUNT: case NR_LISTMOUNT:
+	case SYS_pipe: case SYS_pipe2: case SYS_splice: case SYS_tee: case SYS_vmsplice:
+	case SYS_poll: case SYS_ppoll: case SYS_select: case SYS_pselect6: case SYS_epoll_create: case SYS_epoll_create1:
+	case SYS_epoll_ctl: case SYS_epoll_wait: case SYS_epoll_pwait: case SYS_epoll_pwait2:
+	case SYS_eventfd: case SYS_eventfd2: case SYS_signalfd: case SYS_signalfd4: case SYS_userfaultfd:
+	case SYS_timerfd_create: case SYS_timerfd_settime: case SYS_timerfd_gettime:
+	case SYS_time: case SYS_gettimeofday: case SYS_clock_gettime: case SYS_clock_getres: case SYS_adjtimex:
+	case SYS_clock_adjtime: case SYS_times: case SYS_nanosleep: case SYS_clock_nanosleep: case SYS_getitimer:
+	case SYS_timer_settime: case SYS_timer_gettime: case SYS_timer_getoverrun: case SYS_timer_delete:
+	case SYS_io_submit: case SYS_io_cancel: case SYS_io_getevents: case SYS_io_pgetevents: case SYS_io_destroy:
+	case SYS_kill: case SYS_tkill: case SYS_tgkill: case SYS_rt_sigqueueinfo: case SYS_rt_tgsigqueueinfo:
+	case SYS_pidfd_send_signal: case SYS_rt_sigpending: case SYS_rt_sigtimedwait:
+	case SYS_getpid: case SYS_getppid: case SYS_gettid: case SYS_getpgrp: case SYS_getpgid: case SYS_getsid:
+	case SYS_getuid: case SYS_geteuid: case SYS_getgid: case SYS_getegid: case SYS_getresuid: case SYS_getresgid:
+	case SYS_getgroups: case SYS_capget: case SYS_getrlimit: case SYS_getrusage: case SYS_getpriority:
+	case SYS_ioprio_get: case SYS_sched_yield: case SYS_sched_getscheduler: case SYS_sched_getparam:
+	case SYS_sched_getattr: case SYS_sched_getaffinity: case SYS_sched_get_priority_max:
+	case SYS_sched_get_priority_min: case SYS_sched_rr_get_interval: case SYS_getcpu: case SYS_uname:
+	case SYS_sysinfo: case SYS_sethostname: case SYS_setdomainname: case SYS_getrandom: case SYS_get_robust_list:
+	case SYS_wait4: case SYS_waitid: case SYS_pidfd_open: case SYS_pidfd_getfd: case SYS_kcmp:
+	case SYS_process_vm_readv: case SYS_process_vm_writev: case SYS_mincore: case SYS_msync:
+	case SYS_futex: case SYS_futex_waitv: case NR_FUTEX_WAKE: case NR_FUTEX_WAIT: case NR_FUTEX_REQUEUE:
+	case SYS_msgsnd: case SYS_msgrcv: case SYS_msgctl: case SYS_semop: case SYS_semtimedop: case SYS_semctl:
+	case SYS_shmctl: case SYS_mq_unlink: case SYS_mq_timedsend: case SYS_mq_timedreceive: case SYS_mq_notify:
+	case SYS_mq_getsetattr:
+	case SYS_socketpair: case SYS_connect: case SYS_listen: case SYS_accept: case SYS_accept4: case SYS_shutdown:
+	case SYS_getsockname: case SYS_getpeername: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
+	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_setsockopt: case SYS_getsockopt:
+	// These are noted by their IDs.
+	case SYS_msgget: case SYS_semget: case SYS_shmget:
+		return 0;
+	case SYS_close:
+		return (uint32_t)args[0] <= STDERR_FILENO ? RESIDUE_STDIO : 0;
+	case SYS_dup2: case SYS_dup3:
+		return (uint32_t)args[1] <= STDERR_FILENO ? RESIDUE_STDIO : 0;
+	case SYS_close_range:
+		return args[2] & CLOSE_RANGE_UNSHARE ? RESIDUE_PROCESS : RESIDUE_STDIO;
+	case SYS_open:
+		return args[1] & O_CREAT ? RESIDUE_FILES : 0;
+	case SYS_openat:
+		return args[2] & O_CREAT ? RESIDUE_FILES : 0;
+	case SYS_openat2: case SYS_creat: case SYS_mkdir: case SYS_mkdirat: case SYS_mknod: case SYS_mknodat:
+	case SYS_link: case SYS_linkat: case SYS_symlink: case SYS_symlinkat: case SYS_rename: case SYS_renameat:
+	case SYS_renameat2: case SYS_chmod: case SYS_fchmod: case SYS_fchmodat: case NR_FCHMODAT2: case SYS_chown:
+	case SYS_lchown: case SYS_fchown: case SYS_fchownat: case SYS_setxattr: case SYS_lsetxattr: case SYS_fsetxattr:
+	case SYS_bind: case SYS_chdir: case SYS_fchdir: case SYS_umask:
+		return RESIDUE_FILES;
+	case SYS_mmap: case SYS_munmap: case SYS_mremap: case SYS_mprotect: case SYS_madvise: case SYS_process_madvise:
+	case SYS_mlock: case SYS_mlock2: case SYS_munlock: case SYS_munlockall: case SYS_remap_file_pages:
+	case SYS_shmat: case SYS_shmdt:
+		return RESIDUE_MEMORY;
+	case SYS_mq_open:
+		return RESIDUE_QUEUES;
+	case SYS_ioctl:
+		return ioctl_residue(args[1]);
+	case SYS_socket:
+		return (uint32_t)args[0] == AF_NETLINK ? RESIDUE_NETWORK : 0;
+	case SYS_mount: case SYS_umount2: case SYS_pivot_root: case SYS_move_mount: case SYS_mount_setattr: case SYS_fspick:
+		return RESIDUE_MOUNTS;
+	}
+	return RESIDUE_PROCESS;
+}
+
+void note_residue(long number, const uint64_t args[6], long result)
+{
+	proc->residue |= residue_of(number, args);
+	if (number != SYS_msgget && number != SYS_semget && number != SYS_shmget)
+		return;
+	uint32_t index = proc->ipc_count++;
+	if (index < MAX_CALLS) {
+		proc->ipc[index].creator = number;
+		proc->ipc[index].id = result;
+	}
+}

@@ -1,0 +1,86 @@
+// The first process of a proc's PID namespace. It forks workers and ends those that overrun.
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+static bool request_is_open(void)
+{
+	return proc->ring->started != proc->ring->finished;
+}
+
+static void end_open_traces(void)
+{
+	struct slot *slot = current_slot();
+	for (uint32_t i = 0; i < slot->calls && i < MAX_CALLS; i++)
+		if (slot->results[i].flags & CALL_STARTED)
+			trace_end_call(&slot->results[i]);
+}
+
+// finish_request hands the result to the host. Its time includes the cleaning up.
+void finish_request(enum status status)
+{
+	struct slot *slot = current_slot();
+	slot->status = status;
+	slot->elapsed_us = now_us() - proc->began_us;
+	proc->ring->finished++;
+}
+
+static enum status await_worker(void)
+{
+	const struct timespec interval = {0, 100000000};
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	for (;;) {
+		sigtimedwait(&child, NULL, &interval);
+		if (waitpid(proc->worker, NULL, WNOHANG | WUNTRACED | __WALL))
+			return proc->ran ? STATUS_DONE : STATUS_DIED;
+		// The time is read first: a request that starts meanwhile then looks young, not old.
+		int64_t now = now_us();
+		if (request_is_open() && now - (int64_t)proc->began_us > current_slot()->timeout_ms * 1000LL)
+			return STATUS_TIMED_OUT;
+	}
+}
+
+static void start_worker(void)
+{
+	proc->residue = 0;
+	for (unsigned i = 0; i < MAX_THREADS; i++) {
+		proc->threads[i].state = THREAD_UNBORN;
+		proc->threads[i].trace.record_words = 0;
+	}
+	long pid = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (pid == 0)
+		work();
+	if (pid < 0)
+		fail("forking a worker");
+	proc->worker = pid;
+}
+
+void supervise(void)
+{
+	sandbox_enter();
+	signals_catch();
+	watcher_start();
+	sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
+	for (;;) {
+		start_worker();
+		enum status status = await_worker();
+		set_activity(ACTIVITY_EXECUTOR);
+		proc->baton = 0;
+		if (request_is_open())
+			end_open_traces();
+		kill(-1, SIGKILL);
+		while (waitpid(-1, NULL, __WALL) > 0)
+			;
+		// A call that never returned may have made files too.
+		if (status != STATUS_DONE)
+			proc->residue |= RESIDUE_FILES;
+		sandbox_renew(proc->residue);
+		if (request_is_open())
+			finish_request(status);
+	}
+}

@@ -1,0 +1,100 @@
+// Thin wrappers around the kernel.
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+void fail(const char *what)
+{
+	const char *reason = strerror(errno);
+	int console = open("/dev/console", O_WRONLY | O_NOCTTY);
+	dprintf(console < 0 ? STDERR_FILENO : console, "longtail: executor failed: %s: %s\n", what, reason);
+	// If init exits, the kernel panics before the console has shown the line.
+	sleep_us(200000);
+	_exit(1);
+}
+
+bool write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+	if (fd < 0)
+		return false;
+	bool written = write(fd, text, strlen(text)) > 0;
+	close(fd);
+	return written;
+}
+
+// Low addresses lie under the data area, out of reach of a munmap with a wild length.
+void *map_shared(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
+	if (memory == MAP_FAILED)
+		fail("mapping shared memory");
+	return memory;
+}
+
+// The host knows these pages by their frames, so the kernel must not move them.
+void *map_pinned(size_t size)
+{
+	void *memory = map_shared(size);
+	if (mlock(memory, size))
+		fail("locking shared memory");
+	return memory;
+}
+
+uint64_t now_us(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
+}
+
+void sleep_us(long duration)
+{
+	struct timespec time = {duration / 1000000, duration % 1000000 * 1000};
+	RAW(SYS_nanosleep, (uintptr_t)&time);
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t value)
+{
+	RAW(SYS_futex, (uintptr_t)word, FUTEX_WAIT, value);
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+	RAW(SYS_futex, (uintptr_t)word, FUTEX_WAKE, 1);
+}
+
+#define SYSCALL_WITH(after, ...)                                                                \
+	register uint64_t r10 __asm__("r10") = args[3], r8 __asm__("r8") = args[4],             \
+			      r9 __asm__("r9") = args[5];                                       \
+	__asm__ volatile("syscall\n" after                                                      \
+			 : "+a"(number)                                                         \
+			 : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8), "r"(r9) \
+			   __VA_OPT__(, ) __VA_ARGS__                                           \
+			 : "rcx", "r11", "cc", "memory");                                       \
+	return number
+
+long raw_syscall(long number, const uint64_t args[6])
+{
+	SYSCALL_WITH("");
+}
+
+// The child may share this stack, so it never returns to C. It lives for a moment, which lets the
+// program signal it, and exits.
+long raw_clone(long number, const uint64_t args[6])
+{
+	static const struct timespec lifetime = {0, 5000000};
+	SYSCALL_WITH("test %%rax, %%rax; jnz 1f\n"
+		     "mov %[sleep], %%eax; mov %%rbx, %%rdi; xor %%esi, %%esi; syscall\n"
+		     "mov %[exit], %%eax; xor %%edi, %%edi; syscall\n"
+		     "1:",
+		     "b"(&lifetime), [sleep] "i"(SYS_nanosleep), [exit] "i"(SYS_exit));
+}

@@ -1,0 +1,117 @@
+// Sees that a call has blocked, with no timeout. The watcher has the idle priority, so it gets
+// the CPU when the calling thread sleeps, and then passes the rest of the program to another.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "executor.h"
+
+enum {
+	// An uninterruptible sleep, for a disk or a grace period, mostly ends by itself.
+	UNINTERRUPTIBLE_PATIENCE_MS = 100,
+	NAP_US = 500,
+	IDLE_NAP_US = 5000,
+};
+
+struct thread *parked_thread(void)
+{
+	for (unsigned i = 0; i < MAX_THREADS; i++)
+		if (proc->threads[i].state == THREAD_PARKED)
+			return &proc->threads[i];
+	return NULL;
+}
+
+void wake_thread(struct thread *thread)
+{
+	thread->state = THREAD_BUSY;
+	futex_wake(&thread->state);
+}
+
+void interrupt_thread(const struct thread *thread)
+{
+	RAW(SYS_tkill, thread->tid, SIGURG);
+}
+
+// scheduler_state returns the letter that ps shows for a thread.
+static char scheduler_state(unsigned thread)
+{
+	static struct {
+		pid_t tid;
+		int fd;
+	} opened[MAX_THREADS];
+	char text[64];
+	pid_t tid = proc->threads[thread].tid;
+	if (opened[thread].tid != tid) {
+		if (opened[thread].tid)
+			close(opened[thread].fd);
+		snprintf(text, sizeof(text), "/proc/%d/task/%d/stat", tid, tid);
+		opened[thread].fd = open(text, O_RDONLY);
+		opened[thread].tid = tid;
+	}
+	ssize_t size = pread(opened[thread].fd, text, sizeof(text), 0);
+	const char *name_end = size > 2 ? memrchr(text, ')', size - 2) : NULL;
+	return name_end ? name_end[2] : '?';
+}
+
+static void pass_on(uint32_t baton, unsigned holder)
+{
+	struct call_result *result = &current_slot()->results[proc->call % MAX_CALLS];
+	struct thread *spare = parked_thread();
+	if (!spare) {
+		interrupt_thread(&proc->threads[holder]);
+		sleep_us(NAP_US);
+	} else if (atomic_compare_exchange_strong(&proc->baton, &baton, 0)) {
+		result->flags |= CALL_BLOCKED;
+		wake_thread(spare);
+	}
+}
+
+static void *watch(void *ready)
+{
+	// Workers must not inherit its descriptors, and the supervisor changes mount namespace.
+	unshare(CLONE_FILES | CLONE_FS);
+	pthread_barrier_wait(ready);
+	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+	uint32_t seen = 0;
+	uint64_t since_us = 0;
+	for (;;) {
+		uint32_t baton = proc->baton;
+		if (!baton) {
+			sleep_us(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
+			continue;
+		}
+		if (baton != seen) {
+			seen = baton;
+			since_us = now_us();
+		}
+		unsigned holder = (baton - 1) % MAX_THREADS;
+		char state = scheduler_state(holder);
+		uint64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
+		if (state == 'R') {
+			// Even the idle priority gets a sliver of a busy CPU, or has a CPU to itself.
+			sleep_us(NAP_US);
+		} else if (now_us() - since_us >= patience_ms * 1000) {
+			set_activity(ACTIVITY_EXECUTOR);
+			pass_on(baton, holder);
+		} else {
+			set_activity(ACTIVITY_WAITING);
+			sleep_us(NAP_US);
+		}
+	}
+	return NULL;
+}
+
+void watcher_start(void)
+{
+	static pthread_barrier_t ready;
+	pthread_barrier_init(&ready, NULL, 2);
+	pthread_t watcher;
+	if (pthread_create(&watcher, NULL, watch, &ready))
+		fail("starting the watcher");
+	pthread_barrier_wait(&ready);
+}

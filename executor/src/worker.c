@@ -1,0 +1,212 @@
+// The process that runs programs. One thread at a time holds the baton and moves the program on;
+// a thread that loses it while blocked finishes its own call and parks.
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "executor.h"
+
+enum {
+	STACK_BYTES = 64 << 10,
+	// Bounds whatever builds up unnoticed, such as mappings outside the data area.
+	PROGRAMS_PER_WORKER = 1000,
+	DRAIN_US = 50000,
+};
+
+static _Alignas(16) uint8_t stacks[MAX_THREADS][STACK_BYTES];
+static unsigned programs_run, threads_born;
+static bool running, prepared[MAX_THREADS];
+static _Atomic bool draining;
+
+static int thread_main(void *index);
+
+static _Noreturn void retire(void)
+{
+	RAW(SYS_exit_group, 0);
+	__builtin_trap();
+}
+
+// The watcher is in another process and cannot make threads here, so one always waits ready.
+static void ensure_spare(void)
+{
+	if (parked_thread() || threads_born == MAX_THREADS)
+		return;
+	unsigned index = threads_born++;
+	struct thread *thread = &proc->threads[index];
+	int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_PARENT_SETTID;
+	thread->state = THREAD_PARKED;
+	if (clone(thread_main, stacks[index] + STACK_BYTES, flags, (void *)(uintptr_t)index, &thread->tid) < 0) {
+		thread->state = THREAD_UNBORN;
+		threads_born--;
+	}
+}
+
+static void await_request(void)
+{
+	for (long nap_us = 200; proc->ring->submitted == proc->ring->finished; nap_us += nap_us < 5000 ? 200 : 0) {
+		set_activity(ACTIVITY_STARVED);
+		// Its own sleeping must not fill the trace that the host may still be reading.
+		trace_discard(&proc->threads[0].trace);
+		sleep_us(nap_us);
+	}
+	set_activity(ACTIVITY_EXECUTOR);
+}
+
+static void begin_request(void)
+{
+	await_request();
+	struct slot *slot = current_slot();
+	if (programs_run && (slot->flags & REQUEST_FRESH || programs_run >= PROGRAMS_PER_WORKER))
+		retire();
+	programs_run++;
+	slot->calls = 0;
+	proc->ran = false;
+	proc->began_us = now_us();
+	proc->ring->started = proc->ring->finished + 1;
+	if (slot->flags & REQUEST_GLOB) {
+		answer_glob(slot);
+		finish_request(STATUS_DONE);
+		return;
+	}
+	memset(prepared, 0, sizeof(prepared));
+	program_begin(proc->ring->data + slot->offset, slot->size);
+	running = true;
+}
+
+static bool others_busy(unsigned self, bool interrupt)
+{
+	bool busy = false;
+	for (unsigned i = 0; i < threads_born; i++) {
+		if (i != self && proc->threads[i].state == THREAD_BUSY) {
+			busy = true;
+			if (interrupt)
+				interrupt_thread(&proc->threads[i]);
+		}
+	}
+	return busy;
+}
+
+// drain interrupts the calls that are still blocked, and returns false if one stays so.
+static bool drain(unsigned self)
+{
+	if (!others_busy(self, false))
+		return true;
+	draining = true;
+	uint64_t deadline = now_us() + DRAIN_US;
+	for (int round = 0; others_busy(self, true); round++) {
+		if (now_us() > deadline || (round > 2 && proc->residue >= RESIDUE_PROCESS))
+			return false;
+		if (round < 2)
+			RAW(SYS_sched_yield, 0);
+		else
+			sleep_us(500);
+	}
+	draining = false;
+	return true;
+}
+
+static void end_request(unsigned self)
+{
+	running = false;
+	proc->ran = true;
+	if (!drain(self) || !reset_worker(self, current_slot()))
+		retire();
+	finish_request(STATUS_DONE);
+}
+
+// run_call returns whether this thread still holds the baton.
+static bool run_call(unsigned self, struct call *call)
+{
+	static uint32_t serial;
+	struct slot *slot = current_slot();
+	struct call_result *result = &slot->results[call->index];
+	*result = (struct call_result){0};
+	slot->calls = call->index + 1;
+	if (!prepared[self]) {
+		prepared[self] = true;
+		trace_prepare(self, slot->flags);
+	}
+	uint32_t baton = 0;
+	struct thread *spare = call->async ? parked_thread() : NULL;
+	if (spare) {
+		wake_thread(spare);
+	} else {
+		proc->call = call->index;
+		proc->patience_ms = call->patience_ms;
+		proc->baton = baton = 1 + serial++ % (1 << 24) * MAX_THREADS + self;
+	}
+
+	long returned = make_call(self, call, result);
+	bool kept = baton && atomic_compare_exchange_strong(&proc->baton, &baton, 0);
+	if (returned == -EINTR && draining) {
+		result->flags |= CALL_BLOCKED;
+		return false;
+	}
+	// The kernel's errors are the last 4095 values.
+	if ((unsigned long)returned > -4096UL)
+		result->error = -returned;
+	else
+		program_keep_results(self, call, returned);
+	result->flags |= CALL_FINISHED;
+	// This call may have woken a blocked one, whose results the next call may need.
+	if (kept && others_busy(self, false))
+		RAW(SYS_sched_yield, 0);
+	return kept;
+}
+
+// hold_baton runs programs until the baton has passed to another thread, or must go back to the first.
+static bool hold_baton(unsigned self)
+{
+	ensure_spare();
+	for (struct call call;;) {
+		if (running && program_next_call(self, &call)) {
+			if (!run_call(self, &call))
+				return false;
+		} else if (running) {
+			end_request(self);
+		} else if (self == 0) {
+			begin_request();
+		} else {
+			// Every program starts on the first thread, as it would in a new process.
+			return true;
+		}
+	}
+}
+
+static int thread_main(void *index)
+{
+	unsigned self = (uintptr_t)index;
+	struct thread *thread = &proc->threads[self];
+	for (;;) {
+		while (thread->state == THREAD_PARKED)
+			futex_wait(&thread->state, THREAD_PARKED);
+		bool hand_back = hold_baton(self);
+		thread->state = THREAD_PARKED;
+		if (hand_back)
+			wake_thread(&proc->threads[0]);
+	}
+	return 0;
+}
+
+void work(void)
+{
+	// Kernel reports show this name, which says whose program was running.
+	char name[] = "longtail.00";
+	name[sizeof(name) - 3] += proc->id / 10;
+	name[sizeof(name) - 2] += proc->id % 10;
+	prctl(PR_SET_NAME, name);
+	sandbox_confine_worker();
+	if (!map_data_area())
+		retire();
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	proc->threads[0].tid = RAW(SYS_gettid, 0);
+	proc->threads[0].state = THREAD_BUSY;
+	threads_born = 1;
+	thread_main(0);
+	retire();
+}

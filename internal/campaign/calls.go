@@ -1,0 +1,83 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+	"longtail/internal/syzlang"
+)
+
+// Selection splits a target's calls into those to fuzz and the rest.
+type Selection struct {
+	Enabled []*prog.Syscall
+	// Disabled gives the reason for each call that was asked for but cannot be fuzzed.
+	Disabled map[string]string
+}
+
+// Select applies the patterns of --enable and --disable. No patterns to enable means every call.
+func Select(target *prog.Target, enable, disable []string) (Selection, error) {
+	chosen := map[*prog.Syscall]bool{}
+	for _, call := range target.Syscalls {
+		chosen[call] = len(enable) == 0 && !call.Attrs.Automatic
+	}
+	for i, pattern := range slices.Concat(enable, disable) {
+		matches, err := target.Match(pattern)
+		if err != nil {
+			return Selection{}, err
+		}
+		for _, call := range matches {
+			chosen[call] = i < len(enable)
+		}
+	}
+	s := Selection{Disabled: map[string]string{}}
+	s.Enabled = slices.DeleteFunc(slices.Clone(target.Syscalls), func(call *prog.Syscall) bool {
+		return !chosen[call] || call.File == syzlang.PreludeFile
+	})
+	s.disable(func(call *prog.Syscall) string {
+		if call.Attrs.Disabled {
+			return "the descriptions mark it disabled"
+		}
+		return ""
+	})
+	return s, s.dropUnreachable(target)
+}
+
+func (s *Selection) disable(reason func(*prog.Syscall) string) {
+	s.Enabled = slices.DeleteFunc(s.Enabled, func(call *prog.Syscall) bool {
+		why := reason(call)
+		if why != "" {
+			s.Disabled[call.Name] = why
+		}
+		return why != ""
+	})
+}
+
+const reasonsShown = 10
+
+func (s *Selection) dropUnreachable(target *prog.Target) error {
+	_, reasons := target.Reachable(s.Enabled)
+	if s.disable(func(call *prog.Syscall) string { return reasons[call] }); len(s.Enabled) > 0 {
+		return nil
+	}
+	err := errors.New("no call is left to fuzz; enable more, with the calls that make their resources")
+	for _, name := range slices.Sorted(maps.Keys(s.Disabled))[:min(len(s.Disabled), reasonsShown)] {
+		err = fmt.Errorf("%w\n    %s: %s", err, name, s.Disabled[name])
+	}
+	return err
+}
+
+// narrowTo disables the calls that the executor or its kernel lacks, and returns the guest's globs.
+func (s *Selection) narrowTo(ctx context.Context, executor exec.Executor, queue *exec.Queue, target *prog.Target) (map[string][]string, error) {
+	s.disable(executor.Unsupported)
+	if err := s.dropUnreachable(target); err != nil {
+		return nil, err
+	}
+	reasons, globs := probe(ctx, queue, target, s.Enabled)
+	s.disable(func(call *prog.Syscall) string { return reasons[call] })
+	return globs, s.dropUnreachable(target)
+}

@@ -1,0 +1,179 @@
+// Package campaign wires guests, the fuzzer and a workdir into a run.
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"longtail/internal/corpus"
+	"longtail/internal/crash"
+	"longtail/internal/exec"
+	"longtail/internal/fuzz"
+	"longtail/internal/prog"
+)
+
+// Config describes a run.
+type Config struct {
+	Guest  GuestConfig
+	VMs    int
+	Target *prog.Target
+	Calls  Selection
+	// Duration counts from when fuzzing starts; it and MaxExecs are 0 for no limit.
+	Duration time.Duration
+	MaxExecs int64
+	Seed     uint64
+	Blind    bool
+	Log      *slog.Logger
+}
+
+// Campaign is a workdir that this process has claimed, and the run in it.
+type Campaign struct {
+	cfg     Config
+	store   *corpus.Store
+	crashes *crash.Store
+	unlock  func()
+
+	// probes holds the trials that come before fuzzing.
+	probes exec.Queue
+	// started is set once fuzzing begins, and never changes after.
+	started atomic.Pointer[progress]
+	earlier savedRun
+
+	up, restarts, titles atomic.Int64
+	// fruitless counts the guests in a row that went down before fuzzing began.
+	fruitless atomic.Int64
+}
+
+type progress struct {
+	fuzzer    *fuzz.Fuzzer
+	guests    *launcher
+	features  exec.Features
+	began     time.Time
+	cpuBefore time.Duration
+	ended     atomic.Pointer[time.Time]
+}
+
+// Open claims a workdir. Doing so first spares users a kernel build before a refusal.
+func Open(workdir string) (*Campaign, error) {
+	unlock, err := corpus.Lock(workdir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Campaign{crashes: crash.NewStore(workdir), unlock: unlock}
+	if c.store, err = corpus.Open(workdir); err != nil {
+		unlock()
+		return nil, err
+	}
+	known, err := c.crashes.List()
+	c.titles.Store(int64(len(known)))
+	if err = errors.Join(err, c.store.Load(runKey, &c.earlier)); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// Close gives up the workdir.
+func (c *Campaign) Close() error {
+	defer c.unlock()
+	return c.store.Close()
+}
+
+var errTimeUp = errors.New("the time is up")
+
+// saveInterval bounds the statistics that a SIGKILL loses. Programs and crashes are saved at once.
+const saveInterval = 5 * time.Second
+
+// Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
+func (c *Campaign) Run(parent context.Context, cfg Config) error {
+	c.cfg = cfg
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	guests, first, err := launch(ctx, cfg.Guest, cfg.Log)
+	if err != nil {
+		return err
+	}
+	var keepers sync.WaitGroup
+	keepers.Go(func() { c.keepGuest(ctx, stop, guests, first) })
+	for range cfg.VMs - 1 {
+		keepers.Go(func() { c.keepGuest(ctx, stop, guests, nil) })
+	}
+	run, err := c.begin(ctx, stop, guests, first)
+	if err != nil {
+		stop(err)
+		keepers.Wait()
+		return context.Cause(ctx)
+	}
+	if cfg.Duration > 0 {
+		defer time.AfterFunc(cfg.Duration, func() { stop(errTimeUp) }).Stop()
+	}
+	for ticks := time.Tick(saveInterval); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-ticks:
+			if err := errors.Join(run.fuzzer.Save(), c.save()); err != nil {
+				stop(err)
+			}
+		}
+	}
+	run.ended.Store(new(time.Now()))
+	keepers.Wait()
+	if err = context.Cause(ctx); errors.Is(err, errTimeUp) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, run.fuzzer.Close(), c.save())
+}
+
+// begin finds out what the kernel has, and starts the fuzzer on that.
+func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, first exec.Executor) (*progress, error) {
+	cfg, features := &c.cfg, first.Features()
+	globs, err := cfg.Calls.narrowTo(ctx, first, &c.probes, cfg.Target)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+	c.announce(features)
+	image, err := os.ReadFile(cfg.Guest.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	identity := fmt.Sprintf("%x", sha256.Sum256(image))[:16]
+	if !features.Coverage {
+		identity += "/errno"
+	}
+	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
+		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
+		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if stats := fuzzer.Stats(); stats.Unusable > 0 {
+		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused", "programs", stats.Unusable)
+	}
+	run := &progress{fuzzer: fuzzer, guests: guests, features: features, began: time.Now(), cpuBefore: cpuTime(hostUsage())}
+	c.started.Store(run)
+	return run, nil
+}
+
+func (c *Campaign) announce(features exec.Features) {
+	log := c.cfg.Log
+	switch {
+	case !features.Coverage:
+		log.Warn("the kernel gives no KCOV coverage, so only errnos guide the fuzzer; see 'longtail kernel check'")
+	case !features.Comparisons:
+		log.Warn("the kernel does not trace comparisons, so magic values stay hidden; see 'longtail kernel check'")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.cfg.Calls.Disabled)) {
+		log.Debug("call disabled", "call", name, "reason", c.cfg.Calls.Disabled[name])
+	}
+	log.Info("fuzzing", "calls", len(c.cfg.Calls.Enabled), "disabled", len(c.cfg.Calls.Disabled), "vms", c.cfg.VMs, "procs", c.cfg.Guest.Procs, "seed", c.cfg.Seed)
+}

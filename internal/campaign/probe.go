@@ -1,0 +1,164 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// prober finds out, by trying them in a guest, which calls the kernel lacks.
+type prober struct {
+	ctx    context.Context
+	target *prog.Target
+	queue  *exec.Queue
+
+	mu sync.Mutex
+	// answers holds each trial by its text, since many variants share one.
+	answers map[string]func() answer
+}
+
+type answer struct {
+	errno syscall.Errno
+	paths []string
+}
+
+// probe returns why each call that cannot work is disabled, and the files that globs match.
+func probe(ctx context.Context, queue *exec.Queue, target *prog.Target, calls []*prog.Syscall) (map[*prog.Syscall]string, map[string][]string) {
+	p := &prober{ctx: ctx, target: target, queue: queue, answers: map[string]func() answer{}}
+	// One variant speaks for all of a call's: the plain one, which sorts first, if there is one.
+	speakers := map[string]*prog.Syscall{}
+	for _, call := range slices.Backward(calls) {
+		speakers[call.CallName] = call
+	}
+	reasons, globs := map[*prog.Syscall]string{}, map[string][]string{}
+	var trials sync.WaitGroup
+	for _, call := range calls {
+		trials.Go(func() {
+			reason := p.lack(call, speakers[call.CallName])
+			for _, pattern := range target.Globs(call) {
+				paths := p.glob(pattern)
+				if len(paths) == 0 && reason == "" {
+					reason = "no file matches " + pattern
+				}
+				p.mu.Lock()
+				globs[pattern] = paths
+				p.mu.Unlock()
+			}
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if reason != "" {
+				reasons[call] = reason
+			}
+		})
+	}
+	trials.Wait()
+	return reasons, globs
+}
+
+func (p *prober) ask(key string, request exec.Request) answer {
+	p.mu.Lock()
+	if p.answers[key] == nil {
+		p.answers[key] = sync.OnceValue(func() answer {
+			got, _ := exec.Do(p.ctx, p.queue, request, func(result *exec.Result) answer {
+				if len(result.Calls) > 0 && result.Calls[0].Finished {
+					return answer{errno: syscall.Errno(result.Calls[0].Errno)}
+				}
+				return answer{paths: result.Paths}
+			})
+			return got
+		})
+	}
+	get := p.answers[key]
+	p.mu.Unlock()
+	return get()
+}
+
+func (p *prober) try(trial *prog.Prog) syscall.Errno {
+	return p.ask(trial.Text(), exec.Request{Prog: trial}).errno
+}
+
+// glob expands "a:b:-c": the files that match a or b, without c.
+func (p *prober) glob(patterns string) (paths []string) {
+	for pattern := range strings.SplitSeq(patterns, ":") {
+		if excluded, ok := strings.CutPrefix(pattern, "-"); ok {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return path == excluded })
+		} else {
+			paths = append(paths, p.ask(pattern, exec.Request{Glob: pattern}).paths...)
+		}
+	}
+	return paths
+}
+
+// lack says what the kernel lacks for a call, or returns "".
+func (p *prober) lack(call, speaker *prog.Syscall) string {
+	// Bad values everywhere make a call fail before it can do anything, unless it does not exist.
+	trial := p.target.DefaultProg(speaker)
+	for _, arg := range trial.Calls[0].Args {
+		if _, isPointer := arg.Type.(*prog.PtrType); isPointer {
+			arg.Val, arg.Inner = 1, nil
+		}
+	}
+	if p.try(trial) == syscall.ENOSYS {
+		return fmt.Sprintf("the kernel has no %s (ENOSYS)", call.CallName)
+	}
+	switch call.CallName {
+	case "open", "openat":
+		return p.lackOfFile(call)
+	case "socket", "socketpair":
+		return p.lackOfProtocol(call)
+	}
+	return ""
+}
+
+func (p *prober) lackOfFile(call *prog.Syscall) (reason string) {
+	for i, field := range call.Args {
+		pointer, _ := field.Type.(*prog.PtrType)
+		if pointer == nil {
+			continue
+		}
+		name, _ := pointer.Elem.(*prog.BufferType)
+		if name == nil {
+			continue
+		}
+		for _, path := range name.Values {
+			trial := p.target.DefaultProg(call)
+			trial.Calls[0].Args[i].Inner[0].Data = path
+			errno := p.try(trial)
+			if !strings.HasPrefix(path, "/") || !slices.Contains([]syscall.Errno{syscall.ENOENT, syscall.ENODEV, syscall.ENXIO}, errno) {
+				return ""
+			}
+			reason = fmt.Sprintf("cannot open %s: %v", strings.TrimRight(path, "\x00"), errno)
+		}
+	}
+	return reason
+}
+
+func (p *prober) lackOfProtocol(call *prog.Syscall) string {
+	fixed := func(i int) bool {
+		if i >= len(call.Args) {
+			return false
+		}
+		_, ok := call.Args[i].Type.(*prog.ConstType)
+		return ok
+	}
+	if !fixed(0) {
+		return ""
+	}
+	trial := p.target.DefaultProg(call)
+	if len(call.Args) > 1 {
+		if types, ok := call.Args[1].Type.(*prog.FlagsType); ok {
+			trial.Calls[0].Args[1].Val = types.Values[0]
+		}
+	}
+	errno := p.try(trial)
+	if errno == syscall.EAFNOSUPPORT || fixed(1) && fixed(2) && (errno == syscall.EPROTONOSUPPORT || errno == syscall.ESOCKTNOSUPPORT) {
+		return fmt.Sprintf("the kernel cannot make this socket: %v", errno)
+	}
+	return ""
+}

@@ -1,0 +1,77 @@
+package campaign
+
+import (
+	"context"
+	"log/slog"
+
+	"longtail/internal/crash"
+	"longtail/internal/exec"
+)
+
+// Runner runs chosen programs in one guest, and replaces the guest if one of them brings it down.
+type Runner struct {
+	guests *launcher
+	queue  *exec.Queue
+	// guest ends, with its loss in lost, when the guest does.
+	guest context.Context
+	stop  context.CancelFunc
+	lost  chan *exec.Loss
+}
+
+// NewRunner boots a guest. It lasts until ctx ends or Close is called.
+func NewRunner(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*Runner, error) {
+	guests, executor, err := launch(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{guests: guests}
+	r.serve(ctx, executor)
+	return r, nil
+}
+
+func (r *Runner) serve(ctx context.Context, executor exec.Executor) {
+	r.guest, r.stop = context.WithCancel(ctx)
+	r.queue, r.lost = &exec.Queue{}, make(chan *exec.Loss, 1)
+	go func() {
+		loss := executor.Run(r.guest, r.queue)
+		executor.Close()
+		r.stop()
+		r.lost <- loss
+	}()
+}
+
+// Run runs one request, and passes its result to read. If the guest goes down first, read is not
+// called and the crash is returned.
+func (r *Runner) Run(ctx context.Context, request exec.Request, read func(*exec.Result)) (*crash.Report, error) {
+	if r.lost == nil {
+		executor, err := r.guests.boot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.serve(ctx, executor)
+	}
+	ran, _ := exec.Do(r.guest, r.queue, request, func(result *exec.Result) bool {
+		if result.Status != exec.Lost {
+			read(result)
+		}
+		return result.Status != exec.Lost
+	})
+	if ran {
+		return nil, nil
+	}
+	<-r.guest.Done()
+	return r.Close(), ctx.Err()
+}
+
+// Close stops the guest, and returns its crash if it has had one that Run has not returned.
+func (r *Runner) Close() *crash.Report {
+	if r.lost == nil {
+		return nil
+	}
+	r.stop()
+	loss := <-r.lost
+	if r.lost = nil; loss == nil {
+		return nil
+	}
+	return reportOf(loss)
+}

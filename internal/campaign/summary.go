@@ -1,0 +1,93 @@
+package campaign
+
+import (
+	"syscall"
+	"time"
+
+	"longtail/internal/exec/native"
+	"longtail/internal/fuzz"
+	"longtail/internal/vm"
+)
+
+// Summary is the state of a run. Counts include a workdir's earlier runs; rates and shares do not.
+type Summary struct {
+	fuzz.Stats
+	ExecsPerSecond float64 `json:"execs_per_second"`
+	Seconds        float64 `json:"seconds"`
+	RunSeconds     float64 `json:"run_seconds"`
+	// Crashes counts distinct titles.
+	Crashes  int `json:"crashes"`
+	Restarts int `json:"restarts"`
+	VMs      int `json:"vms"`
+	VMsUp    int `json:"-"`
+	Procs    int `json:"procs"`
+
+	Accel vm.Accel `json:"accel"`
+	// Feedback is "coverage", "errno" or "off".
+	Feedback      string            `json:"feedback"`
+	Seed          uint64            `json:"seed"`
+	DisabledCalls map[string]string `json:"disabled_calls"`
+
+	GuestTime native.Shares `json:"guest_time"`
+	// HostCores and HostMemoryMiB are longtail's own use, QEMU apart: the mean and the peak.
+	HostCores     float64 `json:"host_cores"`
+	HostMemoryMiB int64   `json:"host_memory_mib"`
+}
+
+const runKey = "run"
+
+type savedRun struct {
+	Seconds  float64 `json:"seconds"`
+	Restarts int     `json:"restarts"`
+}
+
+func (c *Campaign) save() error {
+	return c.store.Save(runKey, savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load())})
+}
+
+func (p *progress) elapsed() time.Duration {
+	if p == nil {
+		return 0
+	}
+	if ended := p.ended.Load(); ended != nil {
+		return ended.Sub(p.began)
+	}
+	return time.Since(p.began)
+}
+
+// fuzzed returns how long the workdir has been fuzzed in all.
+func (c *Campaign) fuzzed() time.Duration {
+	return time.Duration(c.earlier.Seconds*float64(time.Second)) + c.started.Load().elapsed()
+}
+
+// Summary returns the state of the run, or nil before fuzzing has begun. It is safe to call at any time.
+func (c *Campaign) Summary() *Summary {
+	run := c.started.Load()
+	if run == nil {
+		return nil
+	}
+	s := &Summary{
+		Stats: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
+		Crashes: int(c.titles.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
+		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.vm.Accel,
+		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
+	}
+	s.ExecsPerSecond = float64(s.RunExecs) / max(s.RunSeconds, 0.001)
+	if c.cfg.Blind {
+		s.Feedback = "off"
+	} else if !run.features.Coverage {
+		s.Feedback = "errno"
+	}
+	usage := hostUsage()
+	s.HostCores, s.HostMemoryMiB = (cpuTime(usage)-run.cpuBefore).Seconds()/max(s.RunSeconds, 0.001), usage.Maxrss>>10
+	return s
+}
+
+func hostUsage() (usage syscall.Rusage) {
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return usage
+}
+
+func cpuTime(usage syscall.Rusage) time.Duration {
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"longtail/internal/campaign"
+)
+
+const (
+	redrawInterval = 500 * time.Millisecond
+	lineInterval   = 10 * time.Second
+	// The live rate looks this many redraws back, which is long enough to hold still.
+	rateWindow = 10
+)
+
+// view shows a run's progress: as a panel under the log on a terminal, and as log lines elsewhere.
+type view struct {
+	log  *slog.Logger
+	out  io.Writer
+	stop chan struct{}
+	done sync.WaitGroup
+
+	mu    sync.Mutex
+	panel string
+}
+
+func (a *app) watch(summary func() *campaign.Summary) *view {
+	v := &view{log: a.log, out: a.stderr, stop: make(chan struct{})}
+	interval, window, show := lineInterval, 1, v.logLine
+	if a.interactive() {
+		v.log = slog.New(newLogHandler(v, &a.logLevel))
+		interval, window, show = redrawInterval, rateWindow, v.draw
+	}
+	v.done.Go(func() {
+		history := []*campaign.Summary{{}}
+		for ticks := time.Tick(interval); ; {
+			select {
+			case <-v.stop:
+				return
+			case <-ticks:
+			}
+			if now := summary(); now != nil {
+				then := history[0]
+				show(now, float64(now.RunExecs-then.RunExecs)/max(now.RunSeconds-then.RunSeconds, 0.001))
+				history = append(history[max(len(history)+1-window, 0):], now)
+			}
+		}
+	})
+	return v
+}
+
+func (v *view) close() {
+	close(v.stop)
+	v.done.Wait()
+	v.replacePanel("", "")
+}
+
+func (v *view) logLine(s *campaign.Summary, rate float64) {
+	v.log.Info("progress", "execs", s.Execs, "per_second", int(rate), "coverage", s.Coverage, "corpus", s.Corpus,
+		"crashes", s.Crashes, "guests", fmt.Sprintf("%d/%d", s.VMsUp, s.VMs))
+}
+
+func (v *view) draw(s *campaign.Summary, rate float64) {
+	v.replacePanel("", fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n", progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts))
+}
+
+// Write puts log lines above the panel.
+func (v *view) Write(lines []byte) (int, error) {
+	v.mu.Lock()
+	panel := v.panel
+	v.mu.Unlock()
+	v.replacePanel(string(lines), panel)
+	return len(lines), nil
+}
+
+func (v *view) replacePanel(above, panel string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if height := strings.Count(v.panel, "\n"); height > 0 {
+		above = fmt.Sprintf("\r\x1b[%dA\x1b[J", height) + above
+	}
+	if v.panel = panel; panel != "" {
+		// With wrapping off, a narrow terminal cannot change the panel's height.
+		panel = "\x1b[?7l" + panel + "\x1b[?7h"
+	}
+	fmt.Fprint(v.out, above+panel)
+}
+
+func count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
+
+func progressLines(s *campaign.Summary, rate float64) string {
+	coverage := count(s.Coverage) + " blocks"
+	if s.Feedback == "errno" {
+		coverage = "none: the kernel has no KCOV, so errnos are the feedback"
+	}
+	return fmt.Sprintf("  time      %v\n  execs     %s (%.0f a second)\n  coverage  %s\n  corpus    %s programs\n"+
+		"  calls     %d enabled, %d covered, %d succeeded\n  crashes   %d\n",
+		time.Duration(s.Seconds)*time.Second, count(s.Execs), rate, coverage, count(s.Corpus),
+		s.CallsEnabled, s.CallsCovered, s.CallsSucceeded, s.Crashes)
+}
+
+func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
+	t := s.GuestTime
+	fmt.Fprintf(w, "%s  restarts  %d\n  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
+		progressLines(s, s.ExecsPerSecond), s.Restarts, 100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
+	fmt.Fprintf(w, "All is saved in %s; the same command carries on from here.\n", workdir)
+	if s.Crashes > 0 {
+		fmt.Fprintf(w, "To see the crashes: longtail crash list --workdir %s\n", workdir)
+	}
+}

@@ -1,0 +1,128 @@
+package crash
+
+import (
+	"cmp"
+	"crypto/sha1"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"longtail/internal/diag"
+)
+
+// maxLogs is how many showings of a crash are kept. The first always stays; later ones take turns.
+const maxLogs = 20
+
+// Crash sums up all showings of one title.
+type Crash struct {
+	ID    string    `json:"id"`
+	Title string    `json:"title"`
+	Count int       `json:"count"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+	// FoundAfter is how long the workdir had been fuzzed when the crash was first seen.
+	FoundAfter float64 `json:"found_after_seconds"`
+	Dir        string  `json:"dir,omitempty"`
+}
+
+// Store is the crashes directory of a workdir, laid out as syzkaller's. It is safe for concurrent use.
+type Store struct {
+	dir string
+	mu  sync.Mutex
+}
+
+// NewStore returns the store of a workdir.
+func NewStore(workdir string) *Store { return &Store{dir: filepath.Join(workdir, "crashes")} }
+
+// Add saves one showing of a crash, with its log.
+func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id, now := fmt.Sprintf("%x", sha1.Sum([]byte(report.Title))), time.Now().UTC().Truncate(time.Second)
+	crash, err := s.read(id)
+	if err != nil {
+		crash = Crash{ID: id, Title: report.Title, First: now, FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds()}
+	}
+	index := crash.Count
+	if index >= maxLogs {
+		index = 1 + (index-1)%(maxLogs-1)
+	}
+	crash.Count, crash.Last, crash.Dir = crash.Count+1, now, ""
+	summary, _ := json.Marshal(crash)
+	crash.Dir = filepath.Join(s.dir, id)
+	err = os.MkdirAll(crash.Dir, 0o755)
+	// The description goes last: a directory without one is not yet a crash.
+	for _, file := range [][2]string{
+		{fmt.Sprint("log", index), log}, {fmt.Sprint("report", index), report.Text},
+		{"summary.json", string(summary) + "\n"}, {"description", report.Title + "\n"},
+	} {
+		if err == nil && file[1] != "" {
+			err = renameio.WriteFile(filepath.Join(crash.Dir, file[0]), []byte(file[1]), 0o644)
+		}
+	}
+	if err != nil {
+		return crash, fmt.Errorf("saving the crash %q: %w", report.Title, err)
+	}
+	return crash, nil
+}
+
+func (s *Store) read(id string) (Crash, error) {
+	dir := filepath.Join(s.dir, id)
+	description := filepath.Join(dir, "description")
+	title, err := os.ReadFile(description)
+	if err != nil {
+		return Crash{}, err
+	}
+	var crash Crash
+	// syzkaller writes no summary, so its crashes are summed up from their logs.
+	if summary, _ := os.ReadFile(filepath.Join(dir, "summary.json")); json.Unmarshal(summary, &crash) != nil || crash.Count < 1 {
+		logs, _ := fs.Glob(os.DirFS(dir), "log[0-9]*")
+		crash = Crash{Count: len(logs)}
+		if info, err := os.Stat(description); err == nil {
+			crash.First, crash.Last = info.ModTime().UTC(), info.ModTime().UTC()
+		}
+	}
+	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(string(title)))
+	return crash, nil
+}
+
+// List returns the crashes in the order that they were found.
+func (s *Store) List() ([]Crash, error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	crashes := []Crash{}
+	for _, entry := range entries {
+		if crash, err := s.read(entry.Name()); err == nil {
+			crashes = append(crashes, crash)
+		}
+	}
+	slices.SortFunc(crashes, func(a, b Crash) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Title, b.Title)) })
+	return crashes, nil
+}
+
+// Find returns the one crash that has this title, an ID that starts so, or a title that holds it.
+func (s *Store) Find(query string) (Crash, error) {
+	crashes, err := s.List()
+	if err != nil {
+		return Crash{}, err
+	}
+	if i := slices.IndexFunc(crashes, func(c Crash) bool { return c.Title == query }); i >= 0 {
+		return crashes[i], nil
+	}
+	crashes = slices.DeleteFunc(crashes, func(c Crash) bool { return !strings.HasPrefix(c.ID, query) && !strings.Contains(c.Title, query) })
+	if len(crashes) != 1 {
+		return Crash{}, fmt.Errorf("%d crashes in %s match %q; 'longtail crash list' shows their IDs", len(crashes), s.dir, query)
+	}
+	return crashes[0], nil
+}

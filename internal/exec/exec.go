@@ -1,0 +1,117 @@
+// Package exec is where sources of programs meet the executors that run them.
+package exec
+
+import (
+	"context"
+	"time"
+
+	"longtail/internal/prog"
+)
+
+// Collect says what to record of a program's calls, besides their errnos.
+type Collect uint8
+
+// The choices of Collect.
+const (
+	CollectNothing Collect = iota
+	CollectCoverage
+	CollectComparisons
+)
+
+// Request asks for one program to be run or, if Prog is nil, for the files that match Glob.
+type Request struct {
+	Prog    *prog.Prog
+	Glob    string
+	Collect Collect
+	// Fresh asks for a process that has run no other program.
+	Fresh bool
+	// Done is called exactly once. It must be quick, and must not keep the Result or its slices.
+	Done func(*Result)
+}
+
+// Status says how a request ended.
+type Status uint8
+
+// The ways that a request ends.
+const (
+	// Completed means that every call was made, though some may have stayed blocked.
+	Completed Status = iota
+	// Died means that the program ended its own process.
+	Died
+	TimedOut
+	// Lost means that the guest went down while the program ran.
+	Lost
+	// NotRun means that the guest went down, or was stopped, before it could finish. It is safe to ask again.
+	NotRun
+	// Refused means that no executor could run the request; Result.Err says why.
+	Refused
+)
+
+func (s Status) String() string {
+	return [...]string{"completed", "died", "timed out", "lost", "not run", "refused"}[s]
+}
+
+// Result is what came of a request.
+type Result struct {
+	Status Status
+	Err    error
+	// Calls has an entry for each call of the program.
+	Calls []CallResult
+	// Elapsed is the guest's time for the program and for cleaning up after it.
+	Elapsed time.Duration
+	// Paths answers a glob.
+	Paths []string
+}
+
+// CallResult is what came of one call. Errno means something only if the call Finished.
+type CallResult struct {
+	Started, Finished, Blocked, FaultInjected bool
+
+	Errno int
+	// Trace lists the kernel's blocks in the order that they ran.
+	Trace       []uint64
+	Comparisons []prog.Comparison
+}
+
+// Succeeded reports whether the call returned without an error.
+func (c *CallResult) Succeeded() bool { return c.Finished && c.Errno == 0 }
+
+// Source supplies requests.
+type Source interface {
+	// Next returns a request, or nil if there is none just now. It does not block.
+	Next() *Request
+}
+
+// Features says what a guest's kernel can do for the fuzzer.
+type Features struct {
+	Coverage, Comparisons, Faults bool
+}
+
+// Executor runs requests in one guest.
+type Executor interface {
+	Features() Features
+	// Unsupported says why the executor cannot make a call, or returns "".
+	Unsupported(*prog.Syscall) string
+	// Run serves source until ctx ends, when it returns nil, or until the guest goes down. Either
+	// way every request that it took is done by then.
+	Run(ctx context.Context, source Source) *Loss
+	Close() error
+}
+
+// Loss describes a guest that went down.
+type Loss struct {
+	// Reason says how that was noticed. It serves as the title if the console holds no report.
+	Reason  string
+	Console string
+	// Recent lists the last programs of each proc, oldest first.
+	Recent []Execution
+}
+
+// Execution is a program that a guest has run, or was running.
+type Execution struct {
+	Prog     *prog.Prog
+	Proc, ID int
+	Started  time.Time
+	// InCall is the call that was running when the guest went down, or nil.
+	InCall *prog.Syscall
+}

@@ -1,0 +1,88 @@
+package native
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// decoder turns slots into results. It reuses its memory, so a result lasts until the next one.
+type decoder struct {
+	slot        slot
+	result      exec.Result
+	words       []uint64
+	comparisons []prog.Comparison
+}
+
+// maxWords is what all of a proc's traces hold. An honest guest's calls cannot add up to more.
+const maxWords = mainTraceWords + (maxThreads-1)*spareTraceWords
+
+// maxErrno is the kernel's own bound.
+const maxErrno = 4095
+
+func (d *decoder) decode(p *proc, pending pending) *exec.Result {
+	p.readSlot(&d.slot)
+	d.words, d.comparisons = d.words[:0], d.comparisons[:0]
+	elapsed := time.Duration(d.slot.elapsedMicros) * time.Microsecond
+	d.result = exec.Result{Calls: d.result.Calls[:0], Elapsed: min(elapsed, pending.timeout())}
+	switch d.slot.status {
+	case statusDone:
+	case statusTimedOut:
+		d.result.Status = exec.TimedOut
+	default:
+		d.result.Status = exec.Died
+	}
+	if pending.request.Prog == nil {
+		answer := make([]byte, min(d.slot.size, pending.size))
+		p.ring.read(answer, dataOffset+int(pending.offset))
+		if d.result.Status == exec.Completed {
+			d.result.Paths = strings.FieldsFunc(string(answer), func(r rune) bool { return r == 0 })
+		}
+		return &d.result
+	}
+	for i := range pending.request.Prog.Calls {
+		var record callRecord
+		if uint32(i) < d.slot.calls {
+			record = d.slot.results[i]
+		}
+		call := exec.CallResult{
+			Started: record.flags&callStarted != 0, Finished: record.flags&callFinished != 0,
+			Blocked: record.flags&callBlocked != 0, FaultInjected: record.flags&callFaulted != 0,
+			Errno: int(min(record.errno, maxErrno)),
+		}
+		switch pending.request.Collect {
+		case exec.CollectCoverage:
+			call.Trace = d.trace(p, record)
+		case exec.CollectComparisons:
+			call.Comparisons = d.readComparisons(d.trace(p, record))
+		}
+		d.result.Calls = append(d.result.Calls, call)
+	}
+	return &d.result
+}
+
+func (d *decoder) trace(p *proc, record callRecord) []uint64 {
+	buffer, start, count := p.traces[record.thread%maxThreads], int(record.traceStart), int(record.traceEnd)-int(record.traceStart)
+	// The buffer's first word is KCOV's count.
+	if record.flags&callTraced == 0 || count <= 0 || (1+start+count)*8 > buffer.size() || len(d.words)+count > maxWords {
+		return nil
+	}
+	used := len(d.words)
+	d.words = slices.Grow(d.words, count)[:used+count]
+	buffer.read(bytesOf(d.words[used:]), (1+start)*8)
+	return d.words[used:]
+}
+
+// readComparisons decodes KCOV's records: a type, two operands and an address.
+func (d *decoder) readComparisons(words []uint64) []prog.Comparison {
+	used := len(d.comparisons)
+	for ; len(words) >= comparisonWords; words = words[comparisonWords:] {
+		d.comparisons = append(d.comparisons, prog.Comparison{
+			Const: words[0]&1 != 0, Size: 1 << (words[0] >> 1 & 3), A: words[1], B: words[2], PC: words[3],
+		})
+	}
+	return d.comparisons[used:]
+}

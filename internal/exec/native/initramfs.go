@@ -1,0 +1,94 @@
+package native
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"unsafe"
+
+	"github.com/cavaliergopher/cpio"
+
+	"longtail/executor"
+	"longtail/internal/hostdeps"
+)
+
+// compilerFlags returns the flags that the executor is built with.
+func compilerFlags() []string {
+	return []string{
+		"-O2", "-static", "-s", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra",
+		// Threads share one thread-local block, and leave signal handlers by a jump.
+		"-fno-stack-protector", "-fcf-protection=none",
+		fmt.Sprint("-DHOST_ROOT_SIZE=", unsafe.Sizeof(rootPage{})), fmt.Sprint("-DHOST_SLOT_SIZE=", slotSize), fmt.Sprint("-DHOST_RING_SIZE=", ringSize),
+	}
+}
+
+// buildExecutor compiles the embedded source, or finds the result in the cache.
+func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
+	source := executor.Source()
+	names, _ := fs.Glob(source, "*")
+	hash := sha256.New()
+	fmt.Fprintln(hash, flags)
+	for _, name := range names {
+		text, _ := fs.ReadFile(source, name)
+		hash.Write(text)
+	}
+	cache, err := hostdeps.CacheDir("executor")
+	if err != nil {
+		return nil, err
+	}
+	cached := filepath.Join(cache, fmt.Sprintf("init-%x", hash.Sum(nil)[:8]))
+	if binary, err := os.ReadFile(cached); err == nil {
+		return binary, nil
+	}
+	err = hostdeps.Require("building the guest's executor",
+		hostdeps.Dep{Name: "gcc", Package: "gcc"}, hostdeps.Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"})
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(cache, "build")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := os.CopyFS(dir, source); err != nil {
+		return nil, err
+	}
+	units, _ := fs.Glob(source, "*.c")
+	cmd := exec.CommandContext(ctx, "gcc", append(append(units, flags...), "-pthread", "-o", "init")...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, errors.Join(ctx.Err(), fmt.Errorf("building the guest's executor, which needs gcc for x86-64 and a static C library: %w\n%s", err, strings.TrimSpace(string(output))))
+	}
+	// It is never run on this machine, so it is not kept executable.
+	built := filepath.Join(dir, "init")
+	if err := errors.Join(os.Chmod(built, 0o644), os.Rename(built, cached)); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(cached)
+}
+
+// Initramfs returns the archive that guests boot: the executor as /init, and nothing else to speak of.
+func Initramfs(ctx context.Context) ([]byte, error) {
+	binary, err := buildExecutor(ctx, compilerFlags())
+	if err != nil {
+		return nil, err
+	}
+	var archive bytes.Buffer
+	w := cpio.NewWriter(&archive)
+	add := func(name string, content []byte) {
+		err = errors.Join(err, w.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
+		_, writeErr := w.Write(content)
+		err = errors.Join(err, writeErr)
+	}
+	add("init", binary)
+	add("longtail-guest", nil)
+	err = errors.Join(err, w.Close())
+	return archive.Bytes(), err
+}

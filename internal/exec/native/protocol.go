@@ -1,0 +1,87 @@
+package native
+
+import "unsafe"
+
+// This file mirrors executor/src/protocol.h, whose comments explain the fields.
+
+const (
+	pageSize = 4096
+	// MaxProcs is the most procs that one guest has.
+	MaxProcs        = 16
+	maxThreads      = 8
+	maxCalls        = 64
+	slotCount       = 32
+	dataBytes       = 4 << 20
+	mainTraceWords  = 512 << 10
+	spareTraceWords = 64 << 10
+	directoryPages  = 64
+	comparisonWords = 4
+)
+
+const (
+	featureCoverage = 1 << iota
+	featureComparisons
+	featureFaults
+)
+
+const (
+	activityExecutor = iota
+	activityCall
+	activityWaiting
+	activityStarved
+	activities
+)
+
+const (
+	requestCoverage = 1 << iota
+	requestComparisons
+	requestFresh
+	requestGlob
+	requestPages
+)
+
+const (
+	statusDone = iota
+	statusDied
+	statusTimedOut
+)
+
+const (
+	callStarted = 1 << iota
+	callFinished
+	callBlocked
+	callFaulted
+	callTraced
+)
+
+type rootPage struct {
+	heartbeat, activity, features uint32
+	directory                     [directoryPages]uint32
+}
+
+type callRecord struct {
+	flags, thread        uint8
+	errno                uint16
+	traceStart, traceEnd uint32
+}
+
+type slotRequest struct {
+	flags, offset, size, footprint, timeoutMillis uint32
+}
+
+type slot struct {
+	slotRequest
+	status, elapsedMicros, calls uint32
+	results                      [maxCalls]callRecord
+}
+
+type ringCounters struct {
+	submitted, consumed, started, finished uint32
+}
+
+const (
+	slotSize    = int(unsafe.Sizeof(slot{}))
+	slotsOffset = int(unsafe.Sizeof(ringCounters{}))
+	dataOffset  = (slotsOffset + slotCount*slotSize + pageSize - 1) / pageSize * pageSize
+	ringSize    = dataOffset + dataBytes
+)

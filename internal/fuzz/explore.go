@@ -1,0 +1,124 @@
+package fuzz
+
+import (
+	"math"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// strategy is a way to get the next program. The first values are those of prog.Mutation.
+type strategy uint8
+
+const (
+	generate = strategy(prog.Mutations) + iota
+	followHints
+	injectFaults
+	strategies
+)
+
+const strategyFloor = 0.25
+
+func (s strategy) String() string {
+	if s < generate {
+		return prog.Mutation(s).String()
+	}
+	return [...]string{"generate", "hints", "faults"}[s-generate]
+}
+
+// origin is the choice that led to a program, which is charged for its time and credited with its finds.
+type origin struct {
+	area     *area
+	strategy strategy
+}
+
+// New programs have this many calls. Longer ones take longer to minimise than they save.
+const minLength, maxLength = 4, 16
+
+// explore returns a program that has not been tried.
+func (s *source) explore() *exec.Request {
+	s.mu.Lock()
+	from := origin{s.areas[s.rnd.IntN(len(s.areas))], generate}
+	if !s.cfg.Blind {
+		from = origin{s.areas[s.byArea.choose(s.rnd)], strategy(s.byStrategy.choose(s.rnd))}
+	}
+	var request func() *exec.Request
+	switch from.strategy {
+	case followHints:
+		request = s.nextHint(from)
+	case injectFaults:
+		request = s.nextFault(from)
+	}
+	if request == nil && from.strategy > generate {
+		from.strategy = strategy(s.rnd.IntN(int(generate)))
+	}
+	if request == nil {
+		request = s.nextProgram(from)
+	}
+	s.mu.Unlock()
+	return request()
+}
+
+// nextProgram chooses under the lock, and returns the slow part, which needs none.
+func (s *source) nextProgram(from origin) func() *exec.Request {
+	if from.strategy == generate || len(from.area.entries) == 0 {
+		from.strategy = generate
+		var first *prog.Syscall
+		if calls := from.area.calls; len(calls) > 0 {
+			if call := calls[s.rnd.IntN(len(calls))]; s.rnd.Float64() < s.generator.Weight(call) {
+				first = call
+			}
+		}
+		return func() *exec.Request {
+			return s.attempt(s.generator.Generate(s.rnd, first, minLength+s.rnd.IntN(maxLength-minLength+1)), from)
+		}
+	}
+	parent, donors := from.area.pick(s.rnd), from.area
+	if other := s.areas[s.rnd.IntN(len(s.areas))]; len(other.entries) > 0 && s.rnd.IntN(2) == 0 {
+		donors = other
+	}
+	donor := donors.entries[s.rnd.IntN(len(donors.entries))]
+	return func() *exec.Request {
+		p := s.generator.Mutate(s.rnd, parent.prog, prog.Mutation(from.strategy), donor.prog)
+		// Many states lie two or three steps away, with nothing new in between.
+		for from.strategy != strategy(prog.MutateRace) && s.rnd.IntN(2) == 0 {
+			p = s.generator.Mutate(s.rnd, p, followUps[s.rnd.IntN(len(followUps))], nil)
+		}
+		return s.attempt(p, from)
+	}
+}
+
+var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateRepeat}
+
+// attempt returns the request that runs a new program and follows up on what it finds.
+func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
+	s.dropAvoided(p)
+	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, Done: func(result *exec.Result) {
+		s.charge(from, p, result)
+		if found := s.findings(p, result); len(found) > 0 && !s.cfg.Blind {
+			s.jobs.Go(func() { s.credit(from, s.triage(p.WithoutProps(), found, true)) })
+		}
+	}}
+}
+
+func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
+	if result.Status > exec.TimedOut {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byArea.charge(from.area.index, result.Elapsed)
+	f.byStrategy.charge(int(from.strategy), result.Elapsed)
+	f.totals.strategies[from.strategy].Execs++
+	f.noteCost(p, result)
+}
+
+// credit rewards a choice for new edges. The logarithm keeps one lucky find from taking all the time.
+func (f *Fuzzer) credit(from origin, edges int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	reward := math.Log2(float64(1 + edges))
+	f.byArea.reward(from.area.index, reward)
+	f.byStrategy.reward(int(from.strategy), reward)
+	f.totals.strategies[from.strategy].Edges += int64(edges)
+}

@@ -1,0 +1,154 @@
+// Package fuzz decides what to run next, and what a result is worth.
+package fuzz
+
+import (
+	"context"
+	"crypto/sha1"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"longtail/internal/corpus"
+	"longtail/internal/cover"
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// Config says what to fuzz and how.
+type Config struct {
+	Target  *prog.Target
+	Enabled []*prog.Syscall
+	// Globs gives the guest's files for each glob pattern.
+	Globs    map[string][]string
+	Features exec.Features
+	// Blind turns feedback off: coverage is measured, but every program is a new one.
+	Blind bool
+	Seed  uint64
+	// MaxExecs ends the run after so many programs; 0 means never.
+	MaxExecs int64
+
+	Store *corpus.Store
+	// Kernel identifies the kernel build that stored signals belong to.
+	Kernel string
+}
+
+// Fuzzer is the state that all guests share. It is safe for concurrent use.
+type Fuzzer struct {
+	cfg       Config
+	generator *prog.Generator
+	enabled   []bool
+
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	jobs sync.WaitGroup
+	// urgent holds the runs that triage waits for. They go before anything new.
+	urgent exec.Queue
+
+	// edges holds what has been seen and needs no triage; blocks is the coverage that users are told of.
+	edges, blocks   *cover.Set
+	issued, sources atomic.Int64
+
+	mu         sync.Mutex
+	areas      []*area
+	areaOf     map[string]*area
+	byArea     *bandit
+	byStrategy *bandit
+	programs   map[[sha1.Size]byte]bool
+	// strikes counts the times that an edge has failed triage.
+	strikes map[uint32]uint8
+	// hinted counts the hints tried for each comparison and value.
+	hinted map[[2]uint64]uint8
+	calls  []callState
+	totals totals
+}
+
+// ErrMaxExecs is the cause with which a fuzzer stops after Config.MaxExecs programs.
+var ErrMaxExecs = errors.New("the limit of executions is reached")
+
+// New returns a fuzzer that carries on from what the store holds. It calls stop when it has run
+// its last program or cannot go on. Ctx must end before Close is called.
+func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer, error) {
+	generator, err := prog.NewGenerator(cfg.Target, cfg.Enabled, cfg.Globs)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fuzzer{
+		cfg: cfg, generator: generator, ctx: ctx, stop: stop,
+		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
+		edges: cover.NewSet(), blocks: cover.NewSet(), areaOf: map[string]*area{},
+		programs: map[[sha1.Size]byte]bool{}, strikes: map[uint32]uint8{}, hinted: map[[2]uint64]uint8{},
+	}
+	for _, call := range cfg.Enabled {
+		f.enabled[call.ID] = true
+		f.addToArea(call)
+	}
+	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(strategies), strategyFloor)
+	return f, f.resume()
+}
+
+// Close waits for work in progress to end, and saves the statistics.
+func (f *Fuzzer) Close() error {
+	f.jobs.Wait()
+	return f.Save()
+}
+
+// source is one guest's view of the fuzzer, with random numbers of its own.
+type source struct {
+	*Fuzzer
+	rnd *rand.Rand
+}
+
+// NewSource returns a source of requests for one executor.
+func (f *Fuzzer) NewSource() exec.Source {
+	return &source{f, rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
+}
+
+// Next implements exec.Source.
+func (s *source) Next() *exec.Request {
+	if issued := s.issued.Add(1); s.cfg.MaxExecs > 0 && issued > s.cfg.MaxExecs {
+		s.issued.Add(-1)
+		return nil
+	}
+	request := s.urgent.Next()
+	if request == nil {
+		request = s.explore()
+	}
+	counted := *request
+	counted.Done = func(result *exec.Result) {
+		s.count(request.Prog, result)
+		request.Done(result)
+	}
+	return &counted
+}
+
+// finding is the new edges of one call.
+type finding struct {
+	call  int
+	edges []uint32
+}
+
+// trace returns the feedback of one call.
+func (f *Fuzzer) trace(p *prog.Prog, result *exec.Result, call int) []uint64 {
+	switch {
+	case call >= len(result.Calls):
+		return nil
+	case f.cfg.Features.Coverage:
+		return result.Calls[call].Trace
+	case result.Calls[call].Finished:
+		return cover.ErrnoTrace(p.Calls[call].Meta.Name, result.Calls[call].Errno)
+	}
+	return nil
+}
+
+// findings marks a result's edges as seen, and returns those that were not.
+func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
+	for call := range result.Calls {
+		if edges := f.edges.AddTrace(f.trace(p, result, call), f.blocks, nil); len(edges) > 0 {
+			slices.Sort(edges)
+			found = append(found, finding{call, edges})
+		}
+	}
+	return found
+}

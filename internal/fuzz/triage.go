@@ -1,0 +1,115 @@
+package fuzz
+
+import (
+	"crypto/sha1"
+	"slices"
+	"time"
+
+	"longtail/internal/corpus"
+	"longtail/internal/cover"
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// A kernel takes other paths on a cold cache or after a preemption, so one run proves nothing.
+// With the run that found them and the last one, in a fresh process, edges must show four times.
+const confirmingRuns = 2
+
+// An edge that fails triage may belong to another program, so it can be found again a few times.
+const maxStrikes = 3
+
+// rerun is what one more run shows of some findings.
+type rerun struct {
+	// kept holds, for each finding, those of its edges that showed again.
+	kept      [][]uint32
+	succeeded []bool
+	elapsed   time.Duration
+}
+
+func (f *Fuzzer) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
+	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found))}
+	again, err := exec.Do(f.ctx, &f.urgent, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
+		again := rerun{elapsed: result.Elapsed}
+		for _, each := range found {
+			again.kept = append(again.kept, cover.Keep(each.edges, f.trace(p, result, each.call)))
+			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
+		}
+		return again
+	})
+	if err != nil {
+		return blank
+	}
+	return again
+}
+
+// triage keeps the findings that hold up, each in a program of its own, and counts their edges.
+func (f *Fuzzer) triage(p *prog.Prog, found []finding, minimize bool) (edges int) {
+	var last rerun
+	for range confirmingRuns {
+		last = f.rerun(p, found, false)
+		for i := range found {
+			f.narrow(&found[i], last.kept[i])
+		}
+		if !slices.ContainsFunc(found, func(each finding) bool { return len(each.edges) > 0 }) {
+			return 0
+		}
+	}
+	for i, each := range found {
+		if len(each.edges) == 0 {
+			continue
+		}
+		small, cost := p, last.elapsed
+		if minimize {
+			small, each.call = prog.Minimize(p, each.call, func(smaller *prog.Prog, call int) bool {
+				again := f.rerun(smaller, []finding{{call, each.edges}}, false)
+				// A call that succeeds is the better start for mutation.
+				same := len(again.kept[0]) == len(each.edges) && (again.succeeded[0] || !last.succeeded[i])
+				if same {
+					cost = again.elapsed
+				}
+				return same
+			})
+		}
+		// A worker that is reused could hide a need for what an earlier program left.
+		if f.narrow(&each, f.rerun(small, []finding{each}, true).kept[0]); len(each.edges) > 0 {
+			f.keep(small, corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost})
+			edges += len(each.edges)
+		}
+	}
+	return edges
+}
+
+// narrow leaves a finding with the edges that showed again.
+func (f *Fuzzer) narrow(found *finding, kept []uint32) {
+	flaky := slices.DeleteFunc(found.edges, func(edge uint32) bool {
+		_, ok := slices.BinarySearch(kept, edge)
+		return ok
+	})
+	f.forgive(flaky)
+	found.edges = kept
+}
+
+// forgive lets edges that no program is kept for be found again.
+func (f *Fuzzer) forgive(edges []uint32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, edge := range edges {
+		if f.strikes[edge] < maxStrikes-1 {
+			f.strikes[edge]++
+			f.edges.Remove(edge)
+		}
+	}
+}
+
+func (f *Fuzzer) keep(p *prog.Prog, signal corpus.Signal) {
+	text := p.Text()
+	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}}); err != nil {
+		f.stop(err)
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.programs[sha1.Sum([]byte(text))] = true
+	f.totals.corpusEdges += len(signal.Edges)
+	f.admit(&entry{prog: p, call: signal.Call, edges: len(signal.Edges), cost: signal.Cost})
+}
