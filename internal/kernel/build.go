@@ -123,7 +123,8 @@ func (b *Built) build(ctx context.Context, opts Options, config Config) error {
 		if err != nil {
 			return err
 		}
-		args = append(args, "core-y="+dir)
+		// The top Kbuild file links the directories of this variable, which x86 leaves empty.
+		args = append(args, "ARCH_CORE="+dir)
 	}
 	if err := b.compile(ctx, opts.Progress, args); err != nil {
 		return err

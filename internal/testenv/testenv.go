@@ -1,0 +1,73 @@
+// Package testenv gives tests their descriptions, kernels and peer.
+package testenv
+
+import (
+	"context"
+	"os"
+	"sync"
+	"testing"
+
+	"longtail/descriptions"
+	"longtail/internal/kernel"
+	"longtail/internal/prog"
+	"longtail/internal/syzlang"
+)
+
+func must[T any](tb testing.TB, get func() (T, error)) T {
+	tb.Helper()
+	value, err := get()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return value
+}
+
+func compileOnce(read func() ([]syzlang.Source, error)) func() (*syzlang.Result, error) {
+	return sync.OnceValues(func() (*syzlang.Result, error) {
+		sources, err := read()
+		if err != nil {
+			return nil, err
+		}
+		return syzlang.Compile(sources, "amd64")
+	})
+}
+
+var (
+	builtin = compileOnce(func() ([]syzlang.Source, error) { return syzlang.ReadFS(descriptions.FS(), "linux") })
+	peer    = compileOnce(func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
+)
+
+// Builtin returns the built-in descriptions.
+func Builtin(tb testing.TB) *syzlang.Result { return must(tb, builtin) }
+
+// SyzkallerDir returns a built checkout of syzkaller, or skips the test.
+func SyzkallerDir(tb testing.TB) string {
+	dir := os.Getenv("SYZKALLER_DIR")
+	if dir == "" {
+		tb.Skip("set SYZKALLER_DIR to a built checkout of syzkaller at 1e72964b0")
+	}
+	return dir
+}
+
+// SyzkallerTarget returns syzkaller's descriptions, or skips the test.
+func SyzkallerTarget(tb testing.TB) *prog.Target {
+	SyzkallerDir(tb)
+	return must(tb, peer).Target
+}
+
+// Kernel returns the default kernel, with or without the planted bugs, and builds it if need be.
+// Under -short it skips the test.
+func Kernel(tb testing.TB, planted bool) *kernel.Built {
+	if testing.Short() {
+		tb.Skip("needs a guest kernel")
+	}
+	return must(tb, func() (*kernel.Built, error) {
+		return kernel.Build(context.Background(), kernel.Options{PlantedBugs: planted})
+	})
+}
+
+// Parse reads a program strictly.
+func Parse(tb testing.TB, target *prog.Target, text string) *prog.Prog {
+	tb.Helper()
+	return must(tb, func() (*prog.Prog, error) { return target.Parse(text, prog.Strict) })
+}
