@@ -54,10 +54,13 @@ func (c *Call) mutable() bool {
 	return total > 0
 }
 
+// A value with few choices is often drawn again, and running the same program is a waste.
+const maxMutationTries = 5
+
 // mutateCall changes values of a call that follows those built so far.
 func (b *builder) mutateCall(c *Call) {
 	b.budget, b.depth = valuesPerCall/2, 0
-	for more := true; more; more = b.oneIn(3) {
+	for tries, changed := 0, false; !changed && tries < maxMutationTries || b.oneIn(3); tries++ {
 		var chosen *Arg
 		total := 0
 		c.eachArg(func(a *Arg) {
@@ -69,7 +72,10 @@ func (b *builder) mutateCall(c *Call) {
 		if chosen == nil {
 			return
 		}
+		old := *chosen
 		b.target.change(c, chosen, b.arg, func() { b.mutateArg(chosen) })
+		changed = changed || old.Data != chosen.Data || old.Source != chosen.Source || old.Aux != chosen.Aux ||
+			old.Val != chosen.Val && !chosen.unplaced || len(old.Inner) != len(chosen.Inner)
 	}
 }
 

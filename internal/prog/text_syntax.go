@@ -116,6 +116,10 @@ func (s *lineScanner) word(want string) string {
 	for s.at < len(s.text) && isWordByte(s.text[s.at]) {
 		s.at++
 	}
+	// In UTF-16 a NUL follows each letter, which must not pass for the end of a name.
+	if s.at < len(s.text) && s.text[s.at] == 0 {
+		s.unexpected(want)
+	}
 	return s.text[start:s.at]
 }
 

@@ -1,0 +1,55 @@
+package internal
+
+import (
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// mayImport gives the project's packages that each may import, tests apart. Any may import the
+// leaves diag and hostdeps.
+var mayImport = map[string][]string{
+	"longtail":     {"cli"},
+	"cli":          {"campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
+	"campaign":     {"corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
+	"fuzz":         {"corpus", "cover", "exec", "prog"},
+	"native":       {"exec", "executor", "prog", "vm"},
+	"exec":         {"prog"},
+	"extract":      {"syzlang"},
+	"syzlang":      {"prog"},
+	"testenv":      {"descriptions", "kernel", "prog", "syzlang"},
+	"corpus":       {},
+	"cover":        {},
+	"crash":        {},
+	"descriptions": {},
+	"diag":         {},
+	"executor":     {},
+	"hostdeps":     {},
+	"internal":     {},
+	"kernel":       {},
+	"prog":         {},
+	"vm":           {},
+}
+
+func TestImportRules(t *testing.T) {
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "longtail/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(listing)) {
+		fields := strings.Fields(line)
+		name := path.Base(fields[0])
+		allowed, listed := mayImport[name]
+		if !listed {
+			t.Errorf("%s has no rule", fields[0])
+		}
+		for _, imported := range fields[1:] {
+			own := strings.HasPrefix(imported, "longtail/")
+			if own && !slices.Contains(append(allowed, "diag", "hostdeps"), path.Base(imported)) || name == "prog" && imported == "os" {
+				t.Errorf("%s imports %s", fields[0], imported)
+			}
+		}
+	}
+}
