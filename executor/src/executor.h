@@ -1,5 +1,6 @@
-// What the executor's parts share. init starts a supervisor for each proc; a supervisor forks a
-// worker, whose threads run programs, and has a watcher that sees when their calls block.
+// What the executor's parts share. init starts a supervisor for each proc. A supervisor forks a
+// nursery, which starts workers in its own address space; a worker's threads run programs. The
+// supervisor's watcher thread sees when their calls block.
 #pragma once
 
 #include <stdbool.h>
@@ -20,10 +21,12 @@ enum residue {
 	RESIDUE_FILES = 2,
 	RESIDUE_MEMORY = 4,
 	RESIDUE_QUEUES = 8,
-	// Only the supervisor can undo the rest, so they end the worker.
-	RESIDUE_PROCESS = 16,
-	RESIDUE_MOUNTS = 32,
-	RESIDUE_NETWORK = 64,
+	// This takes a new worker.
+	RESIDUE_TASK = 16,
+	// The rest take a new nursery too.
+	RESIDUE_PROCESS = 32,
+	RESIDUE_MOUNTS = 64,
+	RESIDUE_NETWORK = 128,
 };
 
 // One thread's KCOV buffer, used as a ring that the host reads in place.
@@ -50,7 +53,6 @@ struct thread {
 struct proc {
 	struct ring *ring;
 	unsigned id;
-	pid_t worker;
 	// The thread that holds the baton runs the program. While it is inside a call, this is
 	// 1 + MAX_THREADS * a serial number + its index, and the watcher may swap that for 0.
 	_Atomic uint32_t baton;
@@ -117,16 +119,20 @@ void network_renew(void);
 void note_residue(long number, const uint64_t args[6], long result);
 bool reset_shared_state(void);
 bool reset_worker(unsigned thread, struct slot *slot);
+bool reset_nursery(void);
 bool map_data_area(void);
 
-// supervisor.c, watcher.c and worker.c
+// supervisor.c, nursery.c, watcher.c and worker.c
 _Noreturn void supervise(void);
 void finish_request(enum status status);
 void watcher_start(void);
 struct thread *parked_thread(void);
 void wake_thread(struct thread *thread);
 void interrupt_thread(const struct thread *thread);
-_Noreturn void work(void);
+_Noreturn void nurse(void);
+pid_t start_worker(void);
+void end_open_traces(void);
+bool request_is_open(void);
 
 // signals.c
 void signals_catch(void);

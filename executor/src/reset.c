@@ -5,6 +5,7 @@
 #include <linux/ipc.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -88,7 +89,7 @@ static bool reset_memory(unsigned thread, struct slot *slot)
 // reset_worker returns false if only a new worker will do.
 bool reset_worker(unsigned thread, struct slot *slot)
 {
-	if (proc->residue >= RESIDUE_PROCESS)
+	if (proc->residue >= RESIDUE_TASK)
 		return false;
 	close_program_fds();
 	if (!reset_memory(thread, slot) || !reset_shared_state())
@@ -98,6 +99,17 @@ bool reset_worker(unsigned thread, struct slot *slot)
 		if (RAW(SYS_chdir, (uintptr_t) "/work/dir"))
 			return false;
 	}
+	proc->residue = 0;
+	return true;
+}
+
+// reset_nursery cleans up after a worker that has ended. It returns false if only a new nursery will do.
+bool reset_nursery(void)
+{
+	if (proc->residue >= RESIDUE_PROCESS || !reset_memory(0, current_slot()) || !reset_shared_state())
+		return false;
+	// A change of user marks the address space, which lives on.
+	prctl(PR_SET_DUMPABLE, 1);
 	proc->residue = 0;
 	return true;
 }

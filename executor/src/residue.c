@@ -1,15 +1,17 @@
-// What each successful call leaves behind. A call that is not listed costs a new worker.
+// What each successful call leaves behind. A call that is not listed costs a new address space.
+#include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "executor.h"
 
-// Calls that are newer than the headers of some distributions.
+// Numbers that are newer than the headers of some distributions.
 enum {
 	NR_CACHESTAT = 451,
 	NR_FCHMODAT2 = 452,
@@ -18,6 +20,8 @@ enum {
 	NR_FUTEX_REQUEUE = 456,
 	NR_STATMOUNT = 457,
 	NR_LISTMOUNT = 458,
+	PRCTL_SET_MDWE = 65,
+	PRCTL_SET_MEMORY_MERGE = 67,
 };
 
 static uint32_t ioctl_residue(uint32_t command)
@@ -33,6 +37,15 @@ static uint32_t ioctl_residue(uint32_t command)
 		return RESIDUE_NETWORK;
 	// The ioctls of files; those of devices mostly end with the descriptor.
 	return _IOC_TYPE(command) == 'f' || _IOC_TYPE(command) == 'X' ? RESIDUE_FILES : 0;
+}
+
+static uint32_t prctl_residue(int option)
+{
+	switch (option) {
+	case PR_SET_MM: case PR_SET_THP_DISABLE: case PRCTL_SET_MDWE: case PRCTL_SET_MEMORY_MERGE:
+		return RESIDUE_PROCESS;
+	}
+	return RESIDUE_TASK;
 }
 
 static uint32_t residue_of(long number, const uint64_t args[6])
@@ -89,7 +102,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_dup2: case SYS_dup3:
 		return (uint32_t)args[1] <= STDERR_FILENO ? RESIDUE_STDIO : 0;
 	case SYS_close_range:
-		return args[2] & CLOSE_RANGE_UNSHARE ? RESIDUE_PROCESS : RESIDUE_STDIO;
+		return args[2] & CLOSE_RANGE_UNSHARE ? RESIDUE_TASK : RESIDUE_STDIO;
 	case SYS_open:
 		return args[1] & O_CREAT ? RESIDUE_FILES : 0;
 	case SYS_openat:
@@ -104,6 +117,18 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_mlock: case SYS_mlock2: case SYS_munlock: case SYS_munlockall: case SYS_remap_file_pages:
 	case SYS_shmat: case SYS_shmdt:
 		return RESIDUE_MEMORY;
+	case SYS_setuid: case SYS_setgid: case SYS_setreuid: case SYS_setregid: case SYS_setresuid: case SYS_setresgid:
+	case SYS_setfsuid: case SYS_setfsgid: case SYS_setgroups: case SYS_capset: case SYS_setpgid: case SYS_setsid:
+	case SYS_rt_sigaction: case SYS_rt_sigprocmask: case SYS_sigaltstack: case SYS_alarm: case SYS_setitimer:
+	case SYS_timer_create: case SYS_setrlimit: case SYS_prlimit64: case SYS_setpriority: case SYS_ioprio_set:
+	case SYS_sched_setscheduler: case SYS_sched_setparam: case SYS_sched_setattr: case SYS_sched_setaffinity:
+	case SYS_personality: case SYS_set_tid_address: case SYS_set_robust_list: case SYS_unshare: case SYS_setns:
+	case SYS_chroot: case SYS_add_key: case SYS_request_key: case SYS_keyctl: case SYS_seccomp:
+		return RESIDUE_TASK;
+	case SYS_prctl:
+		return prctl_residue(args[0]);
+	case SYS_arch_prctl:
+		return args[0] == ARCH_GET_FS || args[0] == ARCH_GET_GS ? 0 : RESIDUE_TASK;
 	case SYS_mq_open:
 		return RESIDUE_QUEUES;
 	case SYS_ioctl:

@@ -58,11 +58,7 @@ void sandbox_renew(uint32_t residue)
 {
 	if (residue & RESIDUE_NETWORK)
 		network_renew();
-	if (residue & RESIDUE_MOUNTS || !reset_shared_state())
-		renew_mounts();
-	else if (!(residue & RESIDUE_FILES))
-		return;
-	else if (rmdir("/work/dir"))
+	if (!reset_shared_state() || residue & RESIDUE_MOUNTS || rmdir("/work/dir"))
 		renew_mounts();
 	if (mkdir("/work/dir", 0777) || chdir("/work/dir"))
 		fail("making the working directory");

@@ -1,4 +1,5 @@
-// The first process of a proc's PID namespace. It forks workers and ends those that overrun.
+// The first process of a proc's PID namespace. It ends programs that overrun, and cleans up
+// whatever a worker and its nursery cannot.
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -6,15 +7,15 @@
 
 #include "executor.h"
 
-static bool request_is_open(void)
+bool request_is_open(void)
 {
 	return proc->ring->started != proc->ring->finished;
 }
 
-static void end_open_traces(void)
+void end_open_traces(void)
 {
 	struct slot *slot = current_slot();
-	for (uint32_t i = 0; i < slot->calls && i < MAX_CALLS; i++)
+	for (uint32_t i = 0; request_is_open() && i < slot->calls && i < MAX_CALLS; i++)
 		if (slot->results[i].flags & CALL_STARTED)
 			trace_end_call(&slot->results[i]);
 }
@@ -28,7 +29,7 @@ void finish_request(enum status status)
 	proc->ring->finished++;
 }
 
-static enum status await_worker(void)
+static enum status await_nursery(pid_t nursery)
 {
 	const struct timespec interval = {0, 100000000};
 	sigset_t child;
@@ -36,7 +37,7 @@ static enum status await_worker(void)
 	sigaddset(&child, SIGCHLD);
 	for (;;) {
 		sigtimedwait(&child, NULL, &interval);
-		if (waitpid(proc->worker, NULL, WNOHANG | WUNTRACED | __WALL))
+		if (waitpid(nursery, NULL, WNOHANG | WUNTRACED | __WALL))
 			return proc->ran ? STATUS_DONE : STATUS_DIED;
 		// The time is read first: a request that starts meanwhile then looks young, not old.
 		int64_t now = now_us();
@@ -45,19 +46,15 @@ static enum status await_worker(void)
 	}
 }
 
-static void start_worker(void)
+static pid_t start_nursery(void)
 {
 	proc->residue = 0;
-	for (unsigned i = 0; i < MAX_THREADS; i++) {
-		proc->threads[i].state = THREAD_UNBORN;
-		proc->threads[i].trace.record_words = 0;
-	}
 	long pid = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 	if (pid == 0)
-		work();
+		nurse();
 	if (pid < 0)
-		fail("forking a worker");
-	proc->worker = pid;
+		fail("forking a nursery");
+	return pid;
 }
 
 void supervise(void)
@@ -67,18 +64,15 @@ void supervise(void)
 	watcher_start();
 	sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
 	for (;;) {
-		start_worker();
-		enum status status = await_worker();
+		enum status status = await_nursery(start_nursery());
 		set_activity(ACTIVITY_EXECUTOR);
 		proc->baton = 0;
-		if (request_is_open())
-			end_open_traces();
+		end_open_traces();
 		kill(-1, SIGKILL);
 		while (waitpid(-1, NULL, __WALL) > 0)
 			;
-		// A call that never returned may have made files too.
-		if (status != STATUS_DONE)
-			proc->residue |= RESIDUE_FILES;
+		// A call that never returned may have made files, and the directory itself may be changed.
+		proc->residue |= RESIDUE_FILES;
 		sandbox_renew(proc->residue);
 		if (request_is_open())
 			finish_request(status);

@@ -4,14 +4,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "executor.h"
 
 enum {
-	STACK_BYTES = 64 << 10,
-	// Bounds whatever builds up unnoticed, such as mappings outside the data area.
+	STACK_BYTES = 256 << 10,
+	// Bounds whatever builds up unnoticed, such as a large descriptor table.
 	PROGRAMS_PER_WORKER = 1000,
 	DRAIN_US = 50000,
 };
@@ -97,7 +96,7 @@ static bool drain(unsigned self)
 	draining = true;
 	uint64_t deadline = now_us() + DRAIN_US;
 	for (int round = 0; others_busy(self, true); round++) {
-		if (now_us() > deadline || (round > 2 && proc->residue >= RESIDUE_PROCESS))
+		if (now_us() > deadline || (round > 2 && proc->residue >= RESIDUE_TASK))
 			return false;
 		if (round < 2)
 			RAW(SYS_sched_yield, 0);
@@ -191,22 +190,24 @@ static int thread_main(void *index)
 	return 0;
 }
 
-void work(void)
+static int first_thread_main(void *unused)
 {
-	// Kernel reports show this name, which says whose program was running.
-	char name[] = "longtail.00";
-	name[sizeof(name) - 3] += proc->id / 10;
-	name[sizeof(name) - 2] += proc->id % 10;
-	prctl(PR_SET_NAME, name);
-	sandbox_confine_worker();
-	if (!map_data_area())
-		retire();
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	proc->threads[0].tid = RAW(SYS_gettid, 0);
-	proc->threads[0].state = THREAD_BUSY;
+	return thread_main(unused);
+}
+
+// start_worker runs in the nursery, whose variables the last worker has used.
+pid_t start_worker(void)
+{
+	programs_run = 0;
 	threads_born = 1;
-	thread_main(0);
-	retire();
+	running = draining = false;
+	proc->baton = 0;
+	for (unsigned i = 0; i < MAX_THREADS; i++) {
+		proc->threads[i].state = i ? THREAD_UNBORN : THREAD_BUSY;
+		proc->threads[i].trace.record_words = 0;
+	}
+	return clone(first_thread_main, stacks[0] + STACK_BYTES, CLONE_VM | CLONE_PARENT_SETTID | SIGCHLD, NULL, &proc->threads[0].tid);
 }

@@ -100,12 +100,7 @@ func (b *builder) nextCall() *Syscall {
 		case len(b.calls) == 0 || roll < 8:
 			return b.Generator.calls
 		case roll < 70 && len(b.sources) > 0:
-			lineage := b.recentSource().Type.(*ResourceType).Resource.Lineage
-			kind := len(lineage) - 1
-			for kind > 0 && (b.oneIn(3) || len(b.takers[lineage[kind]]) == 0) {
-				kind--
-			}
-			return b.takers[lineage[kind]]
+			return b.takersOf(b.recentSource())
 		case roll < 85:
 			b.mu.RLock()
 			defer b.mu.RUnlock()
@@ -125,4 +120,15 @@ func (b *builder) recentSource() *Arg {
 		return b.latest
 	}
 	return pick(b.rnd, b.sources)
+}
+
+// takersOf returns the calls for a result's own kind or, less often, for a more general one.
+// A kind with few calls of its own leans more on its ancestors'.
+func (b *builder) takersOf(source *Arg) []*Syscall {
+	lineage := source.Type.(*ResourceType).Resource.Lineage
+	kind := len(lineage) - 1
+	for kind > 0 && (b.oneIn(8) || b.rnd.IntN(len(b.takers[lineage[kind]])+2) < 2) {
+		kind--
+	}
+	return b.takers[lineage[kind]]
 }

@@ -22,6 +22,8 @@ type builder struct {
 	making []*Resource
 	// budget is how many more values the current call may have before it takes the smallest ones.
 	budget, depth int
+	// taken is the result that the current call has last been given.
+	taken *Arg
 }
 
 const (
@@ -78,6 +80,9 @@ func (g *Generator) Generate(rnd *rand.Rand, first *Syscall, length int) *Prog {
 	if first != nil {
 		b.call(first)
 	}
+	if b.oneIn(2) {
+		b.burst(length - len(b.calls))
+	}
 	for len(b.calls) < length {
 		b.call(b.nextCall())
 	}
@@ -87,7 +92,7 @@ func (g *Generator) Generate(rnd *rand.Rand, first *Syscall, length int) *Prog {
 // call appends a call, after any that must make its resources.
 func (b *builder) call(meta *Syscall) *Call {
 	defer func(budget, depth int) { b.budget, b.depth = budget, depth }(b.budget, b.depth)
-	b.budget, b.depth = valuesPerCall, 0
+	b.budget, b.depth, b.taken = valuesPerCall, 0, nil
 	c := newCall(meta)
 	for i := range meta.Args {
 		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)
@@ -171,11 +176,12 @@ func (b *builder) resource(a *Arg, t *ResourceType) {
 		// An object of a related kind in the wrong place finds type confusions.
 		if b.oneIn(30) {
 			a.Source = b.existing(want.Lineage[0])
-		} else if a.Source = b.existing(want.Name); a.Source == nil || b.oneIn(12) {
+		} else if a.Source = b.existing(want.Name); a.Source == nil || b.oneIn(20) || a.Source == b.taken && b.oneIn(2) {
+			// A call that takes two objects mostly wants two different ones.
 			a.Source = cmp.Or(b.make(want), a.Source)
 		}
 	}
-	if a.Source == nil {
+	if b.taken = a.Source; a.Source == nil {
 		a.Val = pick(b.rnd, want.Values)
 	}
 }

@@ -22,12 +22,14 @@ const (
 	MutateRepeat
 	// MutateRace runs two calls at the same time, many times over.
 	MutateRace
+	// MutateBurst adds a run of calls on one kind of resource, which walks its states.
+	MutateBurst
 	// Mutations is the number of mutations.
 	Mutations
 )
 
 func (m Mutation) String() string {
-	return [...]string{"insert", "remove", "arguments", "splice", "repeat", "race"}[m]
+	return [...]string{"insert", "remove", "arguments", "splice", "repeat", "race", "burst"}[m]
 }
 
 // Mutate returns a changed copy of p. Only MutateSplice reads other.
@@ -57,6 +59,10 @@ func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) 
 		b := g.newBuilder(rnd, calls[:at])
 		b.repeat(calls[index])
 		return b.finish(calls[at:])
+	case kind == MutateBurst:
+		b := g.newBuilder(rnd, calls[:index+1])
+		b.burst(minBurst + rnd.IntN(maxBurst-minBurst+1))
+		return b.finish(calls[index+1:])
 	case kind == MutateRace:
 		b := g.newBuilder(rnd, calls[:index+1])
 		b.race(calls[index])
@@ -68,6 +74,27 @@ func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) 
 		b.call(b.nextCall())
 	}
 	return b.finish(calls[at:])
+}
+
+// A program's own cost dwarfs that of most calls, so a long run of them is nearly free.
+const minBurst, maxBurst = 3, 12
+
+// burst appends calls that all take the kind of resource that the program used last.
+func (b *builder) burst(count int) {
+	var focus *Arg
+	for range count {
+		if focus == nil && len(b.sources) > 0 {
+			focus = b.recentSource()
+		}
+		var call *Syscall
+		if focus != nil {
+			call = b.draw(b.rnd, func() []*Syscall { return b.takersOf(focus) })
+		}
+		if call == nil {
+			call = b.nextCall()
+		}
+		b.call(call)
+	}
 }
 
 func (b *builder) splice(other *Prog) {

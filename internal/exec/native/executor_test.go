@@ -68,6 +68,7 @@ func TestGuest(t *testing.T) {
 		{"mounts", `mkdir(&AUTO='./d\x00', 0)` + "\n" + `mount$new(&AUTO='none\x00', &AUTO='./d\x00', &AUTO='tmpfs\x00', 0, 0)`, "ok ok"},
 		{"unmapped memory", "pipe(&(0x7f0000000000))\nmunmap(&(0x7f0000000000/0x1000)=nil, AUTO)\nnanosleep(&(0x7f0000000000)={0, 1}, 0)", "ok ok EFAULT"},
 		{"credentials", "setuid(0x3e8)\nsetuid(0)\nsetgid(5)", "ok EPERM EPERM"},
+		{"sealed memory", "mprotect(&(0x7f0000ffc000/0x1000)=nil, AUTO, 1)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok"},
 		{"root again", "setgid(5)", "ok"},
 		{"ipc", "msgget(1, 0x600)\nsemget(1, 1, 0x600)\nshmget(1, 1, 0x600)\n" + `mq_open(&AUTO='queue0\x00', 0xc2, 0x1ff, 0)`, "ok ok ok ok"},
 		{"network", udp + "connect$inet(r0, " + here + ")\nwrite(r0, 0, 0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})", "ok ok ok ok"},
@@ -121,7 +122,7 @@ func TestGuest(t *testing.T) {
 	t.Run("comparisons", func(t *testing.T) {
 		call := run(t, "fcntl$get(0, 0x123456)", exec.CollectComparisons).Calls[0]
 		if !slices.ContainsFunc(call.Comparisons, func(c prog.Comparison) bool { return c.Const && c.A == unix.F_GETFL && c.B == 0x123456 }) {
-			t.Errorf("%x", call.Comparisons)
+			t.Error(call.Comparisons)
 		}
 	})
 	t.Run("globs", func(t *testing.T) {
