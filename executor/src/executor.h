@@ -60,10 +60,11 @@ struct proc {
 	uint32_t call, patience_ms;
 	uint64_t began_us;
 	_Atomic uint32_t residue;
-	_Atomic uint32_t ipc_count;
+	// The System V objects and the children that the program has made.
+	_Atomic uint32_t made_count;
 	struct {
 		long creator, id;
-	} ipc[MAX_CALLS];
+	} made[MAX_CALLS];
 	// Set once the request's program has run to its end.
 	bool ran;
 	struct thread threads[MAX_THREADS];

@@ -1,10 +1,12 @@
 // The guest's first process: prepares the machine, starts the procs and beats the heart.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/random.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -36,6 +38,14 @@ static bool mount_at(const char *path, const char *type)
 {
 	mkdir(path, 0755);
 	return !mount(type, path, type, 0, NULL);
+}
+
+// A guest has no source of entropy, and getrandom would spin for seconds to make some.
+static void seed_random_pool(void)
+{
+	int entropy_bits = 256, fd = open("/dev/urandom", O_RDWR);
+	ioctl(fd, RNDADDTOENTCNT, &entropy_bits);
+	close(fd);
 }
 
 static void prepare_machine(void)
@@ -100,6 +110,7 @@ int main(void)
 {
 	int procs = procs_wanted();
 	prepare_machine();
+	seed_random_pool();
 	root = map_pinned(PAGE);
 	root->features = trace_features();
 	if (!access("/proc/self/fail-nth", W_OK))

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/ipc.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "executor.h"
@@ -38,17 +40,22 @@ static bool empty_directory(int parent, const char *path, int depth)
 	return emptied;
 }
 
+static void destroy(long creator, long id)
+{
+	if (creator == SYS_semget)
+		RAW(SYS_semctl, id, 0, IPC_RMID);
+	else if (creator == SYS_msgget || creator == SYS_shmget)
+		RAW(creator == SYS_msgget ? SYS_msgctl : SYS_shmctl, id, IPC_RMID);
+	else if (!RAW(SYS_kill, id, SIGKILL))
+		RAW(SYS_wait4, id, 0, __WALL);
+}
+
 // reset_shared_state removes what outlives a process. It fails if a file cannot be deleted.
 bool reset_shared_state(void)
 {
-	for (uint32_t i = 0; i < proc->ipc_count && i < MAX_CALLS; i++) {
-		long id = proc->ipc[i].id;
-		if (proc->ipc[i].creator == SYS_semget)
-			RAW(SYS_semctl, id, 0, IPC_RMID);
-		else
-			RAW(proc->ipc[i].creator == SYS_msgget ? SYS_msgctl : SYS_shmctl, id, IPC_RMID);
-	}
-	proc->ipc_count = 0;
+	for (uint32_t i = 0; i < proc->made_count && i < MAX_CALLS; i++)
+		destroy(proc->made[i].creator, proc->made[i].id);
+	proc->made_count = 0;
 	if (proc->residue & RESIDUE_QUEUES)
 		empty_directory(AT_FDCWD, "/queues", 0);
 	return !(proc->residue & RESIDUE_FILES) || empty_directory(AT_FDCWD, "/work/dir", 0);

@@ -94,8 +94,6 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_socketpair: case SYS_connect: case SYS_listen: case SYS_accept: case SYS_accept4: case SYS_shutdown:
 	case SYS_getsockname: case SYS_getpeername: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
 	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_setsockopt: case SYS_getsockopt:
-	// These are noted by their IDs.
-	case SYS_msgget: case SYS_semget: case SYS_shmget:
 		return 0;
 	case SYS_close:
 		return (uint32_t)args[0] <= STDERR_FILENO ? RESIDUE_STDIO : 0;
@@ -141,14 +139,28 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	return RESIDUE_PROCESS;
 }
 
+// AIO contexts are out of later programs' reach, and each takes two grace periods to destroy. So
+// they are left to go together with the address space.
+enum { MAX_AIO_CONTEXTS = 64 };
+
 void note_residue(long number, const uint64_t args[6], long result)
 {
-	proc->residue |= residue_of(number, args);
-	if (number != SYS_msgget && number != SYS_semget && number != SYS_shmget)
-		return;
-	uint32_t index = proc->ipc_count++;
-	if (index < MAX_CALLS) {
-		proc->ipc[index].creator = number;
-		proc->ipc[index].id = result;
+	static _Atomic unsigned aio_contexts;
+	switch (number) {
+	case SYS_io_setup:
+		proc->residue |= ++aio_contexts > MAX_AIO_CONTEXTS ? RESIDUE_PROCESS : 0;
+		break;
+	case SYS_msgget: case SYS_semget: case SYS_shmget: case SYS_clone: case SYS_clone3: case SYS_fork: {
+		uint32_t index = proc->made_count++;
+		if (index < MAX_CALLS) {
+			proc->made[index].creator = number;
+			proc->made[index].id = result;
+		} else {
+			proc->residue |= RESIDUE_PROCESS;
+		}
+		break;
+	}
+	default:
+		proc->residue |= residue_of(number, args);
 	}
 }

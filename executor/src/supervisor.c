@@ -37,8 +37,10 @@ static enum status await_nursery(pid_t nursery)
 	sigaddset(&child, SIGCHLD);
 	for (;;) {
 		sigtimedwait(&child, NULL, &interval);
-		if (waitpid(nursery, NULL, WNOHANG | WUNTRACED | __WALL))
-			return proc->ran ? STATUS_DONE : STATUS_DIED;
+		// Orphans come here too.
+		for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG | WUNTRACED | __WALL));)
+			if (ended == nursery || ended < 0)
+				return proc->ran ? STATUS_DONE : STATUS_DIED;
 		// The time is read first: a request that starts meanwhile then looks young, not old.
 		int64_t now = now_us();
 		if (request_is_open() && now - (int64_t)proc->began_us > current_slot()->timeout_ms * 1000LL)

@@ -47,7 +47,7 @@ func (f *Fuzzer) addToArea(call *prog.Syscall) {
 // energy favours programs that found much, built up state, run fast and have had few turns.
 func (e *entry) energy() float64 {
 	worth := math.Log2(float64(2+e.edges)) * float64(min(len(e.prog.Calls), 8))
-	return worth / float64(16+e.picks) / math.Sqrt(e.cost.Seconds()+0.001)
+	return worth / float64(16+e.picks) / (e.cost.Seconds() + 0.002)
 }
 
 // contestants is how many entries are drawn to pick one: a tournament needs no table of weights.

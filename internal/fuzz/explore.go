@@ -77,7 +77,10 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 	if other := s.areas[s.rnd.IntN(len(s.areas))]; len(other.entries) > 0 && s.rnd.IntN(2) == 0 {
 		donors = other
 	}
-	donor := donors.entries[s.rnd.IntN(len(donors.entries))]
+	donor := parent
+	if from.strategy == strategy(prog.MutateSplice) {
+		donor = donors.pick(s.rnd)
+	}
 	return func() *exec.Request {
 		p := s.generator.Mutate(s.rnd, parent.prog, prog.Mutation(from.strategy), donor.prog)
 		// Many states lie two or three steps away, with nothing new in between.

@@ -73,7 +73,7 @@ func TestGuest(t *testing.T) {
 		{"ipc", "msgget(1, 0x600)\nsemget(1, 1, 0x600)\nshmget(1, 1, 0x600)\n" + `mq_open(&AUTO='queue0\x00', 0xc2, 0x1ff, 0)`, "ok ok ok ok"},
 		{"network", udp + "connect$inet(r0, " + here + ")\nwrite(r0, 0, 0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})", "ok ok ok ok"},
 		{"signals", "r0 = getpid()\nkill(r0, 0xf)\nkill(r0, 0xb)\nkill(1, 9)\ngetpid()", "ok ok ok ok ok"},
-		{"children", "r0 = clone(0x11, 0, 0, 0, 0)\nkill(r0, 0)", "ok ok"},
+		{"children", "wait4(0xffffffffffffffff, 0, 1, 0)\nr0 = clone(0x11, 0, 0, 0, 0)\nkill(r0, 0x13)", "ECHILD ok ok"},
 		{"a blocked call is woken", pipe + `read(r0, &AUTO=""/4, AUTO)` + "\nwrite(r1, &AUTO='ab', AUTO)", "ok ~ok ok"},
 		{"a call stays blocked", "pause()\ngetpid()", "~- ok"},
 		{"more blocked calls than threads", strings.Repeat("pause()\n", 7) + "pause()\ngetpid()", strings.Repeat("~- ", 7) + "EINTR ok"},
