@@ -151,6 +151,10 @@ void program_begin(const uint8_t *data, size_t size);
 bool program_next_call(unsigned thread, struct call *call);
 void program_keep_results(unsigned thread, const struct call *call, long result);
 
+// stock.c
+void stock_switch_root(int executor);
+_Noreturn void stock_run(void);
+
 // call.c and glob.c
 long make_call(unsigned thread, struct call *call, struct call_result *result);
 void answer_glob(struct slot *slot);

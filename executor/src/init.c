@@ -59,7 +59,6 @@ static void prepare_machine(void)
 	mount_at("/dev/pts", "devpts");
 	mkdir("/work", 0755);
 	mkdir("/queues", 0755);
-	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
 
 	// A kernel that lacks one of these also lacks what it would control.
 	static const char *const settings[][2] = {
@@ -109,8 +108,14 @@ static void start_proc(unsigned id)
 int main(void)
 {
 	int procs = procs_wanted();
+	int stock_executor = open("/syz-executor", O_RDONLY | O_CLOEXEC);
+	if (stock_executor >= 0)
+		stock_switch_root(stock_executor);
 	prepare_machine();
 	seed_random_pool();
+	if (stock_executor >= 0)
+		stock_run();
+	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
 	root = map_pinned(PAGE);
 	root->features = trace_features();
 	if (!access("/proc/self/fail-nth", W_OK))

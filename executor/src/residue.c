@@ -2,7 +2,9 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <linux/ethtool.h>
 #include <linux/sockios.h>
+#include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -24,9 +26,23 @@ enum {
 	PRCTL_SET_MEMORY_MERGE = 67,
 };
 
-static uint32_t ioctl_residue(uint32_t command)
+static uint32_t ethtool_residue(const struct ifreq *request)
+{
+	switch (*(const uint32_t *)request->ifr_data) {
+	case ETHTOOL_GSET: case ETHTOOL_GDRVINFO: case ETHTOOL_GLINK: case ETHTOOL_GRXCSUM: case ETHTOOL_GTXCSUM:
+	case ETHTOOL_GSG: case ETHTOOL_GTSO: case ETHTOOL_GGSO: case ETHTOOL_GGRO: case ETHTOOL_GFLAGS:
+	case ETHTOOL_GSTRINGS: case ETHTOOL_GPERMADDR: case ETHTOOL_GSSET_INFO: case ETHTOOL_GFEATURES:
+	case ETHTOOL_GET_TS_INFO: case ETHTOOL_GLINKSETTINGS:
+		return 0;
+	}
+	return RESIDUE_NETWORK;
+}
+
+static uint32_t ioctl_residue(uint32_t command, uint64_t argument)
 {
 	switch (command) {
+	case SIOCETHTOOL:
+		return ethtool_residue((const struct ifreq *)argument);
 	case SIOCGIFNAME: case SIOCGIFCONF: case SIOCGIFFLAGS: case SIOCGIFADDR: case SIOCGIFDSTADDR:
 	case SIOCGIFBRDADDR: case SIOCGIFNETMASK: case SIOCGIFMETRIC: case SIOCGIFMTU: case SIOCGIFHWADDR:
 	case SIOCGIFINDEX: case SIOCGIFTXQLEN: case SIOCGIFMAP: case SIOCGARP: case SIOCOUTQNSD:
@@ -130,7 +146,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_mq_open:
 		return RESIDUE_QUEUES;
 	case SYS_ioctl:
-		return ioctl_residue(args[1]);
+		return ioctl_residue(args[1], args[2]);
 	case SYS_socket:
 		return (uint32_t)args[0] == AF_NETLINK ? RESIDUE_NETWORK : 0;
 	case SYS_mount: case SYS_umount2: case SYS_pivot_root: case SYS_move_mount: case SYS_mount_setattr: case SYS_fspick:

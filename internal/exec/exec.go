@@ -25,6 +25,8 @@ type Request struct {
 	Collect Collect
 	// Fresh asks for a process that has run no other program.
 	Fresh bool
+	// OnlyNew lets the executor leave out the edges that it has reported before, and the trace.
+	OnlyNew bool
 	// Done is called exactly once. It must be quick, and must not keep the Result or its slices.
 	Done func(*Result)
 }
@@ -61,6 +63,8 @@ type Result struct {
 	Elapsed time.Duration
 	// Paths answers a glob.
 	Paths []string
+	// Output is what the executor printed while it ran the program.
+	Output string
 }
 
 // CallResult is what came of one call. Errno means something only if the call Finished.
@@ -68,8 +72,9 @@ type CallResult struct {
 	Started, Finished, Blocked, FaultInjected bool
 
 	Errno int
-	// Trace lists the kernel's blocks in the order that they ran.
+	// Trace lists the kernel's blocks in the order that they ran or, with Features.Edges, in any order.
 	Trace       []uint64
+	Edges       []uint32
 	Comparisons []prog.Comparison
 }
 
@@ -85,6 +90,10 @@ type Source interface {
 // Features says what a guest's kernel can do for the fuzzer.
 type Features struct {
 	Coverage, Comparisons, Faults bool
+	// Edges is set if the executor makes edges itself, in a way of its own.
+	Edges bool
+	// Version is the kernel's own account of its build, if the executor has read it.
+	Version string
 }
 
 // Executor runs requests in one guest.
@@ -95,6 +104,8 @@ type Executor interface {
 	// Run serves source until ctx ends, when it returns nil, or until the guest goes down. Either
 	// way every request that it took is done by then.
 	Run(ctx context.Context, source Source) *Loss
+	// Console returns the end of the guest's output.
+	Console() string
 	Close() error
 }
 
@@ -103,6 +114,8 @@ type Loss struct {
 	// Reason says how that was noticed. It serves as the title if the console holds no report.
 	Reason  string
 	Console string
+	// ExecutorFailed is set if Reason is the executor's own last word.
+	ExecutorFailed bool
 	// Recent lists the last programs of each proc, oldest first.
 	Recent []Execution
 }

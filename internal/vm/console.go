@@ -24,7 +24,8 @@ type Console struct {
 	limit int
 }
 
-func newConsole(alarm func(string) bool) *Console {
+// NewConsole returns a console that raises its alarm at the first line for which alarm is true.
+func NewConsole(alarm func(string) bool) *Console {
 	return &Console{alarm: alarm, raised: make(chan struct{})}
 }
 

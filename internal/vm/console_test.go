@@ -7,7 +7,7 @@ import (
 )
 
 func TestAFloodNeitherGrowsTheConsoleNorBuriesTheReport(t *testing.T) {
-	c := newConsole(func(line string) bool { return strings.HasPrefix(line, "BUG: ") })
+	c := NewConsole(func(line string) bool { return strings.HasPrefix(line, "BUG: ") })
 	flood := strings.Repeat("x", 10*consoleKept)
 	fmt.Fprint(c, flood, "\r\nbefore\r\nBU")
 	select {

@@ -1,13 +1,13 @@
-// Package vm starts, watches and stops QEMU guests that have no disk and no network.
+// Package vm starts, watches and stops QEMU guests, which have no route out, and reaches machines over SSH.
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -16,21 +16,19 @@ import (
 	"longtail/internal/hostdeps"
 )
 
-// Limits on a guest's memory. Past 3 GiB, QEMU splits RAM around a hole, and a page's frame number
+// Limits on the memory of a guest whose RAM is read. Past 3 GiB, QEMU splits RAM around a hole, and a page's frame number
 // no longer gives its place in the file.
 const (
 	MinMemoryMiB = 256
 	MaxMemoryMiB = 3072
 )
 
-var qemu = hostdeps.Dep{Name: "qemu-system-x86_64", Package: "qemu-system-x86"}
-
-// CheckHost returns an error, with its cure, if guests cannot be started here.
-func CheckHost() error { return hostdeps.Require("running a guest", qemu) }
-
 // Config describes a guest.
 type Config struct {
-	// Kernel is the path of a bzImage or vmlinux; Initramfs is a cpio archive.
+	// QEMU is the program to run, if not the usual one; Args is added to its command line.
+	QEMU string
+	Args []string
+	// Kernel is the path of a bzImage or vmlinux, or "" to boot from the disk. Initramfs is a cpio archive.
 	Kernel    string
 	Initramfs []byte
 	Cmdline   []string
@@ -39,6 +37,21 @@ type Config struct {
 	CPUs, MemoryMiB int
 	// Alarm, if set, says whether a console line starts a crash report.
 	Alarm func(line string) bool
+
+	// Image is a disk, which is never written to. ImageDevice is as in syzkaller's configs.
+	Image, ImageDevice string
+	// With an SSHPort, the guest has a card of type NetworkDevice, and that loopback port leads to its port 22.
+	SSHPort       int
+	NetworkDevice string
+	// WithPort gives the guest a virtio serial port, whose other end is Guest.Port.
+	WithPort bool
+}
+
+func (cfg Config) program() string { return cmp.Or(cfg.QEMU, "qemu-system-x86_64") }
+
+// CheckHost returns an error, with its cure, if the guest cannot be started here.
+func (cfg Config) CheckHost() error {
+	return hostdeps.Require("running a guest", hostdeps.Dep{Name: cfg.program(), Package: "qemu-system-x86"})
 }
 
 // Guest is a running QEMU.
@@ -47,6 +60,7 @@ type Guest struct {
 	// It stays readable until Close, even after QEMU has exited.
 	RAM     []byte
 	Console *Console
+	Port    *os.File
 
 	process    *os.Process
 	exited     chan struct{}
@@ -55,7 +69,7 @@ type Guest struct {
 
 // Start boots a guest. It does not wait for the kernel to come up.
 func Start(cfg Config) (*Guest, error) {
-	if err := CheckHost(); err != nil {
+	if err := cfg.CheckHost(); err != nil {
 		return nil, err
 	}
 	ram, err := memoryFile("guest-ram", nil, cfg.MemoryMiB<<20)
@@ -68,12 +82,21 @@ func Start(cfg Config) (*Guest, error) {
 		return nil, err
 	}
 	defer initramfs.Close()
-	g := &Guest{Console: newConsole(cfg.Alarm), complaints: newConsole(nil), exited: make(chan struct{})}
+	g := &Guest{Console: NewConsole(cfg.Alarm), complaints: NewConsole(nil), exited: make(chan struct{})}
 	if g.RAM, err = unix.Mmap(int(ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping the guest's memory: %w", err)
 	}
-	cmd := exec.Command(qemu.Name, cfg.arguments()...)
+	cmd := exec.Command(cfg.program(), cfg.arguments()...)
 	cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = []*os.File{ram, initramfs}, g.Console, g.complaints
+	if cfg.WithPort {
+		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err != nil {
+			return nil, errors.Join(err, unix.Munmap(g.RAM))
+		}
+		g.Port = os.NewFile(uintptr(ends[0]), "port")
+		cmd.ExtraFiles = append(cmd.ExtraFiles, os.NewFile(uintptr(ends[1]), "port"))
+		defer cmd.ExtraFiles[2].Close()
+	}
 	// With a group of its own, QEMU does not see Ctrl-C and pass for a guest that died.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started := make(chan error)
@@ -109,20 +132,6 @@ func memoryFile(name string, content []byte, size int) (*os.File, error) {
 	return file, nil
 }
 
-func (cfg Config) arguments() []string {
-	cpu := "qemu64"
-	if cfg.Accel == KVM {
-		cpu = "host"
-	}
-	return []string{
-		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
-		"-accel", string(cfg.Accel), "-cpu", cpu, "-smp", strconv.Itoa(cfg.CPUs), "-m", strconv.Itoa(cfg.MemoryMiB),
-		"-machine", "pc,memory-backend=ram",
-		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=/proc/self/fd/3,share=on", cfg.MemoryMiB),
-		"-kernel", cfg.Kernel, "-initrd", "/proc/self/fd/4", "-append", strings.Join(cfg.Cmdline, " "),
-	}
-}
-
 // Exited is closed once QEMU has ended and all its output has been read.
 func (g *Guest) Exited() <-chan struct{} { return g.exited }
 
@@ -138,5 +147,8 @@ func (g *Guest) Kill() {
 // Close kills the guest and frees its memory.
 func (g *Guest) Close() error {
 	g.Kill()
+	if g.Port != nil {
+		g.Port.Close()
+	}
 	return unix.Munmap(g.RAM)
 }

@@ -65,6 +65,9 @@ func (e *Executor) Unsupported(call *prog.Syscall) string {
 	return ""
 }
 
+// Console implements exec.Executor.
+func (e *Executor) Console() string { return e.guest.Console.Text() }
+
 // Close implements exec.Executor.
 func (e *Executor) Close() error { return e.guest.Close() }
 
@@ -84,7 +87,7 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 		return nil
 	}
 	if match := failedLine.FindStringSubmatch(loss.Console); match != nil {
-		loss.Reason = "executor failed: " + match[1]
+		loss.Reason, loss.ExecutorFailed = "executor failed: "+match[1], true
 	}
 	slices.SortStableFunc(loss.Recent, func(a, b exec.Execution) int { return a.Started.Compare(b.Started) })
 	return loss
@@ -99,7 +102,7 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 	for {
 		select {
 		case <-e.guest.Console.Alarm():
-			awaitReport(e.guest)
+			vm.AwaitReport(e.guest.Exited())
 			return "the kernel reported a bug"
 		case <-e.guest.Exited():
 			return "lost connection to test machine"

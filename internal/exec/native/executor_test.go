@@ -178,14 +178,14 @@ func TestSeveralProcsOnSeveralCPUs(t *testing.T) {
 
 // The guard is tried inside a guest, since the executor must never start on the machine that tests it.
 func TestExecutorRefusesAMachineThatLongtailDidNotPrepare(t *testing.T) {
-	cfg := guestConfig(t, baseCmdline...)
+	cfg := guestConfig(t, vm.InitramfsCmdline...)
 	guest, err := vm.Start(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer guest.Close()
 	_, err = awaitReady(t.Context(), guest)
-	if failure, ok := errors.AsType[*BootError](err); !ok || !strings.Contains(failure.Reason, "runs only as init of a guest") {
+	if failure, ok := errors.AsType[*vm.BootError](err); !ok || !strings.Contains(failure.Reason, "runs only as init of a guest") {
 		t.Error(err)
 	}
 }

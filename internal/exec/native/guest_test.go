@@ -20,7 +20,7 @@ type testGuest struct {
 
 func guestConfig(tb testing.TB, cmdline ...string) vm.Config {
 	image := testenv.Kernel(tb, false).Image
-	initramfs, err := Initramfs(tb.Context())
+	initramfs, err := Initramfs(tb.Context(), nil)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -74,8 +74,9 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 	return os.ReadFile(cached)
 }
 
-// Initramfs returns the archive that guests boot: the executor as /init, and nothing else to speak of.
-func Initramfs(ctx context.Context) ([]byte, error) {
+// Initramfs returns the archive that guests boot: the executor as /init. Given syzkaller's executor,
+// /init only prepares the guest and starts that.
+func Initramfs(ctx context.Context, stockExecutor []byte) ([]byte, error) {
 	binary, err := buildExecutor(ctx, compilerFlags())
 	if err != nil {
 		return nil, err
@@ -89,6 +90,9 @@ func Initramfs(ctx context.Context) ([]byte, error) {
 	}
 	add("init", binary)
 	add("longtail-guest", nil)
+	if stockExecutor != nil {
+		add("syz-executor", stockExecutor)
+	}
 	err = errors.Join(err, w.Close())
 	return archive.Bytes(), err
 }
