@@ -126,9 +126,9 @@ type Record struct {
 
 // Add stores a program, unless it is there already, and its signals on a kernel.
 func (s *Store) Add(kernel string, record Record) error {
-	hash := fmt.Sprintf("%x", sha1.Sum([]byte(record.Text)))
+	hash := Hash(record.Text)
 	return s.change(func(tx *sql.Tx) error {
-		_, err := tx.Exec("INSERT OR IGNORE INTO programs VALUES (?, ?, ?)", hash, record.Text, time.Now().Unix())
+		_, err := insertProgram(tx, record.Text)
 		for _, signal := range record.Signals {
 			edges, _ := binary.Append([]byte{}, binary.LittleEndian, signal.Edges)
 			_, signalErr := tx.Exec("INSERT INTO signals VALUES (?, ?, ?, ?, ?)", kernel, hash, signal.Call, edges, signal.Cost.Microseconds())
@@ -136,6 +136,29 @@ func (s *Store) Add(kernel string, record Record) error {
 		}
 		return err
 	})
+}
+
+// Import stores programs that have not been run, all or none, and counts those that are new.
+func (s *Store) Import(texts []string) (added int, err error) {
+	err = s.change(func(tx *sql.Tx) error {
+		for _, text := range texts {
+			result, err := insertProgram(tx, text)
+			if err != nil {
+				return err
+			}
+			rows, _ := result.RowsAffected()
+			added += int(rows)
+		}
+		return nil
+	})
+	return added, err
+}
+
+// Hash names a program, as syzkaller does.
+func Hash(text string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(text))) }
+
+func insertProgram(tx *sql.Tx, text string) (sql.Result, error) {
+	return tx.Exec("INSERT OR IGNORE INTO programs VALUES (?, ?, ?)", Hash(text), text, time.Now().Unix())
 }
 
 // Records returns every program, oldest first, with its signals on a kernel.

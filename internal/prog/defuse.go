@@ -1,5 +1,7 @@
 package prog
 
+import "slices"
+
 // Values from the Linux ABI. They are spelt out here because descriptions need not name them.
 const (
 	ioctlFreeze   = 0xc0045877 // FIFREEZE
@@ -8,6 +10,8 @@ const (
 	ioctlConsole  = 0x541d     // TIOCCONS
 	ioctlSetUART  = 0x541f     // TIOCSSERIAL
 	ioctlGetUART  = 0x541e     // TIOCGSERIAL
+	ioctlSuspend  = 0x3301     // SNAPSHOT_FREEZE
+	ioctlPowerOff = 0x3310     // SNAPSHOT_POWER_OFF
 	ioctlGetFlags = 0x80086601 // FS_IOC_GETFLAGS
 
 	modeTypeMask = 0o170000
@@ -17,11 +21,13 @@ const (
 	deviceNull   = 0x103
 	majorLoop    = 7
 
-	mapFixed         = 0x10
-	mremapMayMove    = 1
-	mremapFixed      = 2
-	ptraceTraceMe    = 0
-	syslogSizeUnread = 9
+	mapFixed                                 = 0x10
+	mremapMayMove                            = 1
+	mremapFixed                              = 2
+	ptraceTraceMe                            = 0
+	syslogSizeUnread                         = 9
+	archSetGS, archSetFS                     = 0x1001, 0x1002
+	familyNetlink, socketRaw, netlinkGeneric = 16, 3, 16
 
 	// syzkaller's executor takes this exit status for its own failure.
 	executorFailStatus = 67
@@ -29,7 +35,12 @@ const (
 
 var harmlessIoctls = map[uint32]uint64{
 	ioctlFreeze: ioctlThaw, ioctlShutdown: ioctlGetFlags, ioctlConsole: ioctlGetUART, ioctlSetUART: ioctlGetUART,
+	ioctlSuspend: ioctlThaw, ioctlPowerOff: ioctlThaw,
 }
+
+// These families work only in the first network namespace: AX.25, NET/ROM, X.25, ROSE, LLC,
+// Bluetooth, IEEE 802.15.4 and NFC.
+var firstNamespaceFamilies = []uint32{3, 6, 9, 11, 26, 31, 36, 39}
 
 // defuse rewrites the arguments that would break the guest, or the executor, without showing a bug.
 func (t *Target) defuse(c *Call) {
@@ -51,7 +62,10 @@ func (t *Target) defuse(c *Call) {
 		defuseDevice(arg(2), arg(3))
 	case "mmap":
 		// Addresses that the kernel picks differ between runs, and are out of the program's reach.
-		*arg(3) |= mapFixed
+		// The Mali driver refuses any other.
+		if c.Meta.Name != "mmap$bifrost" {
+			*arg(3) |= mapFixed
+		}
 	case "mremap":
 		if *arg(3)&mremapMayMove != 0 {
 			*arg(3) |= mremapFixed
@@ -59,6 +73,18 @@ func (t *Target) defuse(c *Call) {
 	case "exit", "exit_group":
 		if *arg(0)%128 == executorFailStatus {
 			*arg(0) = 1
+		}
+	case "arch_prctl":
+		// That register holds the executor's thread-local storage.
+		if uint32(*arg(0)) == archSetFS {
+			*arg(0) = archSetGS
+		}
+	case "syz_init_net_socket":
+		// The first network namespace carries the connection to the host.
+		if family := uint32(*arg(0)); family == familyNetlink {
+			*arg(1), *arg(2) = socketRaw, netlinkGeneric
+		} else if !slices.Contains(firstNamespaceFamilies, family) {
+			*arg(0) = ^uint64(0)
 		}
 	case "ptrace":
 		if *arg(0) == ptraceTraceMe {

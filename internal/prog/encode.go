@@ -85,7 +85,7 @@ func (e *encoder) call(c *Call, word uint64) {
 				outputs = append(outputs, output{a, at.address()})
 			}
 		}
-		if (a.Dir != DirOut || formOf(a.Type) == formPointer) && a.Size() != 0 {
+		if (a.Dir != DirOut || isPointer(a)) && a.Size() != 0 {
 			e.put(opCopyIn, at.address())
 			e.arg(a)
 		}

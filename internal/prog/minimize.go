@@ -6,6 +6,8 @@ import "slices"
 // does what the original did.
 type Test func(p *Prog, call int) bool
 
+const chunk = 4
+
 // Minimize removes the calls and properties that test does not need. It keeps the call at index
 // call, if that is not -1, and returns its new index.
 func Minimize(p *Prog, call int, test Test) (*Prog, int) {
@@ -35,6 +37,14 @@ func Minimize(p *Prog, call int, test Test) (*Prog, int) {
 		if !try(func(i int) bool { return needed[i] }) {
 			try(func(i int) bool { return i < call })
 		}
+	}
+	// A long program is mostly filler, which goes quicker in runs of calls.
+	for end := len(p.Calls); end >= chunk && len(p.Calls) >= 2*chunk; end -= chunk {
+		needed := make([]bool, len(p.Calls))
+		if call >= 0 {
+			needed = p.makersOf(call)
+		}
+		try(func(i int) bool { return needed[i] || i < end-chunk || i >= end })
 	}
 	for i := len(p.Calls) - 1; i >= 0; i-- {
 		// Without its maker a resource is a bad handle, which is not worth a run to find out.

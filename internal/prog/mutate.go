@@ -77,7 +77,7 @@ func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) 
 }
 
 // A program's own cost dwarfs that of most calls, so a long run of them is nearly free.
-const minBurst, maxBurst = 3, 12
+const minBurst, maxBurst = 4, 20
 
 // burst appends calls that all take the kind of resource that the program used last.
 func (b *builder) burst(count int) {

@@ -22,11 +22,14 @@ const DataSize = 16 << 20
 
 // Arches lists the architectures that descriptions can be compiled for, by syzkaller's names.
 var Arches = map[string]Arch{
-	"amd64":   {Name: "amd64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x200000000000},
-	"386":     {Name: "386", PtrSize: 4, Int64Align: 4, PageSize: 4096, DataOffset: 0x80000000},
-	"arm64":   {Name: "arm64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x20000000},
-	"arm":     {Name: "arm", PtrSize: 4, Int64Align: 8, PageSize: 4096, DataOffset: 0x20000000},
-	"riscv64": {Name: "riscv64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x200000000000},
+	"amd64":    {Name: "amd64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x200000000000},
+	"386":      {Name: "386", PtrSize: 4, Int64Align: 4, PageSize: 4096, DataOffset: 0x80000000},
+	"arm64":    {Name: "arm64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x20000000},
+	"arm":      {Name: "arm", PtrSize: 4, Int64Align: 8, PageSize: 4096, DataOffset: 0x20000000},
+	"mips64le": {Name: "mips64le", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x20000000},
+	"ppc64le":  {Name: "ppc64le", PtrSize: 8, Int64Align: 8, PageSize: 64 << 10, DataOffset: 0x200000000000},
+	"s390x":    {Name: "s390x", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0xfffff000},
+	"riscv64":  {Name: "riscv64", PtrSize: 8, Int64Align: 8, PageSize: 4096, DataOffset: 0x200000000000},
 }
 
 // Resource is a kind of value that one call makes and others use, such as a descriptor.

@@ -103,9 +103,8 @@ func (r *textReader) call() *Call {
 	if r.peek() != '\n' {
 		r.unexpected("the end of the line")
 	}
-	if variable != "" && c.Ret == nil {
-		r.mismatch(col, "remove \""+variable+" =\"", "%s returns no resource", name)
-	} else if variable != "" {
+	// syzkaller's own programs name results that are no resources; only using one is a mistake.
+	if variable != "" {
 		r.defined[variable] = c.Ret
 	}
 	r.target.settleConditions(c, func(typ Type, dir Dir) *Arg {

@@ -96,9 +96,9 @@ func (r *textReader) ptr(a *Arg, t *PtrType, v *value) {
 
 func (r *textReader) vma(a *Arg, v *value) {
 	page := r.target.PageSize
-	a.Aux = roundUp(min(max(v.size, 1), 2*DataSize), page)
-	v.number -= v.number % page
-	a.Val = r.offset(v, a.Aux)
+	a.Aux = roundUp(min(max(v.size, 1), DataSize), page)
+	// Pages that would pass the end of the data area are moved down, as syzkaller does.
+	a.Val = min(r.offset(v, 1)/page*page, DataSize-a.Aux)
 }
 
 func (r *textReader) buffer(a *Arg, t *BufferType, v *value) {

@@ -92,6 +92,17 @@ type FlagsType struct {
 	Bitmask bool
 }
 
+// NewFlags returns the type of these values, which are sorted, distinct and not empty.
+func NewFlags(base IntCommon, values []uint64) *FlagsType {
+	t := &FlagsType{IntCommon: base, Values: values, Bitmask: true}
+	var seen uint64
+	for _, value := range values {
+		t.Bitmask = t.Bitmask && seen&value == 0
+		seen |= value
+	}
+	return t
+}
+
 // LenKind says what a LenType measures.
 type LenKind uint8
 

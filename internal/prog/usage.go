@@ -71,6 +71,24 @@ func addIf[T comparable](list *[]T, item T, condition bool) {
 	}
 }
 
+// TakesMemory reports whether any argument of the call is a pointer.
+func (s *Syscall) TakesMemory() bool {
+	return slices.ContainsFunc(s.Args, func(f Field) bool { _, ok := f.Type.(*PtrType); return ok })
+}
+
+// Select returns a target that has only some of t's calls, which must be sorted by name.
+func (t *Target) Select(calls []*Syscall) *Target {
+	var copies []*Syscall
+	used := map[*Resource]bool{}
+	for _, call := range calls {
+		copies = append(copies, new(*call))
+		for _, r := range slices.Concat(t.usage(call).makes, t.usage(call).takes) {
+			used[r] = true
+		}
+	}
+	return NewTarget(t.Arch, copies, slices.DeleteFunc(slices.Clone(t.Resources), func(r *Resource) bool { return !used[r] }), t.Consts)
+}
+
 // Globs returns the glob patterns among a call's arguments.
 func (t *Target) Globs(call *Syscall) []string { return t.usage(call).globs }
 

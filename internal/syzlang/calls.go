@@ -1,6 +1,7 @@
 package syzlang
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,39 +11,40 @@ import (
 	"longtail/internal/prog"
 )
 
-// position is one argument of a kernel call, across all its variants.
-type position struct {
-	call  string
-	index int
-}
-
 func callName(d *decl) string {
 	name, _, _ := strings.Cut(d.name, "$")
 	return name
 }
 
-// argumentWidths finds the positions whose width some variant states with a plain integer.
-func (c *compiler) argumentWidths() map[position]uint64 {
-	widths := map[position]uint64{}
+// widths holds the sizes of a call's arguments, where some variant states them with a plain integer.
+type widths = [prog.MaxArgs]uint64
+
+// argumentWidths gives the variants of a call one set of widths. As in syzkaller, a generated
+// variant shares them only if a written one comes before it.
+func (c *compiler) argumentWidths() map[*decl]*widths {
+	byDecl, written := map[*decl]*widths{}, map[string]*widths{}
 	for _, f := range c.files {
 		for _, d := range f.decls {
-			if d.kind != declCall || f.automatic || !f.supports(c.arch.Name) {
+			if d.kind != declCall || !f.supports(c.arch.Name) {
 				continue
 			}
+			if byDecl[d] = cmp.Or(written[callName(d)], new(widths)); !f.automatic {
+				written[callName(d)] = byDecl[d]
+			}
 			c.try(func() {
-				for i, arg := range d.fields {
+				for i, arg := range d.fields[:min(len(d.fields), prog.MaxArgs)] {
 					n := c.expandAliases(arg.typ)
 					if _, isInt := intSizes[n.text]; isInt && n.kind == nodeName {
-						widths[position{callName(d), i}] = c.baseInt(n).Size
+						byDecl[d][i] = c.baseInt(n).Size
 					}
 				}
 			})
 		}
 	}
-	return widths
+	return byDecl
 }
 
-func (c *compiler) call(d *decl, widths map[position]uint64) *prog.Syscall {
+func (c *compiler) call(d *decl, sizes *widths) *prog.Syscall {
 	call := &prog.Syscall{Name: d.name, CallName: callName(d), File: d.file.stem()}
 	if call.Pseudo = strings.HasPrefix(d.name, "syz_"); !call.Pseudo {
 		call.NR = c.constant(&node{pos: d.pos, text: "__NR_" + call.CallName})
@@ -52,11 +54,7 @@ func (c *compiler) call(d *decl, widths map[position]uint64) *prog.Syscall {
 	}
 	checkFieldNames(d)
 	for i, arg := range d.fields {
-		width := widths[position{call.CallName, i}]
-		if width == 0 || d.file.automatic {
-			width = c.arch.PtrSize
-		}
-		t := c.typeOf(arg.typ, width)
+		t := c.typeOf(arg.typ, cmp.Or(sizes[i], c.arch.PtrSize))
 		if !fitsRegister(t) {
 			panic(arg.typ.errorf("pass it by pointer, as in ptr[in, type]", "%s cannot be an argument of a call", arg.typ.text))
 		}

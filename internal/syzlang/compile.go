@@ -163,7 +163,7 @@ func (c *compiler) declare(d *decl) {
 
 // compileAll compiles unused declarations too, so that their mistakes and constants are seen.
 func (c *compiler) compileAll() (calls []*prog.Syscall, dropped []Dropped) {
-	widths := c.argumentWidths()
+	sizes := c.argumentWidths()
 	for _, f := range c.files {
 		if !f.supports(c.arch.Name) {
 			continue
@@ -177,7 +177,7 @@ func (c *compiler) compileAll() (calls []*prog.Syscall, dropped []Dropped) {
 					c.checkUnused(d)
 					return
 				}
-				if call := c.call(d, widths); c.missing == "" {
+				if call := c.call(d, sizes[d]); c.missing == "" {
 					calls = append(calls, call)
 				} else {
 					dropped = append(dropped, Dropped{d.name, fmt.Sprintf("%s has no value on %s", c.missing, c.arch.Name)})

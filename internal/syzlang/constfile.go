@@ -134,3 +134,9 @@ func FormatConsts(old Source, arch string, names []string, values map[string]uin
 	}
 	return b.String(), nil
 }
+
+// Constants returns the values that the .const files among sources give on arch.
+func Constants(sources []Source, arch string) (map[string]uint64, error) {
+	pool, errs := readConstants(sources, arch)
+	return pool.values, joinErrors(errs)
+}

@@ -50,6 +50,10 @@ func (c *compiler) based(u use, own int, form string) prog.IntCommon {
 	if len(u.args) > own {
 		t = c.baseInt(u.args[own])
 	}
+	// An alias may bring a base into a call, where the register's width still decides.
+	if u.width != 0 && t.Format == prog.FormatNative {
+		t.Size = u.width
+	}
 	t.Name, t.Optional = u.text, u.optional
 	return t
 }
@@ -92,13 +96,7 @@ func flagsOf(base prog.IntCommon, values []uint64) prog.Type {
 	if len(values) == 0 || slices.Equal(values, []uint64{0}) {
 		return &prog.ConstType{IntCommon: base}
 	}
-	t := &prog.FlagsType{IntCommon: base, Values: values, Bitmask: true}
-	var seen uint64
-	for _, value := range values {
-		t.Bitmask = t.Bitmask && seen&value == 0
-		seen |= value
-	}
-	return t
+	return prog.NewFlags(base, values)
 }
 
 func (c *compiler) procType(u use) prog.Type {

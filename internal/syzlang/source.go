@@ -61,10 +61,10 @@ func ReadPath(path string) ([]Source, error) {
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	var sources []Source
-	for _, name := range []string{name, name + ".const"} {
+	for _, name := range []string{name, name + ".const", strings.TrimSuffix(name, ".txt") + "_amd64.const"} {
 		source, err := readSource(os.DirFS(dir), dir, name)
 		if len(sources) > 0 && os.IsNotExist(err) {
-			break
+			continue
 		}
 		if err != nil {
 			return nil, err

@@ -1,0 +1,151 @@
+// Package config reads the configuration files of syz-manager and of syzkaller-rust.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxSize bounds a file. Real ones, with thousands of calls listed, are under 1 MiB.
+const MaxSize = 4 << 20
+
+// Config is the keys that longtail honours. Zero values mean that a key is absent.
+type Config struct {
+	Workdir, Syzkaller, Executor string
+	// Descriptions is as --descriptions takes it.
+	Descriptions    string
+	Enable, Disable []string
+	// Generated says whether to use generated descriptions: "manual" (no), "auto" (only) or "any".
+	Generated string
+	MaxExecs  int64
+
+	KernelObj, Image, SSHKey, SSHUser string
+
+	Procs                                             int
+	Sandbox                                           string
+	SandboxArg                                        int64
+	NoCover                                           bool
+	Slowdown, CallTimeoutMillis, ProgramTimeoutMillis int
+
+	// VMs and what follows it describe QEMU guests. Accel is what QEMUArgs asked for, and has lost.
+	VMs, CPUs, MemoryMiB          int
+	Kernel, Initrd, Cmdline, QEMU string
+	Accel                         string
+	QEMUArgs                      []string
+	ImageDevice, NetworkDevice    string
+
+	// Hosts lists the machines of the type "isolated".
+	Hosts       []string
+	HostDir     string
+	RebootHosts bool
+
+	// Ignored names the keys that have no effect.
+	Ignored []string
+}
+
+// Parse reads either kind of file. Name is for messages.
+func Parse(name, text string) (*Config, error) {
+	k, err := parseKeys(name, text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{SSHUser: "root"}
+	var bundle, qemuArgs string
+	for key, place := range map[string]any{
+		"workdir": &c.Workdir, "image": &c.Image, "sshkey": &c.SSHKey, "ssh_user": &c.SSHUser, "procs": &c.Procs, "sandbox": &c.Sandbox,
+		"max_execs": &c.MaxExecs, "target_bundle": &bundle, "syscall_descriptions": &c.Descriptions, "kernel_obj": &c.KernelObj,
+	} {
+		k.take(key, place)
+	}
+	if bundle != "" {
+		c.Descriptions = "bundle:" + bundle
+	}
+	// Only syzkaller-rust names the executor itself.
+	isRust, cover := k.has("executor") && !k.has("syzkaller"), true
+	if isRust {
+		cover = false
+		c.readRust(k)
+	} else {
+		c.readManager(k)
+	}
+	if k.take("cover", &cover); len(c.Hosts) == 0 {
+		for key, place := range map[string]any{
+			"vm.count": &c.VMs, "vm.cpu": &c.CPUs, "vm.mem": &c.MemoryMiB, "vm.kernel": &c.Kernel, "vm.qemu": &c.QEMU, "vm.qemu_args": &qemuArgs,
+		} {
+			k.take(key, place)
+		}
+		k.check(c.VMs > 0, "vm.count", "must be greater than 0")
+	}
+	c.NoCover = !cover
+	c.splitQEMUArgs(qemuArgs)
+	k.check(c.Image != "9p", "image", "9p is not supported; leave the key out, as longtail needs no image")
+	k.check(!strings.Contains(qemuArgs, "{{"), "vm.qemu_args", "templates such as {{INDEX}} are not supported")
+	k.check(min(c.Slowdown, c.CallTimeoutMillis) >= 0 && c.Slowdown <= 1000 && c.ProgramTimeoutMillis <= 3600_000 && (!isRust || c.CallTimeoutMillis < c.ProgramTimeoutMillis),
+		"program_timeout_ms", "must be above syscall_timeout_ms and at most an hour, with a slowdown from 1 to 1000")
+	c.Ignored = k.left()
+	return c, k.err
+}
+
+func (c *Config) readRust(k *keys) {
+	c.Procs, c.VMs, c.CPUs, c.MemoryMiB = cmp.Or(c.Procs, 1), 1, 2, 2048
+	c.CallTimeoutMillis, c.ProgramTimeoutMillis = 500, 5000
+	c.Cmdline = "console=ttyS0 root=/dev/sda earlyprintk=serial net.ifnames=0"
+	for key, place := range map[string]any{
+		"executor": &c.Executor, "syscall_timeout_ms": &c.CallTimeoutMillis, "program_timeout_ms": &c.ProgramTimeoutMillis,
+		"slowdown": &c.Slowdown, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice, "vm.network_device": &c.NetworkDevice,
+	} {
+		k.take(key, place)
+	}
+}
+
+func (c *Config) readManager(k *keys) {
+	c.Procs, c.VMs, c.CPUs, c.MemoryMiB = cmp.Or(c.Procs, 6), 1, 1, 1024
+	target, kind := "linux/amd64", "qemu"
+	for key, place := range map[string]any{
+		"target": &target, "type": &kind, "syzkaller": &c.Syzkaller, "sandbox_arg": &c.SandboxArg,
+		"enable_syscalls": &c.Enable, "disable_syscalls": &c.Disable, "experimental.descriptions_mode": &c.Generated,
+	} {
+		k.take(key, place)
+	}
+	c.Descriptions = cmp.Or(c.Descriptions, c.Syzkaller)
+	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "only linux/amd64 can be fuzzed")
+	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode", "the choices are manual, auto and any")
+	k.check(kind == "qemu" || kind == "isolated", "type", fmt.Sprintf("%q is not supported; the choices are qemu and isolated", kind))
+	if kind == "isolated" {
+		k.take("vm.targets", &c.Hosts)
+		k.take("vm.target_dir", &c.HostDir)
+		k.take("vm.target_reboot", &c.RebootHosts)
+		k.check(len(c.Hosts) > 0 && c.HostDir != "", "vm", "the type isolated needs targets and target_dir")
+		return
+	}
+	for key, place := range map[string]any{"vm.initrd": &c.Initrd, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice, "vm.network_device": &c.NetworkDevice} {
+		k.take(key, place)
+	}
+	if c.Image != "" {
+		c.Cmdline = strings.TrimSpace("root=/dev/sda console=ttyS0 " + c.Cmdline)
+	}
+}
+
+// splitQEMUArgs takes the choice of accelerator out of QEMU's arguments, so that --accel can
+// override it. The host's CPU model goes too: it is used under KVM anyway, and fails without.
+func (c *Config) splitQEMUArgs(line string) {
+	args := strings.Fields(line)
+	for i := 0; i < len(args); i++ {
+		option, value := "-"+strings.TrimLeft(args[i], "-"), ""
+		if i+1 < len(args) {
+			value, _, _ = strings.Cut(args[i+1], ",")
+		}
+		switch {
+		case option == "-enable-kvm":
+			c.Accel = "kvm"
+		case option == "-accel":
+			c.Accel, i = value, i+1
+		case option == "-cpu" && value == "host":
+			i++
+		default:
+			c.QEMUArgs = append(c.QEMUArgs, args[i])
+		}
+	}
+}

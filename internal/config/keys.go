@@ -1,0 +1,67 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"longtail/internal/diag"
+)
+
+// keys holds a file's values by dotted name until they are taken, so that none is dropped unseen.
+type keys struct {
+	file   string
+	values map[string]json.RawMessage
+	err    error
+}
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
+
+func parseKeys(file, text string) (*keys, error) {
+	text = commentLine.ReplaceAllString(strings.TrimPrefix(text, "\ufeff"), "")
+	k := &keys{file: file}
+	err := json.Unmarshal([]byte(text), &k.values)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := text[:max(syntax.Offset-1, 0)]
+		line := strings.Count(before, "\n")
+		return nil, &diag.Error{
+			File: file, Line: line + 1, Col: len(before) - strings.LastIndexByte(before, '\n'), Message: err.Error(),
+			Source: strings.Split(text, "\n")[line], Hint: "a config is JSON in UTF-8, with no trailing commas; a comment is a line that starts with #",
+		}
+	}
+	if err != nil || k.values == nil {
+		return nil, fmt.Errorf("%s: a config is one JSON object", file)
+	}
+	for _, section := range []string{"vm", "experimental"} {
+		var inner map[string]json.RawMessage
+		k.take(section, &inner)
+		for name, value := range inner {
+			k.values[section+"."+name] = value
+		}
+	}
+	return k, nil
+}
+
+func (k *keys) has(key string) bool { return k.values[key] != nil }
+
+func (k *keys) take(key string, place any) {
+	value, ok := k.values[key]
+	if delete(k.values, key); !ok {
+		return
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(value, place)); ok {
+		k.check(false, key, fmt.Sprintf("expected %v, found a %s", mismatch.Type, mismatch.Value))
+	}
+}
+
+func (k *keys) check(ok bool, key, problem string) {
+	if !ok {
+		k.err = errors.Join(k.err, fmt.Errorf("%s: %s: %s", k.file, key, problem))
+	}
+}
+
+func (k *keys) left() []string { return slices.Sorted(maps.Keys(k.values)) }

@@ -1,0 +1,128 @@
+// Package exchange reads and writes the corpora of other fuzzers.
+package exchange
+
+import (
+	"bufio"
+	"bytes"
+	"compress/flate"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"longtail/internal/corpus"
+	"longtail/internal/prog"
+)
+
+// syzkaller's corpus.db is a log of records, in which the last one for a key counts.
+const (
+	dbMagic, recordMagic = 0xbaddb, 0xfee1bad
+	dbFormat             = 2
+	// With a lower version, syzkaller would minimise every program again.
+	userVersion = 5
+	deleted     = ^uint64(0)
+	maxKey      = 64 << 10
+	// maxCorpusSize bounds what a small file can inflate to.
+	maxCorpusSize = 2 << 30
+)
+
+// dbReader reads little-endian values, and keeps the first error.
+type dbReader struct {
+	in  *bufio.Reader
+	err error
+}
+
+func read[T uint32 | uint64](r *dbReader) (value T) {
+	if r.err == nil {
+		r.err = binary.Read(r.in, binary.LittleEndian, &value)
+	}
+	return value
+}
+
+func (r *dbReader) check(ok bool, problem string) {
+	if r.err == nil && !ok {
+		r.err = errors.New(problem)
+	}
+}
+
+// bytes reads a length and that many bytes. Memory grows as they arrive, whatever the length claims.
+func (r *dbReader) bytes(limit uint32) (data []byte) {
+	size := read[uint32](r)
+	if r.check(size <= limit, "a length is over the limit"); r.err == nil {
+		data, r.err = io.ReadAll(io.LimitReader(r.in, int64(size)))
+		r.check(len(data) == int(size), "it is cut short")
+	}
+	return data
+}
+
+func (r *dbReader) value() (value []byte) {
+	if packed := r.bytes(2 * prog.MaxTextSize); r.err == nil && len(packed) > 0 {
+		value, r.err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), prog.MaxTextSize+1))
+		r.check(len(value) <= prog.MaxTextSize, "a program is over the limit of 16 MiB")
+	}
+	return value
+}
+
+// ReadDB returns the programs of a corpus.db, ordered by key. With an error, it returns those that
+// come before the damage.
+func ReadDB(in io.Reader) (texts []string, err error) {
+	r := &dbReader{in: bufio.NewReader(in)}
+	atEnd := func() bool {
+		_, err := r.in.Peek(1)
+		return errors.Is(err, io.EOF)
+	}
+	if atEnd() {
+		return nil, nil
+	}
+	magic, format := read[uint32](r), read[uint32](r)
+	if magic != dbMagic || format < 1 || format > dbFormat {
+		return nil, errors.New("it is no corpus.db of format 1 or 2")
+	}
+	if format == dbFormat {
+		read[uint64](r)
+	}
+	values, records, total := map[string]string{}, 0, 0
+	for ; r.err == nil && !atEnd(); records++ {
+		r.check(read[uint32](r) == recordMagic, "its magic number is wrong")
+		key, sequence := string(r.bytes(maxKey)), read[uint64](r)
+		if r.err == nil && sequence == deleted {
+			delete(values, key)
+			continue
+		}
+		value := r.value()
+		total += len(value)
+		if r.check(total <= maxCorpusSize, "the programs add up to more than 2 GiB"); r.err == nil {
+			values[key] = string(value)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		texts = append(texts, values[key])
+	}
+	if errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF) {
+		r.err = errors.New("it is cut short")
+	}
+	if r.err != nil {
+		return texts, fmt.Errorf("record %d is damaged: %w", records, r.err)
+	}
+	return texts, nil
+}
+
+// EncodeDB returns a corpus.db that holds the programs.
+func EncodeDB(texts []string) []byte {
+	le := binary.LittleEndian
+	out := le.AppendUint64(le.AppendUint32(le.AppendUint32(nil, dbMagic), dbFormat), userVersion)
+	var packed bytes.Buffer
+	packer, _ := flate.NewWriter(nil, flate.DefaultCompression)
+	for _, text := range texts {
+		packed.Reset()
+		packer.Reset(&packed)
+		_, _ = io.WriteString(packer, text)
+		packer.Close()
+		key := corpus.Hash(text)
+		out = append(le.AppendUint32(le.AppendUint32(out, recordMagic), uint32(len(key))), key...)
+		out = append(le.AppendUint32(le.AppendUint64(out, 0), uint32(packed.Len())), packed.Bytes()...)
+	}
+	return out
+}
