@@ -114,3 +114,20 @@ func TestLayoutsAreTheCompilers(t *testing.T) {
 		t.Error("too few structs were found in the headers")
 	}
 }
+
+func TestEveryCallOfEverySubsetIsUsable(t *testing.T) {
+	target := testenv.Builtin(t).Target
+	for _, name := range descriptions.SubsetNames() {
+		var calls []*prog.Syscall
+		for _, pattern := range descriptions.Subset(name) {
+			matches, err := target.Match(pattern)
+			if err != nil {
+				t.Error(name, err)
+			}
+			calls = append(calls, slices.DeleteFunc(matches, func(c *prog.Syscall) bool { return c.Name != pattern && !strings.HasSuffix(pattern, "*") })...)
+		}
+		if _, reasons := target.Reachable(calls); len(reasons) > 0 || name == "core" && len(calls) != 41 {
+			t.Errorf("%s has %d calls: %v", name, len(calls), slices.Collect(maps.Values(reasons)))
+		}
+	}
+}
