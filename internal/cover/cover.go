@@ -78,6 +78,20 @@ func (s *Set) AddTrace(trace []uint64, blocks *Set, fresh []uint32) []uint32 {
 	return fresh
 }
 
+// AddEdges is AddTrace for edges that an executor has made.
+func (s *Set) AddEdges(edges []uint32) []uint32 {
+	return slices.DeleteFunc(slices.Clone(edges), func(e uint32) bool { return !s.Add(e) })
+}
+
+// Intersect returns those of the sorted edges that others holds.
+func Intersect(edges, others []uint32) []uint32 {
+	others = slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Clone(edges), func(e uint32) bool {
+		_, ok := slices.BinarySearch(others, e)
+		return !ok
+	})
+}
+
 // Keep returns those of the sorted edges that the trace holds.
 func Keep(edges []uint32, trace []uint64) []uint32 {
 	if len(edges) == 0 {

@@ -46,12 +46,12 @@ func (f *Fuzzer) addToArea(call *prog.Syscall) {
 
 // energy favours programs that found much, built up state, run fast and have had few turns.
 func (e *entry) energy() float64 {
-	worth := math.Log2(float64(2+e.edges)) * float64(min(len(e.prog.Calls), 8))
+	worth := math.Log2(float64(2+e.edges)) * math.Pow(float64(min(len(e.prog.Calls), 6)), 2)
 	return worth / float64(16+e.picks) / (e.cost.Seconds() + 0.002)
 }
 
 // contestants is how many entries are drawn to pick one: a tournament needs no table of weights.
-const contestants = 4
+const contestants = 8
 
 func (a *area) pick(rnd *rand.Rand) *entry {
 	var best *entry
@@ -67,7 +67,7 @@ func (a *area) pick(rnd *rand.Rand) *entry {
 // admit puts an entry among those that are mutated. The caller holds the lock.
 func (f *Fuzzer) admit(e *entry) {
 	call := e.prog.Calls[e.call].Meta
-	f.calls[call.ID].covered = true
+	f.calls[call.ID].Covered = true
 	f.generator.Learn(e.prog)
 	a := f.areaOf[call.File]
 	a.entries = append(a.entries, e)

@@ -36,7 +36,10 @@ func (b *bandit) charge(choice int, elapsed time.Duration) {
 	b.stale++
 }
 
-func (b *bandit) reward(choice int, amount float64) { b.arms[choice].reward += amount }
+func (b *bandit) reward(choice int, amount float64, spent time.Duration) {
+	b.arms[choice].reward += amount
+	b.arms[choice].seconds += spent.Seconds()
+}
 
 func (b *bandit) choose(rnd *rand.Rand) int {
 	if b.stale >= pullsPerOdds {

@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"math"
+	"time"
 
 	"longtail/internal/exec"
 	"longtail/internal/prog"
@@ -91,15 +92,19 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 	}
 }
 
-var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateRepeat}
+var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateRepeat, prog.MutateBurst, prog.MutateBurst}
 
 // attempt returns the request that runs a new program and follows up on what it finds.
 func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 	s.dropAvoided(p)
-	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, Done: func(result *exec.Result) {
+	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
 		if found := s.findings(p, result); len(found) > 0 && !s.cfg.Blind {
-			s.jobs.Go(func() { s.credit(from, s.triage(p.WithoutProps(), found, true)) })
+			s.jobs.Go(func() {
+				t := &triage{Fuzzer: s.Fuzzer}
+				edges := t.run(p.WithoutProps(), found, "")
+				s.credit(from, edges, t.spent)
+			})
 		}
 	}}
 }
@@ -116,12 +121,13 @@ func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
 	f.noteCost(p, result)
 }
 
-// credit rewards a choice for new edges. The logarithm keeps one lucky find from taking all the time.
-func (f *Fuzzer) credit(from origin, edges int) {
+// credit rewards a choice for new edges, and charges it for their triage. The logarithm keeps one
+// lucky find from taking all the time.
+func (f *Fuzzer) credit(from origin, edges int, spent time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	reward := math.Log2(float64(1 + edges))
-	f.byArea.reward(from.area.index, reward)
-	f.byStrategy.reward(int(from.strategy), reward)
+	f.byArea.reward(from.area.index, reward, spent)
+	f.byStrategy.reward(int(from.strategy), reward, spent)
 	f.totals.strategies[from.strategy].Edges += int64(edges)
 }

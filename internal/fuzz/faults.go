@@ -25,11 +25,11 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 	return func() *exec.Request {
 		p := next.prog.Clone()
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
-		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, Done: func(result *exec.Result) {
+		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)
 			for _, found := range s.findings(p, result) {
 				if found.call >= next.call {
-					s.credit(from, len(found.edges))
+					s.credit(from, len(found.edges), 0)
 				}
 				s.forgive(found.edges)
 			}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -61,6 +60,7 @@ type Fuzzer struct {
 	// hinted counts the hints tried for each comparison and value.
 	hinted map[[2]uint64]uint8
 	calls  []callState
+	hangs  Hangs
 	totals totals
 }
 
@@ -75,7 +75,7 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		return nil, err
 	}
 	f := &Fuzzer{
-		cfg: cfg, generator: generator, ctx: ctx, stop: stop,
+		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{},
 		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
 		edges: cover.NewSet(), blocks: cover.NewSet(), areaOf: map[string]*area{},
 		programs: map[[sha1.Size]byte]bool{}, strikes: map[uint32]uint8{}, hinted: map[[2]uint64]uint8{},
@@ -121,34 +121,4 @@ func (s *source) Next() *exec.Request {
 		request.Done(result)
 	}
 	return &counted
-}
-
-// finding is the new edges of one call.
-type finding struct {
-	call  int
-	edges []uint32
-}
-
-// trace returns the feedback of one call.
-func (f *Fuzzer) trace(p *prog.Prog, result *exec.Result, call int) []uint64 {
-	switch {
-	case call >= len(result.Calls):
-		return nil
-	case f.cfg.Features.Coverage:
-		return result.Calls[call].Trace
-	case result.Calls[call].Finished:
-		return cover.ErrnoTrace(p.Calls[call].Meta.Name, result.Calls[call].Errno)
-	}
-	return nil
-}
-
-// findings marks a result's edges as seen, and returns those that were not.
-func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
-	for call := range result.Calls {
-		if edges := f.edges.AddTrace(f.trace(p, result, call), f.blocks, nil); len(edges) > 0 {
-			slices.Sort(edges)
-			found = append(found, finding{call, edges})
-		}
-	}
-	return found
 }

@@ -188,7 +188,7 @@ func TestBanditSharesTimeByYield(t *testing.T) {
 		choice := b.choose(rnd)
 		b.charge(choice, costs[choice])
 		if spent[choice] += costs[choice].Seconds(); choice == 2 && rnd.IntN(10) == 0 {
-			b.reward(choice, 1)
+			b.reward(choice, 1, 0)
 		}
 	}
 	if spent[2] < 5*spent[0] || spent[1] > 1.5*spent[0] || spent[0] > 1.5*spent[1] {

@@ -3,6 +3,7 @@ package fuzz
 import (
 	"crypto/sha1"
 	"errors"
+	"maps"
 	"slices"
 
 	"longtail/internal/corpus"
@@ -16,20 +17,30 @@ const (
 	blocksKey = "blocks/"
 )
 
-type savedStats struct {
+// Saved is the statistics that a workdir keeps.
+type Saved struct {
 	Execs int64                `json:"execs"`
 	Calls map[string]CallStats `json:"calls"`
+	Hangs Hangs                `json:"hangs"`
+}
+
+// LoadSaved reads a workdir's statistics.
+func LoadSaved(store *corpus.Store) (Saved, error) {
+	saved := Saved{Calls: map[string]CallStats{}, Hangs: Hangs{}}
+	return saved, store.Load(statsKey, &saved)
 }
 
 // Save stores the statistics. Programs are stored as they are found.
 func (f *Fuzzer) Save() error {
 	// Calls that today's descriptions lack keep their counts.
-	saved := savedStats{Calls: map[string]CallStats{}}
-	if err := f.cfg.Store.Load(statsKey, &saved); err != nil {
+	saved, err := LoadSaved(f.cfg.Store)
+	if err != nil {
 		return err
 	}
 	f.mu.Lock()
 	saved.Execs = f.totals.earlierExecs + f.totals.execs
+	f.hangs.forget(saved.Execs)
+	saved.Hangs = maps.Clone(f.hangs)
 	for id, state := range f.calls {
 		if state.Execs > 0 {
 			saved.Calls[f.cfg.Target.Syscalls[id].Name] = state.CallStats
@@ -42,29 +53,31 @@ func (f *Fuzzer) Save() error {
 // resume loads what earlier runs stored. Nothing stored is ever deleted: a program that does not
 // fit today's descriptions or kernel may fit tomorrow's.
 func (f *Fuzzer) resume() error {
-	var saved savedStats
+	saved, savedErr := LoadSaved(f.cfg.Store)
 	var blocks []uint32
 	records, err := f.cfg.Store.Records(f.cfg.Kernel)
-	if err := errors.Join(err, f.cfg.Store.Load(statsKey, &saved), f.cfg.Store.Load(blocksKey+f.cfg.Kernel, &blocks)); err != nil {
+	if err := errors.Join(err, savedErr, f.cfg.Store.Load(blocksKey+f.cfg.Kernel, &blocks)); err != nil {
 		return err
 	}
 	f.totals.earlierExecs = saved.Execs
+	maps.Copy(f.hangs, saved.Hangs)
 	for name, stats := range saved.Calls {
 		if call := f.cfg.Target.Syscall(name); call != nil {
 			f.calls[call.ID].CallStats = stats
+			f.calls[call.ID].Covered = false
 		}
 	}
 	for _, block := range blocks {
 		f.blocks.Add(block)
 	}
-	var untried []*prog.Prog
+	var untried []string
 	for _, record := range records {
 		f.programs[sha1.Sum([]byte(record.Text))] = true
-		switch p := f.usable(record); {
+		switch p := f.usable(record.Text); {
 		case p == nil:
 			f.totals.unusable++
 		case len(record.Signals) == 0:
-			untried = append(untried, p)
+			untried = append(untried, record.Text)
 		default:
 			f.readmit(p, record.Signals)
 		}
@@ -82,8 +95,8 @@ func (f *Fuzzer) resume() error {
 // replayers is how many stored programs are tried at once on a kernel that is new to them.
 const replayers = 64
 
-func (f *Fuzzer) usable(record corpus.Record) *prog.Prog {
-	p, err := f.cfg.Target.Parse(record.Text, prog.Lenient)
+func (f *Fuzzer) usable(text string) *prog.Prog {
+	p, err := f.cfg.Target.Parse(text, prog.Lenient)
 	if err != nil || len(p.Calls) == 0 || slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return !f.enabled[c.Meta.ID] }) {
 		return nil
 	}
@@ -104,13 +117,14 @@ func (f *Fuzzer) readmit(p *prog.Prog, signals []corpus.Signal) {
 }
 
 // replay runs a stored program on this kernel, and notes that it has, even if it adds nothing.
-func (f *Fuzzer) replay(p *prog.Prog) {
+func (f *Fuzzer) replay(text string) {
+	p := f.usable(text).WithoutProps()
 	request := exec.Request{Prog: p, Collect: exec.CollectCoverage}
 	found, err := exec.Do(f.ctx, &f.urgent, request, func(result *exec.Result) []finding { return f.findings(p, result) })
-	if err != nil || len(found) > 0 && f.triage(p, found, false) > 0 || f.ctx.Err() != nil {
+	if err != nil || len(found) > 0 && (&triage{Fuzzer: f}).run(p, found, text) > 0 || f.ctx.Err() != nil {
 		return
 	}
-	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: p.Text(), Signals: []corpus.Signal{{}}}); err != nil {
+	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{{}}}); err != nil {
 		f.stop(err)
 	}
 }

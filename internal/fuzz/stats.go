@@ -9,6 +9,8 @@ import (
 type CallStats struct {
 	Execs     int64 `json:"execs"`
 	Succeeded int64 `json:"succeeded"`
+	// Covered is set if a program is kept for the call.
+	Covered bool `json:"covered"`
 }
 
 // StrategyStats says what one way of getting programs has done in this run.
@@ -58,7 +60,7 @@ func (f *Fuzzer) Stats() Stats {
 		stats.Coverage = f.blocks.Len()
 	}
 	for _, call := range f.cfg.Enabled {
-		if f.calls[call.ID].covered {
+		if f.calls[call.ID].Covered {
 			stats.CallsCovered++
 		}
 		if f.calls[call.ID].Succeeded > 0 {
@@ -83,6 +85,7 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 	}
 	if result.Status == exec.TimedOut {
 		f.totals.timeouts++
+		f.hangs.blame(p, result, f.totals.earlierExecs+f.totals.execs)
 	}
 	for i := range result.Calls {
 		call, stats := &result.Calls[i], &f.calls[p.Calls[i].Meta.ID].CallStats

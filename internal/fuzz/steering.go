@@ -12,7 +12,6 @@ import (
 // callState is what the fuzzer has learned of one call.
 type callState struct {
 	CallStats
-	covered bool
 	// cost is a running mean of the time of the programs that hold the call, for each of their calls.
 	cost float64
 	// shunned is how many times less often the call is made for crashing, as a power of 2, at shunnedAt.
@@ -65,7 +64,8 @@ func (s *source) dropAvoided(p *prog.Prog) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, c := range slices.Backward(p.Calls) {
-		if shun := s.calls[c.Meta.ID].shun(); shun > 0 && s.rnd.Float64() > math.Exp2(-shun) {
+		shun := s.calls[c.Meta.ID].shun() + s.hangs.shun(p, i, s.totals.earlierExecs+s.totals.execs)
+		if shun > 0 && s.rnd.Float64() > math.Exp2(-shun) {
 			p.RemoveCall(i)
 		}
 	}

@@ -1,12 +1,12 @@
 package fuzz
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"slices"
 	"time"
 
 	"longtail/internal/corpus"
-	"longtail/internal/cover"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
@@ -26,12 +26,18 @@ type rerun struct {
 	elapsed   time.Duration
 }
 
-func (f *Fuzzer) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
+// triage is the follow-up of one program's findings, and the guest time that it has taken.
+type triage struct {
+	*Fuzzer
+	spent time.Duration
+}
+
+func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found))}
 	again, err := exec.Do(f.ctx, &f.urgent, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
 		again := rerun{elapsed: result.Elapsed}
 		for _, each := range found {
-			again.kept = append(again.kept, cover.Keep(each.edges, f.trace(p, result, each.call)))
+			again.kept = append(again.kept, f.shownAgain(each, p, result))
 			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
 		}
 		return again
@@ -39,11 +45,13 @@ func (f *Fuzzer) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 	if err != nil {
 		return blank
 	}
+	f.spent += again.elapsed
 	return again
 }
 
-// triage keeps the findings that hold up, each in a program of its own, and counts their edges.
-func (f *Fuzzer) triage(p *prog.Prog, found []finding, minimize bool) (edges int) {
+// run keeps the findings that hold up, each in a program of its own, and counts their edges.
+// A program that is stored already, as text, stays as it is.
+func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 	var last rerun
 	for range confirmingRuns {
 		last = f.rerun(p, found, false)
@@ -59,7 +67,7 @@ func (f *Fuzzer) triage(p *prog.Prog, found []finding, minimize bool) (edges int
 			continue
 		}
 		small, cost := p, last.elapsed
-		if minimize {
+		if stored == "" {
 			small, each.call = prog.Minimize(p, each.call, func(smaller *prog.Prog, call int) bool {
 				again := f.rerun(smaller, []finding{{call, each.edges}}, false)
 				// A call that succeeds is the better start for mutation.
@@ -72,7 +80,7 @@ func (f *Fuzzer) triage(p *prog.Prog, found []finding, minimize bool) (edges int
 		}
 		// A worker that is reused could hide a need for what an earlier program left.
 		if f.narrow(&each, f.rerun(small, []finding{each}, true).kept[0]); len(each.edges) > 0 {
-			f.keep(small, corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost})
+			f.keep(small, cmp.Or(stored, small.Text()), corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost})
 			edges += len(each.edges)
 		}
 	}
@@ -101,8 +109,7 @@ func (f *Fuzzer) forgive(edges []uint32) {
 	}
 }
 
-func (f *Fuzzer) keep(p *prog.Prog, signal corpus.Signal) {
-	text := p.Text()
+func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal) {
 	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}}); err != nil {
 		f.stop(err)
 		return

@@ -1,0 +1,57 @@
+package fuzz
+
+import (
+	"slices"
+
+	"longtail/internal/cover"
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// finding is the new edges of one call.
+type finding struct {
+	call  int
+	edges []uint32
+}
+
+// trace returns the feedback of one call.
+func (f *Fuzzer) trace(p *prog.Prog, result *exec.Result, call int) []uint64 {
+	switch {
+	case call >= len(result.Calls):
+		return nil
+	case f.cfg.Features.Coverage:
+		return result.Calls[call].Trace
+	case result.Calls[call].Finished:
+		return cover.ErrnoTrace(p.Calls[call].Meta.Name, result.Calls[call].Errno)
+	}
+	return nil
+}
+
+// findings marks a result's edges as seen, and returns those that were not.
+func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
+	for call := range result.Calls {
+		var edges []uint32
+		if f.cfg.Features.Edges {
+			edges = f.edges.AddEdges(result.Calls[call].Edges)
+		} else {
+			edges = f.edges.AddTrace(f.trace(p, result, call), f.blocks, nil)
+		}
+		if len(edges) > 0 {
+			slices.Sort(edges)
+			found = append(found, finding{call, edges})
+		}
+	}
+	return found
+}
+
+// shownAgain returns those of a finding's edges that another run's result holds.
+func (f *Fuzzer) shownAgain(found finding, p *prog.Prog, result *exec.Result) []uint32 {
+	if !f.cfg.Features.Edges || found.call >= len(result.Calls) {
+		return cover.Keep(found.edges, f.trace(p, result, found.call))
+	}
+	// Such an executor sends blocks only for these runs.
+	for _, block := range result.Calls[found.call].Trace {
+		f.blocks.Add(uint32(block))
+	}
+	return cover.Intersect(found.edges, result.Calls[found.call].Edges)
+}

@@ -1,0 +1,119 @@
+// Package timeouts keeps the programs that ran out of time, laid out as syzkaller-rust does.
+package timeouts
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"longtail/internal/prog"
+)
+
+// maxKinds bounds the directory: a call that always hangs does so in endless company.
+const maxKinds = 1000
+
+// Timeout is one program that ran out of time.
+type Timeout struct {
+	Reason string
+	Prog   *prog.Prog
+	// RequestTrace says what the guest had been asked, and how far the program got.
+	RequestTrace, ExecutorOutput, Serial string
+}
+
+type metadata struct {
+	Version     int    `json:"version"`
+	Type        string `json:"artifact_type"`
+	Summary     string `json:"summary"`
+	Normalized  string `json:"normalized_summary"`
+	Signature   string `json:"signature"`
+	First       int64  `json:"first_seen_unix_secs"`
+	Last        int64  `json:"last_seen_unix_secs"`
+	Occurrences int    `json:"occurrences"`
+	Shape       string `json:"shape"`
+	Profile     string `json:"profile"`
+}
+
+// Store is the timeouts directory of a workdir. It is safe for concurrent use.
+type Store struct {
+	dir string
+	mu  sync.Mutex
+}
+
+// NewStore returns the store of a workdir.
+func NewStore(workdir string) *Store { return &Store{dir: filepath.Join(workdir, "timeouts")} }
+
+// Count returns the number of distinct timeouts.
+func (s *Store) Count() int {
+	entries, _ := os.ReadDir(s.dir)
+	return len(entries)
+}
+
+const noProfile = "(none)"
+
+// profile lists the distinct pairs of neighbours among the calls that take memory.
+func profile(p *prog.Prog) string {
+	var pairs []string
+	previous := ""
+	for _, c := range p.Calls {
+		if c.Meta.TakesMemory() {
+			if pair := previous + "->" + c.Meta.Name; previous != "" && !slices.Contains(pairs, pair) {
+				pairs = append(pairs, pair)
+			}
+			previous = c.Meta.Name
+		}
+	}
+	return cmp.Or(strings.Join(pairs, "\n"), noProfile)
+}
+
+const serialTail = 16 << 10
+
+// Add saves a timeout. Those with one reason, shape and profile share a directory, which keeps the
+// first and the latest.
+func (s *Store) Add(t Timeout) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, text := time.Now().Unix(), t.Prog.Text()
+	meta := metadata{Version: 2, Type: "timeout", Summary: t.Reason, Normalized: t.Reason, First: now, Shape: strings.Join(t.Prog.CallNames(), "->"), Profile: profile(t.Prog)}
+	hash, distinguishing := fnv.New64a(), ""
+	if meta.Profile == noProfile {
+		distinguishing = text
+	}
+	for _, part := range []string{meta.Type, t.Reason, meta.Shape, meta.Profile, distinguishing} {
+		hash.Write([]byte(part + "\xff"))
+	}
+	meta.Signature = fmt.Sprintf("%016x", hash.Sum64())
+	dir := filepath.Join(s.dir, t.Reason+"_"+meta.Signature)
+	prefixes := []string{""}
+	if old, err := os.ReadFile(filepath.Join(dir, "metadata.json")); err != nil || json.Unmarshal(old, &meta) != nil {
+		if s.Count() >= maxKinds {
+			return nil
+		}
+		prefixes = append(prefixes, "first_")
+	}
+	meta.Last, meta.Occurrences = now, meta.Occurrences+1
+	summary, _ := json.MarshalIndent(meta, "", "  ")
+	log := fmt.Sprintf("=== request trace ===\n%s\n=== executor output ===\n%s\n=== guest serial ===\n%s",
+		t.RequestTrace, t.ExecutorOutput, t.Serial[max(len(t.Serial)-serialTail, 0):])
+	err := os.MkdirAll(dir, 0o755)
+	write := func(name, content string) {
+		if err == nil {
+			err = renameio.WriteFile(filepath.Join(dir, name), []byte(strings.TrimSuffix(content, "\n")+"\n"), 0o644)
+		}
+	}
+	for _, prefix := range prefixes {
+		for name, content := range map[string]string{"reason": t.Reason, "program": text, "shape": meta.Shape, "profile": meta.Profile, "log": log} {
+			write(prefix+name, content)
+		}
+	}
+	write("metadata.json", string(summary))
+	return err
+}
