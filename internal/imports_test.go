@@ -12,10 +12,16 @@ import (
 // leaves diag and hostdeps.
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
-	"cli":          {"campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
-	"campaign":     {"corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
+	"cli":          {"bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
+	"campaign":     {"flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
 	"fuzz":         {"corpus", "cover", "exec", "prog"},
 	"native":       {"exec", "executor", "prog", "vm"},
+	"flatrpc":      {"exec", "prog", "vm"},
+	"bundle":       {"prog"},
+	"config":       {},
+	"dialect":      {"syzlang"},
+	"exchange":     {"corpus", "prog"},
+	"timeouts":     {"prog"},
 	"exec":         {"prog"},
 	"extract":      {"syzlang"},
 	"syzlang":      {"prog"},

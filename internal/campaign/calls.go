@@ -20,10 +20,14 @@ type Selection struct {
 }
 
 // Select applies the patterns of --enable and --disable. No patterns to enable means every call.
-func Select(target *prog.Target, enable, disable []string) (Selection, error) {
+// Generated says whether that includes generated descriptions: "auto" for only those, "any" for all.
+func Select(target *prog.Target, enable, disable []string, generated string) (Selection, error) {
+	wanted := func(call *prog.Syscall) bool {
+		return generated == "any" || call.Attrs.Automatic == (generated == "auto") || call.Attrs.AutomaticHelper
+	}
 	chosen := map[*prog.Syscall]bool{}
 	for _, call := range target.Syscalls {
-		chosen[call] = len(enable) == 0 && !call.Attrs.Automatic
+		chosen[call] = len(enable) == 0 && wanted(call)
 	}
 	for i, pattern := range slices.Concat(enable, disable) {
 		matches, err := target.Match(pattern)
@@ -31,7 +35,7 @@ func Select(target *prog.Target, enable, disable []string) (Selection, error) {
 			return Selection{}, err
 		}
 		for _, call := range matches {
-			chosen[call] = i < len(enable)
+			chosen[call] = i < len(enable) && (wanted(call) || call.Name == pattern)
 		}
 	}
 	s := Selection{Disabled: map[string]string{}}

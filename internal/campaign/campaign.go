@@ -20,6 +20,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
 	"longtail/internal/prog"
+	"longtail/internal/timeouts"
 )
 
 // Config describes a run.
@@ -38,10 +39,11 @@ type Config struct {
 
 // Campaign is a workdir that this process has claimed, and the run in it.
 type Campaign struct {
-	cfg     Config
-	store   *corpus.Store
-	crashes *crash.Store
-	unlock  func()
+	cfg      Config
+	store    *corpus.Store
+	crashes  *crash.Store
+	timeouts *timeouts.Store
+	unlock   func()
 
 	// probes holds the trials that come before fuzzing.
 	probes exec.Queue
@@ -69,7 +71,7 @@ func Open(workdir string) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Campaign{crashes: crash.NewStore(workdir), unlock: unlock}
+	c := &Campaign{crashes: crash.NewStore(workdir), timeouts: timeouts.NewStore(workdir), unlock: unlock}
 	if c.store, err = corpus.Open(workdir); err != nil {
 		unlock()
 		return nil, err
@@ -81,6 +83,9 @@ func Open(workdir string) (*Campaign, error) {
 	}
 	return c, nil
 }
+
+// Import adds programs to the corpus, to be tried when the run starts, and counts the new ones.
+func (c *Campaign) Import(texts []string) (int, error) { return c.store.Import(texts) }
 
 // Close gives up the workdir.
 func (c *Campaign) Close() error {
@@ -103,9 +108,9 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		return err
 	}
 	var keepers sync.WaitGroup
-	keepers.Go(func() { c.keepGuest(ctx, stop, guests, first) })
-	for range cfg.VMs - 1 {
-		keepers.Go(func() { c.keepGuest(ctx, stop, guests, nil) })
+	keepers.Go(func() { c.keepGuest(ctx, stop, guests, 0, first) })
+	for index := 1; index < cfg.VMs; index++ {
+		keepers.Go(func() { c.keepGuest(ctx, stop, guests, index, nil) })
 	}
 	run, err := c.begin(ctx, stop, guests, first)
 	if err != nil {
@@ -136,18 +141,17 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 // begin finds out what the kernel has, and starts the fuzzer on that.
 func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, first exec.Executor) (*progress, error) {
 	cfg, features := &c.cfg, first.Features()
+	if cfg.Guest.NoCover {
+		features.Coverage, features.Comparisons = false, false
+	}
 	globs, err := cfg.Calls.narrowTo(ctx, first, &c.probes, cfg.Target)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	c.announce(features)
-	image, err := os.ReadFile(cfg.Guest.Kernel)
+	identity, err := kernelIdentity(cfg.Guest.Kernel, features)
 	if err != nil {
 		return nil, err
-	}
-	identity := fmt.Sprintf("%x", sha256.Sum256(image))[:16]
-	if !features.Coverage {
-		identity += "/errno"
 	}
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
 		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
@@ -167,6 +171,8 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 func (c *Campaign) announce(features exec.Features) {
 	log := c.cfg.Log
 	switch {
+	case c.cfg.Guest.NoCover:
+		log.Warn(`the config leaves coverage off, so only errnos guide the fuzzer; set "cover": true`)
 	case !features.Coverage:
 		log.Warn("the kernel gives no KCOV coverage, so only errnos guide the fuzzer; see 'longtail kernel check'")
 	case !features.Comparisons:
@@ -176,4 +182,18 @@ func (c *Campaign) announce(features exec.Features) {
 		log.Debug("call disabled", "call", name, "reason", c.cfg.Calls.Disabled[name])
 	}
 	log.Info("fuzzing", "calls", len(c.cfg.Calls.Enabled), "disabled", len(c.cfg.Calls.Disabled), "vms", c.cfg.VMs, "procs", c.cfg.Guest.Procs, "seed", c.cfg.Seed)
+}
+
+// kernelIdentity names what stored edges are valid for: a kernel build and a way to make edges.
+func kernelIdentity(path string, features exec.Features) (identity string, err error) {
+	build := []byte(features.Version)
+	if path != "" {
+		build, err = os.ReadFile(path)
+	}
+	if identity = fmt.Sprintf("%x", sha256.Sum256(build))[:16]; !features.Coverage {
+		identity += "/errno"
+	} else if features.Edges {
+		identity += "/syz"
+	}
+	return identity, err
 }

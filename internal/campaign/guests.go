@@ -1,33 +1,42 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"longtail/internal/crash"
-	"longtail/internal/diag"
 	"longtail/internal/exec"
+	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
-	"longtail/internal/kernel"
 	"longtail/internal/vm"
 )
 
 // GuestConfig says how guests are made.
 type GuestConfig struct {
-	// Kernel is the path of a bootable image.
-	Kernel                 string
-	Accel                  vm.Accel
-	Procs, CPUs, MemoryMiB int
-	// Cmdline is added to the kernel's command line.
-	Cmdline string
+	// Config is the template of every guest. Its Accel may be vm.Auto.
+	vm.Config
+	Procs int
+	// NoCover leaves KCOV unused.
+	NoCover bool
+	// Stock is nil for the native executor.
+	Stock *Stock
 }
+
+// Stock says how to run syzkaller's executor: on Hosts if there are any, else in guests.
+type Stock struct {
+	Checkout *flatrpc.Checkout
+	Options  flatrpc.Options
+	Login    vm.Login
+	Hosts    []flatrpc.Host
+}
+
+// OnHosts reports whether programs run on existing machines, and no guest is booted.
+func (c GuestConfig) OnHosts() bool { return c.Stock != nil && len(c.Stock.Hosts) > 0 }
 
 // DefaultVMs returns one guest for each core, as far as half of the machine's memory allows.
 func (c GuestConfig) DefaultVMs() int {
@@ -39,44 +48,53 @@ func (c GuestConfig) DefaultVMs() int {
 	return max(min(runtime.GOMAXPROCS(0)/c.CPUs, fit), 1)
 }
 
-// launcher boots guests of one kind.
+// launcher starts executors of one kind.
 type launcher struct {
-	vm    vm.Config
-	procs int
+	GuestConfig
 	usage native.Usage
+	// profile is set by the first stock executor, before any other starts.
+	profile *flatrpc.Profile
 }
 
-// launch boots a first guest, which settles the accelerator and shows that the kernel works.
+// launch starts a first executor, which settles the accelerator and shows that the kernel works.
 func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, exec.Executor, error) {
+	l := &launcher{GuestConfig: cfg}
+	if l.Alarm = crash.Starts; cfg.OnHosts() {
+		log.Info("connecting", "machine", cfg.Stock.Hosts[0].Address)
+		executor, err := l.boot(ctx, 0)
+		return l, executor, err
+	}
 	accels, err := cfg.Accel.Candidates()
+	if err == nil && cfg.Stock == nil {
+		l.Initramfs, err = native.Initramfs(ctx, nil)
+	} else if err == nil && cfg.Image == "" {
+		l.Initramfs, err = native.Initramfs(ctx, cfg.Stock.Checkout.Executor)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	initramfs, err := native.Initramfs(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	l := &launcher{procs: cfg.Procs, vm: vm.Config{
-		Kernel: cfg.Kernel, Initramfs: initramfs, Cmdline: strings.Fields(cfg.Cmdline),
-		CPUs: cfg.CPUs, MemoryMiB: cfg.MemoryMiB, Alarm: crash.Starts,
-	}}
-	for _, l.vm.Accel = range accels {
+	for _, l.Accel = range accels {
 		if err != nil {
 			log.Warn("the guest did not boot under KVM; trying emulation")
 		}
-		log.Info("booting", "kernel", cfg.Kernel, "accel", l.vm.Accel)
+		log.Info("booting", "kernel", cmp.Or(cfg.Kernel, cfg.Image), "accel", l.Accel)
 		var executor exec.Executor
-		if executor, err = l.boot(ctx); err == nil || ctx.Err() != nil {
+		if executor, err = l.boot(ctx, 0); err == nil || ctx.Err() != nil {
 			return l, executor, err
 		}
 	}
 	return nil, nil, err
 }
 
-func (l *launcher) boot(ctx context.Context) (exec.Executor, error) {
-	executor, err := native.Boot(ctx, l.vm, l.procs, &l.usage)
-	if failure, ok := errors.AsType[*native.BootError](err); ok {
-		return nil, l.explain(failure)
+// boot starts the executor of the guest or machine with this index.
+func (l *launcher) boot(ctx context.Context, index int) (executor exec.Executor, err error) {
+	if l.Stock == nil {
+		executor, err = native.Boot(ctx, l.Config, l.Procs, &l.usage)
+	} else {
+		executor, err = l.bootStock(ctx, index)
+	}
+	if failure, ok := errors.AsType[*vm.BootError](err); ok {
+		err = l.explain(failure)
 	}
 	if err != nil {
 		return nil, err
@@ -84,37 +102,23 @@ func (l *launcher) boot(ctx context.Context) (exec.Executor, error) {
 	return executor, nil
 }
 
-const consoleLinesShown = 15
-
-// explain words a failed boot with its cause, the end of the console, and what to try.
-func (l *launcher) explain(failure *native.BootError) error {
-	var text strings.Builder
-	lines := strings.Split(strings.TrimSpace(failure.Console), "\n")
-	first := max(len(lines)-consoleLinesShown, 0)
-	if report := crash.Parse(failure.Console); report != nil && failure.Reason == "" {
-		fmt.Fprintf(&text, "the kernel %s crashed while booting: %s", l.vm.Kernel, report.Title)
-		first = max(slices.IndexFunc(lines, crash.Starts)-2, 0)
-	} else {
-		fmt.Fprintf(&text, "%s: %s", l.vm.Kernel, diag.Printable(failure.Error()))
+func (l *launcher) bootStock(ctx context.Context, index int) (executor *flatrpc.Executor, err error) {
+	var machine *flatrpc.Machine
+	switch stock := l.Stock; {
+	case l.OnHosts():
+		machine, err = flatrpc.FromHost(ctx, stock.Hosts[index], stock.Login, stock.Checkout, l.Alarm, l.profile != nil)
+	case l.Image != "":
+		machine, err = flatrpc.FromImage(ctx, l.Config, stock.Login, stock.Checkout)
+	default:
+		machine, err = flatrpc.FromInitramfs(l.Config)
 	}
-	if failure.Console != "" {
-		text.WriteString("\nIts console said:")
-		for _, line := range lines[first:min(first+consoleLinesShown, len(lines))] {
-			text.WriteString("\n    " + diag.Printable(line))
-		}
+	if err != nil {
+		return nil, err
 	}
-	var missing []string
-	if config, err := kernel.ReadConfig(l.vm.Kernel); err == nil {
-		for _, problem := range kernel.Check(config) {
-			if problem.Required {
-				missing = append(missing, problem.Option)
-			}
-		}
+	opts := l.Stock.Options.WithDefaults(l.Accel == vm.TCG)
+	opts.Procs, opts.NoCover = l.Procs, l.NoCover
+	if executor, err = flatrpc.Connect(ctx, machine, l.Stock.Checkout, opts, l.profile); err == nil && l.profile == nil {
+		l.profile = executor.Profile
 	}
-	if len(missing) > 0 {
-		fmt.Fprintf(&text, "\nRebuild it with %s; 'longtail kernel check' says why.", strings.Join(missing, " "))
-	} else {
-		text.WriteString("\nCheck its options with 'longtail kernel check', check --cmdline, try more --memory, or leave out --kernel for the default kernel.")
-	}
-	return errors.New(text.String())
+	return executor, err
 }

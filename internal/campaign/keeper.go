@@ -11,11 +11,11 @@ import (
 const maxFailedStarts = 3
 
 // keepGuest keeps one guest running until ctx ends, starting with executor if there is one.
-func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, executor exec.Executor) {
+func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, index int, executor exec.Executor) {
 	for failures := 0; executor != nil || ctx.Err() == nil; executor = nil {
 		var err error
 		if executor == nil {
-			executor, err = guests.boot(ctx)
+			executor, err = guests.boot(ctx, index)
 		}
 		switch {
 		case err == nil:
@@ -26,7 +26,7 @@ func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, 
 		case ctx.Err() != nil:
 		case failures+1 < maxFailedStarts:
 			failures++
-			c.cfg.Log.Warn("a guest failed to boot; trying again")
+			c.cfg.Log.Warn("a guest failed to boot; trying again", "error", err)
 		default:
 			stop(err)
 		}
@@ -36,7 +36,10 @@ func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, 
 // guestSource serves the probes, and then the fuzzer.
 type guestSource struct {
 	*Campaign
-	fuzzer exec.Source
+	executor exec.Executor
+	fuzzer   exec.Source
+	// trace holds the guest's last requests.
+	trace []exec.Execution
 }
 
 func (s *guestSource) Next() *exec.Request {
@@ -47,12 +50,12 @@ func (s *guestSource) Next() *exec.Request {
 		}
 		s.fuzzer = run.fuzzer.NewSource()
 	}
-	return s.fuzzer.Next()
+	return s.watch(s.fuzzer.Next())
 }
 
 func (c *Campaign) serve(ctx context.Context, executor exec.Executor) error {
 	c.up.Add(1)
-	loss := executor.Run(ctx, &guestSource{Campaign: c})
+	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor})
 	c.up.Add(-1)
 	if err := executor.Close(); err != nil || loss == nil {
 		return err

@@ -12,7 +12,8 @@ import (
 
 // reportOf returns the kernel's report of a loss or, if it made none, one that says how it went.
 func reportOf(loss *exec.Loss) *crash.Report {
-	if report := crash.Parse(loss.Console); report != nil && !strings.HasPrefix(loss.Reason, "executor failed") {
+	// When init gives up the kernel panics, which says less than init did.
+	if report := crash.Parse(loss.Console); report != nil && (!loss.ExecutorFailed || report.Kind != "panic") {
 		return report
 	}
 	return &crash.Report{Title: crash.Title(loss.Reason), Kind: crash.KindLost, Frames: []string{}}

@@ -97,6 +97,9 @@ func (p *prober) glob(patterns string) (paths []string) {
 
 // lack says what the kernel lacks for a call, or returns "".
 func (p *prober) lack(call, speaker *prog.Syscall) string {
+	if call.Pseudo {
+		return p.lackForPseudo(call)
+	}
 	// Bad values everywhere make a call fail before it can do anything, unless it does not exist.
 	trial := p.target.DefaultProg(speaker)
 	for _, arg := range trial.Calls[0].Args {
@@ -112,6 +115,21 @@ func (p *prober) lack(call, speaker *prog.Syscall) string {
 		return p.lackOfFile(call)
 	case "socket", "socketpair":
 		return p.lackOfProtocol(call)
+	}
+	return ""
+}
+
+// Pseudo-syscalls are the executor's own code, and bad values can make them slow or fatal.
+func (p *prober) lackForPseudo(call *prog.Syscall) string {
+	switch call.CallName {
+	case "syz_open_dev":
+		return p.lackOfFile(call)
+	case "syz_init_net_socket":
+		return p.lackOfProtocol(call)
+	case "syz_genetlink_get_family_id":
+		if p.try(p.target.DefaultProg(call)) != 0 {
+			return "the kernel has no such netlink family"
+		}
 	}
 	return ""
 }

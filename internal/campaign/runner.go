@@ -44,7 +44,7 @@ func (r *Runner) serve(ctx context.Context, executor exec.Executor) {
 // called and the crash is returned.
 func (r *Runner) Run(ctx context.Context, request exec.Request, read func(*exec.Result)) (*crash.Report, error) {
 	if r.lost == nil {
-		executor, err := r.guests.boot(ctx)
+		executor, err := r.guests.boot(ctx, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -28,6 +28,8 @@ type Summary struct {
 	Seed          uint64            `json:"seed"`
 	DisabledCalls map[string]string `json:"disabled_calls"`
 
+	// Executor is "native" or "syz". Only the native one tells its GuestTime.
+	Executor  string        `json:"executor"`
 	GuestTime native.Shares `json:"guest_time"`
 	// HostCores and HostMemoryMiB are longtail's own use, QEMU apart: the mean and the peak.
 	HostCores     float64 `json:"host_cores"`
@@ -39,10 +41,12 @@ const runKey = "run"
 type savedRun struct {
 	Seconds  float64 `json:"seconds"`
 	Restarts int     `json:"restarts"`
+	// Disabled gives the reasons of the latest run.
+	Disabled map[string]string `json:"disabled"`
 }
 
 func (c *Campaign) save() error {
-	return c.store.Save(runKey, savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load())})
+	return c.store.Save(runKey, savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled})
 }
 
 func (p *progress) elapsed() time.Duration {
@@ -69,10 +73,13 @@ func (c *Campaign) Summary() *Summary {
 	s := &Summary{
 		Stats: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
 		Crashes: int(c.titles.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
-		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.vm.Accel,
+		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
 	}
 	s.ExecsPerSecond = float64(s.RunExecs) / max(s.RunSeconds, 0.001)
+	if s.Executor = "native"; c.cfg.Guest.Stock != nil {
+		s.Executor = "syz"
+	}
 	if c.cfg.Blind {
 		s.Feedback = "off"
 	} else if !run.features.Coverage {

@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"longtail/internal/campaign"
+	"longtail/internal/corpus/exchange"
 	"longtail/internal/exec/native"
 )
 
@@ -17,10 +22,11 @@ func init() { register("", fuzzCommand) }
 
 type fuzzFlags struct {
 	campaign.Config
-	guest             guestFlags
-	spec              targetSpec
-	workdir, feedback string
-	enable, disable   []string
+	guest                 guestFlags
+	spec                  targetSpec
+	workdir, feedback     string
+	enable, disable       []string
+	configPath, generated string
 }
 
 // Two procs keep a CPU busy while one of them waits for the kernel.
@@ -37,29 +43,52 @@ func fuzzCommand(a *app) *cobra.Command {
 			"  longtail fuzz --enable 'socket$unix,sendmsg$unix*,recv*' --workdir unix",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !cmd.Flags().Changed("procs") {
-				f.guest.Procs = min(defaultProcsPerCPU*max(f.guest.CPUs, 1), native.MaxProcs)
+			if err := f.settle(a, cmd.Flags()); err != nil {
+				return err
 			}
-			if !cmd.Flags().Changed("seed") {
-				// JSON readers keep only 53 bits of a number.
-				f.Seed = rand.Uint64N(1 << 53)
+			summary, err := a.fuzz(cmd.Context(), f)
+			if summary != nil {
+				err = errors.Join(err, a.result(summary, func(w io.Writer) { printSummary(w, summary, f.workdir) }))
 			}
-			return a.fuzz(cmd.Context(), f)
+			return err
 		},
 	}
+	f.addFlags(cmd.Flags())
 	flags := cmd.Flags()
-	f.guest.addFlags(flags)
 	f.spec.addFlags(flags)
-	addWorkdirFlag(flags, &f.workdir)
-	flags.IntVar(&f.VMs, "vms", 0, "guests to run (default: one for each core, as memory allows)")
-	flags.IntVar(&f.guest.Procs, "procs", 0, "programs that each guest runs at once (default: 2 for each of its CPUs)")
+	flags.StringVar(&f.configPath, "config", "", "a `file` of syz-manager or syzkaller-rust; flags override it")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after fuzzing this long, such as 10m")
 	flags.Int64Var(&f.MaxExecs, "max-execs", 0, "stop after this many programs")
 	flags.StringSliceVar(&f.enable, "enable", nil, "fuzz only these `calls`: names, names without their $variant, or prefixes ending in *")
 	flags.StringSliceVar(&f.disable, "disable", nil, "never make these `calls`")
-	flags.Uint64Var(&f.Seed, "seed", 0, "seed of the random numbers (default: a new one)")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
 	return cmd
+}
+
+// addFlags adds the flags that smoke runs have too.
+func (f *fuzzFlags) addFlags(flags *pflag.FlagSet) {
+	f.feedback = "on"
+	f.guest.addFlags(flags)
+	addWorkdirFlag(flags, &f.workdir)
+	flags.IntVar(&f.VMs, "vms", 0, "guests to run (default: one for each core, as memory allows)")
+	flags.IntVar(&f.guest.Procs, "procs", 0, "programs that each guest runs at once (default: 2 for each of its CPUs)")
+	flags.Uint64Var(&f.Seed, "seed", 0, "seed of the random numbers (default: a new one)")
+}
+
+// settle fills in what the flags leave open: from the config, then from defaults.
+func (f *fuzzFlags) settle(a *app, flags *pflag.FlagSet) error {
+	if f.configPath != "" {
+		if err := f.applyConfig(a, flags); err != nil {
+			return err
+		}
+	} else if !flags.Changed("procs") {
+		f.guest.Procs = min(defaultProcsPerCPU*max(f.guest.CPUs, 1), native.MaxProcs)
+	}
+	if !flags.Changed("seed") {
+		// JSON readers keep only 53 bits of a number.
+		f.Seed = rand.Uint64N(1 << 53)
+	}
+	return nil
 }
 
 func (f *fuzzFlags) check() error {
@@ -77,33 +106,52 @@ func (f *fuzzFlags) check() error {
 // patterns drops the spaces and stray commas of a typed list.
 func patterns(lists []string) []string { return strings.Fields(strings.Join(lists, " ")) }
 
-func (a *app) fuzz(ctx context.Context, f fuzzFlags) (err error) {
+// fuzz returns a summary whenever fuzzing has begun, even with an error.
+func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err error) {
 	if err := f.check(); err != nil {
-		return err
+		return nil, err
 	}
 	if f.Target, err = a.loadTarget(f.spec); err != nil {
-		return err
+		return nil, err
 	}
-	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable)); err != nil {
-		return usageError{err}
+	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable), f.generated); err != nil {
+		return nil, usageError{err}
 	}
 	run, err := campaign.Open(f.workdir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, run.Close()) }()
-	if f.Guest, err = f.guest.resolve(ctx, a); err != nil {
-		return err
+	if err := a.adoptCorpus(run, f.workdir); err != nil {
+		return nil, err
 	}
-	if f.Blind = f.feedback == "off"; f.VMs == 0 {
+	if f.Guest, err = f.guest.resolve(ctx, a); err != nil {
+		return nil, err
+	}
+	if f.Blind = f.feedback == "off"; f.Guest.OnHosts() {
+		f.VMs = min(cmp.Or(f.VMs, maxVMs), len(f.Guest.Stock.Hosts))
+	} else if f.VMs == 0 {
 		f.VMs = f.Guest.DefaultVMs()
 	}
 	view := a.watch(run.Summary)
 	f.Log = view.log
 	err = run.Run(ctx, f.Config)
 	view.close()
-	if summary := run.Summary(); summary != nil {
-		err = errors.Join(err, a.result(summary, func(w io.Writer) { printSummary(w, summary, f.workdir) }))
+	return run.Summary(), err
+}
+
+// adoptCorpus lets a run in syz-manager's workdir carry on from its corpus, which is only read.
+func (a *app) adoptCorpus(run *campaign.Campaign, workdir string) error {
+	programs, err := exchange.Read(filepath.Join(workdir, exchange.FormatDB), exchange.FormatDB, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		a.log.Warn("only a part of syzkaller's corpus can be read", "error", err)
+	}
+	added, err := run.Import(textsOf(programs))
+	if added > 0 {
+		a.log.Info("imported syzkaller's corpus.db", "programs", added)
 	}
 	return err
 }

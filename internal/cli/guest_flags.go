@@ -1,21 +1,35 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"longtail/internal/campaign"
+	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
 	"longtail/internal/kernel"
 	"longtail/internal/vm"
 )
 
-// guestFlags holds the flags of the commands that boot guests.
+// guestFlags holds the flags of the commands that boot guests, and what a config adds to them.
 type guestFlags struct {
 	campaign.GuestConfig
-	executor string
+	executor, cmdline string
+
+	stock campaign.Stock
+	// stockBinary is syz-executor's path, if it is not the checkout's own.
+	syzkaller, stockBinary, initrd string
 }
+
+const nativeExecutor, stockExecutor = "native", "syz"
 
 // The kernel keeps 2048 bytes of its command line, and longtail's own options take some.
 const maxCmdline = 1500
@@ -26,39 +40,74 @@ func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	g.Procs = 1
 	flags.StringVar(&g.Kernel, "kernel", "", "`path` of a bzImage or of a kernel's build directory (default: the one from 'kernel build')")
 	flags.TextVar(&g.Accel, "accel", vm.Auto, "`accelerator`: kvm, tcg (emulation), or auto for KVM where it works")
-	flags.StringVar(&g.executor, "executor", "native", "the `kind` of executor in the guests")
+	flags.StringVar(&g.executor, "executor", nativeExecutor, "the `kind` of executor in the guests: native, or syz for syzkaller's own")
+	flags.StringVar(&g.syzkaller, "syzkaller", "", "a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
+	flags.StringVar(&g.stock.Options.Sandbox, "sandbox", "none", "syz-executor's `sandbox`: none, setuid, namespace or android")
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
-	flags.StringVar(&g.Cmdline, "cmdline", "", "`options` to add to the kernel's command line")
+	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
 }
 
 // check refuses what can be seen to be wrong before any slow step.
 func (g *guestFlags) check() error {
+	maxProcs, maxMemory, sandbox := native.MaxProcs, vm.MaxMemoryMiB, g.stock.Options.Sandbox
+	if g.executor == stockExecutor {
+		maxProcs, maxMemory = flatrpc.MaxProcs, 1<<20
+	}
 	switch {
-	case g.executor != "native":
-		return usagef("--executor %s: the only executor is native", g.executor)
-	case g.Procs < 1 || g.Procs > native.MaxProcs:
-		return usagef("--procs must be from 1 to %d", native.MaxProcs)
+	case g.executor != nativeExecutor && g.executor != stockExecutor:
+		return usagef("--executor must be native or syz")
+	case flatrpc.Sandboxes[sandbox] == 0:
+		return usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
+	case sandbox != "none" && g.executor == nativeExecutor:
+		return usagef("the sandbox %s needs --executor syz; the native executor has only none", sandbox)
+	case g.Procs < 1 || g.Procs > maxProcs:
+		return usagef("--procs must be from 1 to %d", maxProcs)
 	case g.CPUs < 1 || g.CPUs > maxCPUs:
 		return usagef("--cpus must be from 1 to %d", maxCPUs)
-	case g.MemoryMiB < vm.MinMemoryMiB || g.MemoryMiB > vm.MaxMemoryMiB:
-		return usagef("--memory must be from %d to %d MiB", vm.MinMemoryMiB, vm.MaxMemoryMiB)
-	case len(g.Cmdline) > maxCmdline:
+	case g.MemoryMiB < vm.MinMemoryMiB || g.MemoryMiB > maxMemory:
+		return usagef("--memory must be from %d to %d MiB", vm.MinMemoryMiB, maxMemory)
+	case len(g.cmdline) > maxCmdline:
 		return usagef("--cmdline is over the limit of %d bytes", maxCmdline)
-	}
-	if g.Kernel != "" {
+	case len(g.stock.Hosts) > 0:
+		return nil
+	case g.Kernel != "":
 		if _, err := kernel.FindImage(g.Kernel); err != nil {
 			return err
 		}
 	}
-	return vm.CheckHost()
+	return g.CheckHost()
 }
 
 // resolve returns the guests' configuration, and builds the default kernel if that is needed.
 func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestConfig, err error) {
 	cfg = g.GuestConfig
-	cfg.Kernel, err = a.kernelImage(ctx, g.Kernel)
+	if cfg.Cmdline = slices.Concat(cfg.Cmdline, strings.Fields(g.cmdline)); g.executor == stockExecutor {
+		cfg.Stock = new(g.stock)
+		if cfg.Stock.Checkout, err = g.openCheckout(); err != nil {
+			return cfg, err
+		}
+	}
+	if g.initrd != "" {
+		cfg.Initramfs, err = os.ReadFile(g.initrd)
+	}
+	// A disk image can hold its own kernel.
+	if err == nil && !cfg.OnHosts() && (cfg.Image == "" || cfg.Kernel != "") {
+		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel)
+	}
 	return cfg, err
+}
+
+func (g *guestFlags) openCheckout() (*flatrpc.Checkout, error) {
+	dir := cmp.Or(g.syzkaller, os.Getenv("SYZKALLER_DIR"))
+	if dir == "" {
+		return nil, errors.New("syz-executor knows calls by IDs that only its checkout gives; name that with --syzkaller or SYZKALLER_DIR")
+	}
+	table, err := targetSpec{descriptions: dir}.compile()
+	if err != nil {
+		return nil, fmt.Errorf("%s is no usable checkout of syzkaller: %w", dir, err)
+	}
+	return flatrpc.OpenCheckout(dir, g.stockBinary, table.Target)
 }
 
 func addWorkdirFlag(flags *pflag.FlagSet, workdir *string) {

@@ -98,7 +98,7 @@ func count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
 func progressLines(s *campaign.Summary, rate float64) string {
 	coverage := count(s.Coverage) + " blocks"
 	if s.Feedback == "errno" {
-		coverage = "none: the kernel has no KCOV, so errnos are the feedback"
+		coverage = "none: without KCOV, errnos are the feedback"
 	}
 	return fmt.Sprintf("  time      %v\n  execs     %s (%.0f a second)\n  coverage  %s\n  corpus    %s programs\n"+
 		"  calls     %d enabled, %d covered, %d succeeded\n  crashes   %d\n",
@@ -107,9 +107,11 @@ func progressLines(s *campaign.Summary, rate float64) string {
 }
 
 func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
-	t := s.GuestTime
-	fmt.Fprintf(w, "%s  restarts  %d\n  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
-		progressLines(s, s.ExecsPerSecond), s.Restarts, 100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
+	fmt.Fprintf(w, "%s  restarts  %d\n", progressLines(s, s.ExecsPerSecond), s.Restarts)
+	if t := s.GuestTime; s.Executor == nativeExecutor {
+		fmt.Fprintf(w, "  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
+			100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
+	}
 	fmt.Fprintf(w, "All is saved in %s; the same command carries on from here.\n", workdir)
 	if s.Crashes > 0 {
 		fmt.Fprintf(w, "To see the crashes: longtail crash list --workdir %s\n", workdir)

@@ -1,0 +1,53 @@
+package campaign
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"longtail/internal/exec"
+	"longtail/internal/timeouts"
+)
+
+// tracedRequests is how many of a guest's earlier requests a timeout's log lists.
+const tracedRequests = 16
+
+// watch saves the request's program if it times out. Results come on the goroutine that calls Next.
+func (s *guestSource) watch(request *exec.Request) *exec.Request {
+	if request == nil {
+		return nil
+	}
+	done, sent := request.Done, time.Now()
+	request.Done = func(result *exec.Result) {
+		s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], exec.Execution{Prog: request.Prog, Started: sent})
+		if result.Status == exec.TimedOut {
+			s.cfg.Log.Debug("a program timed out", "calls", strings.Join(request.Prog.CallNames(), " "))
+			if err := s.timeouts.Add(timeouts.Timeout{
+				Reason: "executor_reported_hang", Prog: request.Prog,
+				RequestTrace: s.traceOf(request, result), ExecutorOutput: result.Output, Serial: s.executor.Console(),
+			}); err != nil {
+				s.cfg.Log.Warn("a timeout could not be saved", "error", err)
+			}
+		}
+		done(result)
+	}
+	return request
+}
+
+func (s *guestSource) traceOf(request *exec.Request, result *exec.Result) string {
+	var text strings.Builder
+	for _, e := range s.trace {
+		fmt.Fprintf(&text, "sent %v ago: %s\n", time.Since(e.Started).Round(time.Millisecond), strings.Join(e.Prog.CallNames(), "->"))
+	}
+	fmt.Fprintf(&text, "the last of them was stopped after %v:\n", result.Elapsed)
+	for i, call := range result.Calls {
+		state := "not reported"
+		if call.Finished {
+			state = fmt.Sprint("errno ", call.Errno)
+		} else if call.Started {
+			state = "never returned"
+		}
+		fmt.Fprintf(&text, "    %s: %s\n", request.Prog.Calls[i].Meta.Name, state)
+	}
+	return text.String()
+}

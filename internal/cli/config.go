@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"longtail/internal/config"
+	"longtail/internal/exec/flatrpc"
+	"longtail/internal/vm"
+)
+
+// unlessGiven takes a config's value for a flag that the user has not given.
+func unlessGiven[T comparable](flags *pflag.FlagSet, name string, place *T, value T) {
+	if !flags.Changed(name) && value != *new(T) {
+		*place = value
+	}
+}
+
+func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
+	text, err := readInput(f.configPath, config.MaxSize)
+	if err != nil {
+		return err
+	}
+	c, err := config.Parse(f.configPath, text)
+	if err != nil {
+		return err
+	}
+	unlessGiven(flags, "workdir", &f.workdir, c.Workdir)
+	unlessGiven(flags, "descriptions", &f.spec.descriptions, c.Descriptions)
+	unlessGiven(flags, "max-execs", &f.MaxExecs, c.MaxExecs)
+	unlessGiven(flags, "vms", &f.VMs, c.VMs)
+	if f.generated = c.Generated; !flags.Changed("enable") {
+		f.enable = c.Enable
+	}
+	if !flags.Changed("disable") {
+		f.disable = c.Disable
+	}
+	ignored, err := f.guest.applyConfig(c, flags)
+	if ignored = append(c.Ignored, ignored...); len(ignored) > 0 {
+		slices.Sort(ignored)
+		a.log.Warn("these keys of the config have no effect", "keys", strings.Join(ignored, ", "))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.configPath, err)
+	}
+	return nil
+}
+
+// applyConfig returns the keys that the chosen executor has no use for.
+func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignored []string, err error) {
+	if c.Syzkaller != "" || c.Executor != "" || c.Image != "" || len(c.Hosts) > 0 {
+		unlessGiven(flags, "executor", &g.executor, stockExecutor)
+	}
+	// The executor lies in bin/linux_amd64 of its checkout, unless it has been copied.
+	if beside := filepath.Join(c.Executor, "..", "..", ".."); c.Executor != "" && exists(filepath.Join(beside, "sys", "linux")) {
+		c.Syzkaller = beside
+	}
+	unlessGiven(flags, "syzkaller", &g.syzkaller, c.Syzkaller)
+	unlessGiven(flags, "sandbox", &g.stock.Options.Sandbox, c.Sandbox)
+	unlessGiven(flags, "procs", &g.Procs, c.Procs)
+	unlessGiven(flags, "cpus", &g.CPUs, c.CPUs)
+	unlessGiven(flags, "memory", &g.MemoryMiB, c.MemoryMiB)
+	if c.Accel == string(vm.KVM) || c.Accel == string(vm.TCG) {
+		unlessGiven(flags, "accel", &g.Accel, vm.Accel(c.Accel))
+	}
+	g.QEMU, g.Args, g.Cmdline, g.NoCover = c.QEMU, c.QEMUArgs, strings.Fields(c.Cmdline), c.NoCover
+
+	isStock := g.executor == stockExecutor
+	overSSH, useObjects := isStock && (c.Image != "" || len(c.Hosts) > 0), c.Kernel == ""
+	if useObjects = useObjects && !overSSH; useObjects {
+		c.Kernel = c.KernelObj
+	}
+	unlessGiven(flags, "kernel", &g.Kernel, c.Kernel)
+	for _, key := range []struct {
+		name      string
+		set, used bool
+	}{
+		{"kernel_obj", c.KernelObj != "", useObjects}, {"image", c.Image != "", overSSH}, {"sshkey", c.SSHKey != "", overSSH},
+		{"ssh_user", c.SSHUser != "root", overSSH}, {"vm.initrd", c.Initrd != "", overSSH},
+		{"vm.image_device", c.ImageDevice != "", overSSH}, {"vm.network_device", c.NetworkDevice != "", overSSH},
+		{"executor", c.Executor != "", isStock}, {"sandbox_arg", c.SandboxArg != 0, isStock}, {"slowdown", c.Slowdown != 0, isStock},
+		{"syscall_timeout_ms, program_timeout_ms", c.CallTimeoutMillis != 0, isStock},
+	} {
+		if key.set && !key.used {
+			ignored = append(ignored, key.name)
+		}
+	}
+	paths := map[string]string{"vm.kernel": g.Kernel}
+	if isStock {
+		g.applyStockConfig(c, overSSH)
+		paths["executor"], paths["image"], paths["sshkey"], paths["vm.initrd"] = c.Executor, g.Image, g.stock.Login.Key, g.initrd
+	} else if len(c.Hosts) > 0 {
+		err = errors.New("the native executor runs only in guests; the type isolated needs --executor syz")
+	}
+	return ignored, errors.Join(err, checkPaths(paths))
+}
+
+func (g *guestFlags) applyStockConfig(c *config.Config, overSSH bool) {
+	opts := &g.stock.Options
+	opts.SandboxArg, opts.Slowdown, g.stockBinary = c.SandboxArg, c.Slowdown, c.Executor
+	opts.CallTimeout, opts.ProgramTimeout = time.Duration(c.CallTimeoutMillis)*time.Millisecond, time.Duration(c.ProgramTimeoutMillis)*time.Millisecond
+	if !overSSH {
+		return
+	}
+	// Stored edges are addresses, so the kernel must lie at the same place at each boot.
+	g.Cmdline = append(g.Cmdline, "nokaslr")
+	g.Image, g.ImageDevice, g.NetworkDevice, g.initrd = c.Image, c.ImageDevice, c.NetworkDevice, c.Initrd
+	g.stock.Login = vm.Login{User: c.SSHUser, Key: c.SSHKey}
+	for _, address := range c.Hosts {
+		g.stock.Hosts = append(g.stock.Hosts, flatrpc.Host{Address: address, Dir: c.HostDir, Reboot: c.RebootHosts})
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// checkPaths names all the missing files at once, by their keys.
+func checkPaths(paths map[string]string) error {
+	var missing []string
+	for key, path := range paths {
+		if path != "" && !exists(path) {
+			missing = append(missing, "\n  - "+key+": "+path)
+		}
+	}
+	if slices.Sort(missing); len(missing) > 0 {
+		return fmt.Errorf("these files do not exist:%s", strings.Join(missing, ""))
+	}
+	return nil
+}
