@@ -11,6 +11,7 @@ import (
 
 	"longtail/internal/bundle"
 	"longtail/internal/config"
+	"longtail/internal/diag"
 	"longtail/internal/prog"
 )
 
@@ -30,7 +31,7 @@ func descBundleCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+				for line := range strings.Lines(diag.Normalize(text)) {
 					name, _, _ := strings.Cut(line, "#")
 					names = append(names, name)
 				}

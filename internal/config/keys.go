@@ -22,7 +22,7 @@ type keys struct {
 var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 
 func parseKeys(file, text string) (*keys, error) {
-	text = commentLine.ReplaceAllString(strings.TrimPrefix(text, "\ufeff"), "")
+	text = commentLine.ReplaceAllString(diag.Normalize(text), "")
 	k := &keys{file: file}
 	err := json.Unmarshal([]byte(text), &k.values)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -61,6 +61,11 @@ func excerpt(line string, at int) (text string, caret int) {
 	return before + Printable(strings.TrimRight(after, "\r\n")), len([]rune(before))
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Normalize drops a text file's byte order mark, and ends each of its lines with a newline.
+func Normalize(text string) string { return lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")) }
+
 // Printable makes one line of untrusted text safe to show on a terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -23,7 +23,7 @@ var (
 // ParseConfig reads a .config file or a fragment of one.
 func ParseConfig(text string) (Config, *diag.Error) {
 	config := Config{}
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+	for i, line := range strings.Split(diag.Normalize(text), "\n") {
 		line = strings.TrimSpace(line)
 		if match := setOption.FindStringSubmatch(line); match != nil {
 			config[match[1]] = match[2]

@@ -53,7 +53,7 @@ func (t *Target) Parse(text string, mode Mode) (p *Prog, err error) {
 	}()
 	r := &textReader{target: t, mode: mode, variables: map[string]*Arg{}, defined: map[string]*Arg{}, autos: map[*Arg]bool{}}
 	p = &Prog{Target: t}
-	for line := range strings.SplitSeq(strings.TrimPrefix(text, "\ufeff"), "\n") {
+	for line := range strings.SplitSeq(diag.Normalize(text), "\n") {
 		r.text, r.at, r.line = line, 0, r.line+1
 		if r.peek() == '\n' {
 			continue

@@ -35,6 +35,7 @@ func TestTextIsReadAs(t *testing.T) {
 	for text, want := range map[string]string{
 		"r5 = syz_make(03)\nsyz_use(r5/2+1, 42, 0x2a) (async, rerun: 2) # why": "r0 = syz_make(0x3)\nsyz_use(r0/2+1, 0x2a, 0x2a) (async, rerun: 2)",
 		"\ufeff\r\n# note\r\n  syz_make( 1 ) \t\r\n\r\n":                       "syz_make(0x1)",
+		"# note\rsyz_make(1)\r":       "syz_make(0x1)",
 		"syz_use()":                   "syz_use(0xffffffffffffffff, 0x0, 0x0)",
 		"syz_use(r9, {1}, 2, 3, [4])": "syz_use(0xffffffffffffffff, 0x0, 0x2)",
 		"syz_make_child(0, &AUTO={<r1=>0, <r2=>0})\nsyz_use(r2, 0, 0)":               "syz_make_child(0x0, &0={0xffffffffffffffff, <r0=>0xffffffffffffffff})\nsyz_use(r0, 0x0, 0x0)",

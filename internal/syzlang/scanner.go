@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"longtail/internal/diag"
 )
 
 // scanner reads the tokens of a file line by line. Its methods panic with a *diag.Error.
@@ -16,7 +18,7 @@ type scanner struct {
 }
 
 func splitLines(text string) []string {
-	return strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n")
+	return strings.Split(diag.Normalize(text), "\n")
 }
 
 // nextLine moves to the next line that holds more than a comment.

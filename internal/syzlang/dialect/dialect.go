@@ -15,12 +15,12 @@ import (
 )
 
 // marks matches lines that only the dialect allows.
-var marks = regexp.MustCompile(`(?m)^[ \t\x{feff}]*(?:(?:const|constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
+var marks = regexp.MustCompile(`(?m)^[ \t]*(?:(?:const|constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
 	`type[ \t]+\w+[ \t]*\{|[\w$]+@\d|[\w$]+\([^#"\n]*(?:;|\)[ \t]*(?:int|void)\b|\w[ \t]+filename[ \t]*[,)]))`)
 
 // Detect reports whether any of the sources is in the dialect.
 func Detect(sources []syzlang.Source) bool {
-	return slices.ContainsFunc(sources, func(s syzlang.Source) bool { return !s.IsConsts() && marks.MatchString(s.Text) })
+	return slices.ContainsFunc(sources, func(s syzlang.Source) bool { return !s.IsConsts() && marks.MatchString(diag.Normalize(s.Text)) })
 }
 
 // Translation is a set of dialect files as syzlang.
@@ -91,7 +91,7 @@ type block struct {
 }
 
 func (t *translator) file(source syzlang.Source) error {
-	lines := strings.Split(strings.TrimPrefix(source.Text, "\ufeff"), "\n")
+	lines := strings.Split(diag.Normalize(source.Text), "\n")
 	// A set may be used above its declaration.
 	for _, line := range lines {
 		if m := setLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil {

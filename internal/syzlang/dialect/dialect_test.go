@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"longtail/internal/diag"
 	"longtail/internal/syzlang"
 )
 
@@ -94,7 +95,7 @@ func FuzzTranslate(f *testing.F) {
 			t.Skip("it would read any file")
 		}
 		got, err := Translate([]syzlang.Source{{Name: "a.txt", Text: text}}, nil)
-		if err == nil && strings.Count(got.Sources[0].Text, "\n") != strings.Count(text, "\n") {
+		if err == nil && strings.Count(got.Sources[0].Text, "\n") != strings.Count(diag.Normalize(text), "\n") {
 			t.Error("lines have moved")
 		}
 	})
