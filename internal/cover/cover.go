@@ -65,17 +65,18 @@ func (s *Set) Values() []uint32 {
 // edges of one function stay close together in a Set, and in the CPU's cache.
 func edge(from, to uint64) uint32 { return uint32(to) ^ uint32(from)*0x9e3779b1>>20 }
 
-// AddTrace adds a call's edges to the set and its blocks to blocks, and appends the new edges to fresh.
-func (s *Set) AddTrace(trace []uint64, blocks *Set, fresh []uint32) []uint32 {
+// AddTrace adds a call's edges to the set and its blocks to blocks, and returns what was new.
+func (s *Set) AddTrace(trace []uint64, blocks *Set) (newEdges []uint32, newBlocks int) {
 	var previous uint64
 	for _, pc := range trace {
 		if e := edge(previous, pc); s.Add(e) {
-			blocks.Add(uint32(pc))
-			fresh = append(fresh, e)
+			if newEdges = append(newEdges, e); blocks.Add(uint32(pc)) {
+				newBlocks++
+			}
 		}
 		previous = pc
 	}
-	return fresh
+	return newEdges, newBlocks
 }
 
 // AddEdges is AddTrace for edges that an executor has made.

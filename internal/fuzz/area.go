@@ -15,6 +15,8 @@ type area struct {
 	index   int
 	calls   []*prog.Syscall
 	entries []*entry
+	// explored and triaged are the guest time spent on new programs and on their findings.
+	explored, triaged time.Duration
 	// Each new entry waits for its comparisons to be traced and its allocations to be failed.
 	unhinted []*entry
 	hints    []hinted

@@ -99,11 +99,16 @@ func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 	s.dropAvoided(p)
 	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
-		if found := s.findings(p, result); len(found) > 0 && !s.cfg.Blind {
+		found := s.findings(p, result)
+		if len(found) == 0 || s.cfg.Blind {
+			return
+		}
+		s.credit(from, found)
+		if found, booked := s.afford(from.area, found, result.Elapsed); len(found) > 0 {
 			s.jobs.Go(func() {
 				t := &triage{Fuzzer: s.Fuzzer}
 				edges := t.run(p.WithoutProps(), found, "")
-				s.credit(from, edges, t.spent)
+				s.settle(from, edges, t.spent, booked)
 			})
 		}
 	}}
@@ -116,18 +121,37 @@ func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.byArea.charge(from.area.index, result.Elapsed)
+	from.area.explored += result.Elapsed
 	f.byStrategy.charge(int(from.strategy), result.Elapsed)
 	f.totals.strategies[from.strategy].Execs++
 	f.noteCost(p, result)
 }
 
-// credit rewards a choice for new edges, and charges it for their triage. The logarithm keeps one
-// lucky find from taking all the time.
-func (f *Fuzzer) credit(from origin, edges int, spent time.Duration) {
+// credit rewards a choice for new blocks. The root keeps one lucky find from taking all the time.
+func (f *Fuzzer) credit(from origin, found []finding) {
+	blocks := 0
+	for _, each := range found {
+		blocks += each.blocks
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	reward := math.Log2(float64(1 + edges))
-	f.byArea.reward(from.area.index, reward, spent)
-	f.byStrategy.reward(int(from.strategy), reward, spent)
+	f.reward(from, math.Pow(float64(blocks), 0.75), 0)
+	f.totals.strategies[from.strategy].Blocks += int64(blocks)
+}
+
+// edgeWorth is what a stored program earns beside a new block's 1. It steers once blocks are rare.
+const edgeWorth = 0.2
+
+// settle accounts for a triage that has ended.
+func (f *Fuzzer) settle(from origin, edges int, spent, booked time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	from.area.triaged += spent - booked
+	f.reward(from, edgeWorth*float64(min(edges, 1)), spent)
 	f.totals.strategies[from.strategy].Edges += int64(edges)
+}
+
+func (f *Fuzzer) reward(from origin, amount float64, spent time.Duration) {
+	f.byArea.reward(from.area.index, amount, spent)
+	f.byStrategy.reward(int(from.strategy), amount, spent)
 }

@@ -27,11 +27,10 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
 		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)
-			for _, found := range s.findings(p, result) {
-				if found.call >= next.call {
-					s.credit(from, len(found.edges), 0)
-				}
-				s.forgive(found.edges)
+			found := s.findings(p, result)
+			s.credit(from, found)
+			for _, each := range found {
+				s.forgive(each.edges)
 			}
 			switch {
 			case result.Status == exec.NotRun:

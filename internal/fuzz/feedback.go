@@ -12,6 +12,8 @@ import (
 type finding struct {
 	call  int
 	edges []uint32
+	// blocks counts those of them that lead to code that nothing had reached.
+	blocks int
 }
 
 // trace returns the feedback of one call.
@@ -31,14 +33,16 @@ func (f *Fuzzer) trace(p *prog.Prog, result *exec.Result, call int) []uint64 {
 func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
 	for call := range result.Calls {
 		var edges []uint32
+		var blocks int
 		if f.cfg.Features.Edges {
 			edges = f.edges.AddEdges(result.Calls[call].Edges)
+			blocks = len(edges)
 		} else {
-			edges = f.edges.AddTrace(f.trace(p, result, call), f.blocks, nil)
+			edges, blocks = f.edges.AddTrace(f.trace(p, result, call), f.blocks)
 		}
 		if len(edges) > 0 {
 			slices.Sort(edges)
-			found = append(found, finding{call, edges})
+			found = append(found, finding{call, edges, blocks})
 		}
 	}
 	return found

@@ -15,8 +15,9 @@ type CallStats struct {
 
 // StrategyStats says what one way of getting programs has done in this run.
 type StrategyStats struct {
-	Execs int64 `json:"execs"`
-	Edges int64 `json:"edges"`
+	Execs  int64 `json:"execs"`
+	Blocks int64 `json:"blocks"`
+	Edges  int64 `json:"edges"`
 }
 
 type totals struct {

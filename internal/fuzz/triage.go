@@ -11,10 +11,6 @@ import (
 	"longtail/internal/prog"
 )
 
-// A kernel takes other paths on a cold cache or after a preemption, so one run proves nothing.
-// With the run that found them and the last one, in a fresh process, edges must show four times.
-const confirmingRuns = 2
-
 // An edge that fails triage may belong to another program, so it can be found again a few times.
 const maxStrikes = 3
 
@@ -52,24 +48,16 @@ func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 // run keeps the findings that hold up, each in a program of its own, and counts their edges.
 // A program that is stored already, as text, stays as it is.
 func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
-	var last rerun
-	for range confirmingRuns {
-		last = f.rerun(p, found, false)
-		for i := range found {
-			f.narrow(&found[i], last.kept[i])
-		}
-		if !slices.ContainsFunc(found, func(each finding) bool { return len(each.edges) > 0 }) {
-			return 0
-		}
-	}
+	// A kernel takes other paths on a cold cache or after a preemption, so one run proves nothing.
+	last := f.rerun(p, found, false)
 	for i, each := range found {
-		if len(each.edges) == 0 {
+		if f.narrow(&each, last.kept[i]); len(each.edges) == 0 {
 			continue
 		}
 		small, cost := p, last.elapsed
 		if stored == "" {
 			small, each.call = prog.Minimize(p, each.call, func(smaller *prog.Prog, call int) bool {
-				again := f.rerun(smaller, []finding{{call, each.edges}}, false)
+				again := f.rerun(smaller, []finding{{call: call, edges: each.edges}}, false)
 				// A call that succeeds is the better start for mutation.
 				same := len(again.kept[0]) == len(each.edges) && (again.succeeded[0] || !last.succeeded[i])
 				if same {
@@ -119,4 +107,34 @@ func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal) {
 	f.programs[sha1.Sum([]byte(text))] = true
 	f.totals.corpusEdges += len(signal.Edges)
 	f.admit(&entry{prog: p, call: signal.Call, edges: len(signal.Edges), cost: signal.Cost})
+}
+
+const (
+	// Early on nearly every program finds something, and triage of it all would take most of the
+	// time. So it gets this much for each second of an area's exploring, and twice that for new blocks.
+	triageShare = 0.15
+	// triageCredit lets an area start before it has earned anything.
+	triageCredit = 200 * time.Millisecond
+	// runsPerFinding is about what a finding costs, in runs of the whole program.
+	runsPerFinding = 4
+)
+
+// afford picks the findings that an area has time to triage, best first, and books their likely
+// cost. The others can be found again.
+func (f *Fuzzer) afford(a *area, found []finding, elapsed time.Duration) (chosen []finding, booked time.Duration) {
+	slices.SortFunc(found, func(a, b finding) int { return cmp.Or(b.blocks-a.blocks, len(b.edges)-len(a.edges)) })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	budget := triageCredit + time.Duration(triageShare*float64(a.explored))
+	for _, each := range found {
+		if spent := a.triaged + booked; spent < budget || spent < 2*budget && each.blocks > 0 {
+			chosen, booked = append(chosen, each), booked+runsPerFinding*elapsed
+			continue
+		}
+		for _, edge := range each.edges {
+			f.edges.Remove(edge)
+		}
+	}
+	a.triaged += booked
+	return chosen, booked
 }

@@ -43,6 +43,8 @@ func (c greeted) Read(data []byte) (int, error) {
 // given over to fuzzing is sent nothing secret.
 func (l Login) Dial(ctx context.Context, address string) (*Remote, error) {
 	config := &ssh.ClientConfig{User: l.User, HostKeyCallback: ssh.InsecureIgnoreHostKey(), Auth: []ssh.AuthMethod{ssh.Password("")}}
+	// Dropbear offers RSA even when it has no such key, so this follows OpenSSH's order.
+	config.HostKeyAlgorithms = append([]string{ssh.KeyAlgoED25519}, ssh.SupportedAlgorithms().HostKeys...)
 	if l.Key != "" {
 		text, err := os.ReadFile(l.Key)
 		if err != nil {
