@@ -9,5 +9,5 @@ import (
 )
 
 func newLogHandler(w io.Writer, level slog.Leveler) slog.Handler {
-	return tint.NewHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: true})
+	return tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: true})
 }

@@ -156,7 +156,7 @@ func (c *compiler) declare(d *decl) {
 		}
 	}
 	if first := scope[d.name]; first != nil {
-		panic(d.errorf("the first is at "+first.pos.String(), "%s is declared twice", d.name))
+		panic(d.errorf("the first is at "+first.String(), "%s is declared twice", d.name))
 	}
 	scope[d.name] = d
 }
