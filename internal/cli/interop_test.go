@@ -87,7 +87,7 @@ func TestCorpusDBAgreesWithSyzkallersTool(t *testing.T) {
 			t.Fatal(err, string(output))
 		}
 	}
-	tool("pack", filepath.Join(checkout, "sys", "linux", "test"), dir+"/theirs.db")
+	tool("-os=", "-arch=", "pack", filepath.Join(checkout, "sys", "linux", "test"), dir+"/theirs.db")
 	var imported importResult
 	longtail(t, "corpus", "import", dir+"/theirs.db", "--workdir", dir+"/w", "--descriptions", checkout, "--json").exits(0).decode(&imported)
 	longtail(t, "corpus", "export", dir+"/ours.db", "--workdir", dir+"/w").exits(0)
