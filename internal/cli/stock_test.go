@@ -26,7 +26,7 @@ func TestStockExecutorRunsProgramsInEachSandbox(t *testing.T) {
 	checkout := testenv.SyzkallerDir(t)
 	testenv.Kernel(t, false)
 	program := writeFile(t, "p", "r0 = eventfd(0)\nclose(r0)\nclose(r0)\nsetgid(7)\npause()")
-	for sandbox, setgid := range map[string]int{"none": 0, "setuid": 1, "namespace": 22, "android": 1} {
+	for sandbox, setgid := range map[string]int{"none": 0, "setuid": 1, "namespace": 22} {
 		var result runResult
 		longtail(t, "run", "--json", "--executor", "syz", "--syzkaller", checkout, "--sandbox", sandbox, program).exits(0).decode(&result)
 		var errnos []int
@@ -37,6 +37,8 @@ func TestStockExecutorRunsProgramsInEachSandbox(t *testing.T) {
 			t.Errorf("%s: %+v, want %s", sandbox, result, want)
 		}
 	}
+	// It labels files, which the default kernel's lack of SELinux refuses.
+	longtail(t, "run", "--executor", "syz", "--syzkaller", checkout, "--sandbox", "android", program).exits(1, "sandbox android", "setfilecon")
 }
 
 func TestAnExecutorFromAnotherRevisionIsRefused(t *testing.T) {

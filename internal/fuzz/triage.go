@@ -127,7 +127,8 @@ func (f *Fuzzer) afford(a *area, found []finding, elapsed time.Duration) (chosen
 	defer f.mu.Unlock()
 	budget := triageCredit + time.Duration(triageShare*float64(a.explored))
 	for _, each := range found {
-		if spent := a.triaged + booked; spent < budget || spent < 2*budget && each.blocks > 0 {
+		// An executor that makes edges stops reporting them, so what is passed over there is lost.
+		if spent := a.triaged + booked; f.cfg.Features.Edges || spent < budget || spent < 2*budget && each.blocks > 0 {
 			chosen, booked = append(chosen, each), booked+runsPerFinding*elapsed
 			continue
 		}
