@@ -66,7 +66,7 @@ func TestAManagerConfigOverSSH(t *testing.T) {
 	image, key := testenv.SSHImage(t)
 	config := writeConfig(t, object{
 		"target": "linux/amd64", "type": "qemu", "http": ":0", "workdir": workdir, "syzkaller": checkout, "image": image, "sshkey": key, "procs": 2,
-		"enable_syscalls": []string{"pipe", "read", "write", "close", "socket$inet_udp", "socket$can_raw", "syz_open_procfs", "syz_open_dev$dri", "openat$sysfs"},
+		"enable_syscalls": []string{"getpid", "pipe", "read", "write", "close", "socket$inet_udp", "socket$can_raw", "syz_open_procfs", "syz_open_dev$dri", "openat$sysfs"},
 		"vm": object{
 			"count": 2, "kernel": kernel.Image, "cmdline": "root=/dev/vda acpi=noirq tsc=reliable", "qemu_args": "-enable-kvm -cpu host,migratable=off",
 			"image_device": virtioDisk, "network_device": "virtio-net-pci",
