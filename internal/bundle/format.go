@@ -189,19 +189,6 @@ type refusal string
 
 func refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(format, args...))) }
 
-func catch(work func()) (reason refusal) {
-	defer func() {
-		if r := recover(); r != nil {
-			var ok bool
-			if reason, ok = r.(refusal); !ok {
-				panic(r)
-			}
-		}
-	}()
-	work()
-	return ""
-}
-
 func orZero[T any](pointer *T) (value T) {
 	if pointer != nil {
 		value = *pointer

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"longtail/internal/diag"
 	"longtail/internal/prog"
 )
 
@@ -44,7 +45,7 @@ func Read(data []byte, consts map[string]uint64) (*prog.Target, []string, error)
 	r, calls := &reader{resources: map[string]*prog.Resource{}}, map[string]*prog.Syscall{}
 	var order []string
 	for _, c := range b.Syscalls {
-		if reason := catch(func() {
+		if reason := diag.Catch[refusal](func() {
 			if calls[c.Name] != nil || !validName.MatchString(c.Name) {
 				refuse("the name is malformed, or taken")
 			}

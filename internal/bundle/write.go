@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"longtail/internal/diag"
 	"longtail/internal/prog"
 )
 
@@ -13,7 +14,7 @@ func New(calls []*prog.Syscall) *Bundle {
 	b := &Bundle{FormatVersion: formatVersion, Syscalls: []call{}, Summary: Summary{Total: len(calls), Reasons: []Skip{}}}
 	b.Source.Kind, b.Source.OS, b.Source.Arch, b.Source.Revision = "longtail", "linux", "amd64", "unknown"
 	for _, c := range calls {
-		if reason := catch(func() { b.Syscalls = append(b.Syscalls, new(writer).call(c)) }); reason != "" {
+		if reason := diag.Catch[refusal](func() { b.Syscalls = append(b.Syscalls, new(writer).call(c)) }); reason != "" {
 			b.Summary.Reasons = append(b.Summary.Reasons, Skip{c.Name + ": " + string(reason), 1})
 		}
 	}

@@ -107,3 +107,18 @@ func DidYouMean(name string, candidates iter.Seq[string]) string {
 	}
 	return ""
 }
+
+// Catch returns the T that work panics with, or T's zero value. A parser that gives up by such a
+// panic needs no error check at each step.
+func Catch[T any](work func()) (problem T) {
+	defer func() {
+		if r := recover(); r != nil {
+			var ok bool
+			if problem, ok = r.(T); !ok {
+				panic(r)
+			}
+		}
+	}()
+	work()
+	return problem
+}

@@ -38,21 +38,19 @@ type textReader struct {
 }
 
 // Parse reads a program in syzkaller's text form. An error with a place is a *diag.Error.
-func (t *Target) Parse(text string, mode Mode) (p *Prog, err error) {
+func (t *Target) Parse(text string, mode Mode) (*Prog, error) {
 	if len(text) > MaxTextSize {
 		return nil, fmt.Errorf("the program is over the limit of %d MiB", MaxTextSize>>20)
 	}
-	defer func() {
-		if r := recover(); r != nil {
-			problem, ok := r.(*diag.Error)
-			if !ok {
-				panic(r)
-			}
-			p, err = nil, problem
-		}
-	}()
 	r := &textReader{target: t, mode: mode, variables: map[string]*Arg{}, defined: map[string]*Arg{}, autos: map[*Arg]bool{}}
-	p = &Prog{Target: t}
+	p := &Prog{Target: t}
+	if problem := diag.Catch[*diag.Error](func() { r.program(p, text) }); problem != nil {
+		return nil, problem
+	}
+	return p, nil
+}
+
+func (r *textReader) program(p *Prog, text string) {
 	for line := range strings.SplitSeq(diag.Normalize(text), "\n") {
 		r.text, r.at, r.line = line, 0, r.line+1
 		if r.peek() == '\n' {
@@ -67,7 +65,6 @@ func (t *Target) Parse(text string, mode Mode) (p *Prog, err error) {
 	}
 	p.dropDanglingLinks()
 	p.placePointers()
-	return p, nil
 }
 
 // maxParsedCalls is the most calls that an executor reports on.

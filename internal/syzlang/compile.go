@@ -220,7 +220,7 @@ func (c *compiler) try(step func()) {
 		return
 	}
 	c.depth, c.missing = 0, ""
-	err := catch(step)
+	err := diag.Catch[*diag.Error](step)
 	if err != nil && !slices.ContainsFunc(c.errs, func(seen *diag.Error) bool { return *seen == *err }) {
 		c.errs = append(c.errs, err)
 	}

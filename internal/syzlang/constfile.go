@@ -32,7 +32,7 @@ func readConstants(sources []Source, arch string) (*constants, []*diag.Error) {
 			if !source.IsConsts() || strings.HasSuffix(source.Name, weakConstFile) != weak {
 				continue
 			}
-			if err := catch(func() { pool.add(source, arch, weak) }); err != nil {
+			if err := diag.Catch[*diag.Error](func() { pool.add(source, arch, weak) }); err != nil {
 				errs = append(errs, err)
 			}
 		}
@@ -103,7 +103,7 @@ func eachConstant(source Source, visit func(at pos, name string, values map[stri
 func FormatConsts(old Source, arch string, names []string, values map[string]uint64) (string, error) {
 	table := map[string]map[string]string{}
 	arches := map[string]bool{arch: true}
-	if err := catch(func() {
+	if err := diag.Catch[*diag.Error](func() {
 		eachConstant(old, func(_ pos, name string, values map[string]string) {
 			table[name] = maps.Clone(values)
 			for arch := range values {

@@ -19,26 +19,12 @@ type parser struct {
 func parse(source Source) (f *file, err *diag.Error) {
 	f = &file{name: source.Name, lines: splitLines(source.Text)}
 	p := &parser{scanner: scanner{file: f}}
-	return f, catch(func() {
+	return f, diag.Catch[*diag.Error](func() {
 		for p.nextLine() {
 			p.declaration()
 			p.expectEnd()
 		}
 	})
-}
-
-// catch returns the *diag.Error that work panics with, which spares each step an error check.
-func catch(work func()) (err *diag.Error) {
-	defer func() {
-		if r := recover(); r != nil {
-			var ok bool
-			if err, ok = r.(*diag.Error); !ok {
-				panic(r)
-			}
-		}
-	}()
-	work()
-	return nil
 }
 
 func (p *parser) declaration() {
