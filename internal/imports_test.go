@@ -12,6 +12,7 @@ import (
 // leaves diag and hostdeps.
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
+	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "syzlang", "testenv", "vm"},
 	"cli":          {"bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
 	"campaign":     {"flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
 	"fuzz":         {"corpus", "cover", "exec", "prog"},

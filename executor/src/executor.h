@@ -33,7 +33,8 @@ enum residue {
 struct trace {
 	// KCOV's count of records. Only this first page stays mapped, which keeps forks cheap.
 	volatile uint64_t *count;
-	uint32_t words, position;
+	// Where the current request's records start and end.
+	uint32_t words, start, position;
 	// The requests that began the ring's current lap and the second quarter of the last one.
 	uint32_t lap_request, quarter_request;
 	bool past_quarter;
@@ -106,6 +107,7 @@ uint32_t frame_of(const void *address);
 uint32_t trace_features(void);
 void trace_open(unsigned thread);
 void trace_discard(struct trace *trace);
+void trace_rewind(struct trace *trace);
 void trace_prepare(unsigned thread, uint32_t request_flags);
 void trace_begin_call(unsigned thread, struct call_result *result);
 void trace_end_call(struct call_result *result);
@@ -118,6 +120,7 @@ void network_renew(void);
 
 // residue.c and reset.c
 void note_residue(long number, const uint64_t args[6], long result);
+void close_program_fds(void);
 bool reset_shared_state(void);
 bool reset_worker(unsigned thread, struct slot *slot);
 bool reset_nursery(void);

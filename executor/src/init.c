@@ -123,11 +123,12 @@ int main(void)
 	share_begin();
 	for (int id = 0; id < procs && id < MAX_PROCS; id++)
 		start_proc(id);
-	dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root));
 
-	while (waitpid(-1, NULL, WNOHANG) <= 0) {
+	// The host takes its snapshot at this line, so no copy of the guest has to set its procs up.
+	for (bool announced = false; waitpid(-1, NULL, WNOHANG) <= 0; sleep_us(announced ? HEARTBEAT_US : HEARTBEAT_US / 10)) {
 		root->heartbeat++;
-		sleep_us(HEARTBEAT_US);
+		if (!announced && root->procs_ready == (unsigned)procs)
+			announced = dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root)) > 0;
 	}
 	errno = ECHILD;
 	fail("a supervisor has died");

@@ -27,6 +27,7 @@ enum activity { ACTIVITY_EXECUTOR, ACTIVITY_CALL, ACTIVITY_WAITING, ACTIVITY_STA
 struct root {
 	_Atomic uint32_t heartbeat;
 	_Atomic uint32_t activity;
+	_Atomic uint32_t procs_ready;
 	uint32_t features;
 	uint32_t directory[DIRECTORY_PAGES];
 };
@@ -47,7 +48,7 @@ struct call_result {
 
 struct slot {
 	// From the host. A glob's answer replaces its pattern in the data, and sets size.
-	uint32_t flags, offset, size, footprint, timeout_ms;
+	uint32_t flags, offset, size, footprint, timeout_ms, loops;
 	// From the guest.
 	uint32_t status, elapsed_us, calls;
 	struct call_result results[MAX_CALLS];

@@ -67,7 +67,7 @@ bool map_data_area(void)
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) == (long)DATA_AREA;
 }
 
-static void close_program_fds(void)
+void close_program_fds(void)
 {
 	if (RAW(SYS_close_range, STDERR_FILENO + 1, PROGRAM_FDS - 1) == -ENOSYS)
 		for (int fd = STDERR_FILENO + 1; fd < PROGRAM_FDS; fd++)

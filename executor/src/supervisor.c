@@ -65,6 +65,7 @@ void supervise(void)
 	signals_catch();
 	watcher_start();
 	sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
+	root->procs_ready++;
 	for (;;) {
 		enum status status = await_nursery(start_nursery());
 		set_activity(ACTIVITY_EXECUTOR);

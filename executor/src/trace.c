@@ -58,6 +58,12 @@ void trace_discard(struct trace *trace)
 		*trace->count = (trace->position + trace->record_words - 1) / trace->record_words;
 }
 
+// trace_rewind drops the current request's records.
+void trace_rewind(struct trace *trace)
+{
+	trace->position = trace->start;
+}
+
 static void await_host(struct trace *trace, uint32_t request)
 {
 	while ((int32_t)(proc->ring->consumed - request) < 0) {
@@ -94,6 +100,7 @@ void trace_prepare(unsigned thread, uint32_t request_flags)
 	if (!trace->count)
 		return;
 	make_room(trace);
+	trace->start = trace->position;
 	uint32_t wanted = request_flags & REQUEST_COMPARISONS ? COMPARISON_WORDS : request_flags & REQUEST_COVERAGE ? 1 : 0;
 	if (wanted != trace->record_words) {
 		int fd = FIRST_TRACE_FD + thread;

@@ -54,6 +54,14 @@ static void await_request(void)
 	set_activity(ACTIVITY_EXECUTOR);
 }
 
+static void begin_program(struct slot *slot)
+{
+	slot->calls = 0;
+	memset(prepared, 0, sizeof(prepared));
+	program_begin(proc->ring->data + slot->offset, slot->size);
+	running = true;
+}
+
 static void begin_request(void)
 {
 	await_request();
@@ -70,9 +78,7 @@ static void begin_request(void)
 		finish_request(STATUS_DONE);
 		return;
 	}
-	memset(prepared, 0, sizeof(prepared));
-	program_begin(proc->ring->data + slot->offset, slot->size);
-	running = true;
+	begin_program(slot);
 }
 
 static bool others_busy(unsigned self, bool interrupt)
@@ -109,9 +115,20 @@ static bool drain(unsigned self)
 
 static void end_request(unsigned self)
 {
+	struct slot *slot = current_slot();
 	running = false;
 	proc->ran = true;
-	if (!drain(self) || !reset_worker(self, current_slot()))
+	bool drained = drain(self);
+	if (drained && slot->loops) {
+		slot->loops--;
+		close_program_fds();
+		for (unsigned i = 0; i < MAX_THREADS; i++)
+			if (prepared[i])
+				trace_rewind(&proc->threads[i].trace);
+		begin_program(slot);
+		return;
+	}
+	if (!drained || !reset_worker(self, slot))
 		retire();
 	finish_request(STATUS_DONE);
 }

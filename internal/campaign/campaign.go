@@ -107,6 +107,7 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	defer guests.close()
 	var keepers sync.WaitGroup
 	keepers.Go(func() { c.keepGuest(ctx, stop, guests, 0, first) })
 	for index := 1; index < cfg.VMs; index++ {
@@ -149,7 +150,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 		return nil, err
 	}
 	c.announce(features)
-	identity, err := kernelIdentity(cfg.Guest.Kernel, features)
+	identity, err := KernelIdentity(cfg.Guest.Kernel, features)
 	if err != nil {
 		return nil, err
 	}
@@ -184,8 +185,8 @@ func (c *Campaign) announce(features exec.Features) {
 	log.Info("fuzzing", "calls", len(c.cfg.Calls.Enabled), "disabled", len(c.cfg.Calls.Disabled), "vms", c.cfg.VMs, "procs", c.cfg.Guest.Procs, "seed", c.cfg.Seed)
 }
 
-// kernelIdentity names what stored edges are valid for: a kernel build and a way to make edges.
-func kernelIdentity(path string, features exec.Features) (identity string, err error) {
+// KernelIdentity names what stored edges are valid for: a kernel build and a way to make edges.
+func KernelIdentity(path string, features exec.Features) (identity string, err error) {
 	build := []byte(features.Version)
 	if path != "" {
 		build, err = os.ReadFile(path)

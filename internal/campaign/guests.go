@@ -54,6 +54,8 @@ type launcher struct {
 	usage native.Usage
 	// profile is set by the first stock executor, before any other starts.
 	profile *flatrpc.Profile
+	// snapshot is set by the first native executor, likewise. Without it, every guest boots.
+	snapshot *native.Snapshot
 }
 
 // launch starts a first executor, which settles the accelerator and shows that the kernel works.
@@ -79,18 +81,39 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 		}
 		log.Info("booting", "kernel", cmp.Or(cfg.Kernel, cfg.Image), "accel", l.Accel)
 		var executor exec.Executor
-		if executor, err = l.boot(ctx, 0); err == nil || ctx.Err() != nil {
-			return l, executor, err
+		if executor, err = l.boot(ctx, 0); err == nil {
+			l.takeSnapshot(executor, log)
+			return l, executor, nil
+		} else if ctx.Err() != nil {
+			break
 		}
 	}
 	return nil, nil, err
 }
 
+func (l *launcher) takeSnapshot(executor exec.Executor, log *slog.Logger) {
+	if first, ok := executor.(*native.Executor); ok {
+		var err error
+		if l.snapshot, err = first.Snapshot(); err != nil {
+			log.Warn("the guest cannot be saved, so each restart is a full boot", "error", err)
+		}
+	}
+}
+
+func (l *launcher) close() {
+	if l.snapshot != nil {
+		l.snapshot.Close()
+	}
+}
+
 // boot starts the executor of the guest or machine with this index.
 func (l *launcher) boot(ctx context.Context, index int) (executor exec.Executor, err error) {
-	if l.Stock == nil {
+	switch {
+	case l.snapshot != nil:
+		executor, err = l.snapshot.Resume(&l.usage)
+	case l.Stock == nil:
 		executor, err = native.Boot(ctx, l.Config, l.Procs, &l.usage)
-	} else {
+	default:
 		executor, err = l.bootStock(ctx, index)
 	}
 	if failure, ok := errors.AsType[*vm.BootError](err); ok {

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -43,12 +44,8 @@ func (r *Runner) serve(ctx context.Context, executor exec.Executor) {
 // Run runs one request, and passes its result to read. If the guest goes down first, read is not
 // called and the crash is returned.
 func (r *Runner) Run(ctx context.Context, request exec.Request, read func(*exec.Result)) (*crash.Report, error) {
-	if r.lost == nil {
-		executor, err := r.guests.boot(ctx, 0)
-		if err != nil {
-			return nil, err
-		}
-		r.serve(ctx, executor)
+	if err := r.revive(ctx); err != nil {
+		return nil, err
 	}
 	ran, _ := exec.Do(r.guest, r.queue, request, func(result *exec.Result) bool {
 		if result.Status != exec.Lost {
@@ -60,11 +57,59 @@ func (r *Runner) Run(ctx context.Context, request exec.Request, read func(*exec.
 		return nil, nil
 	}
 	<-r.guest.Done()
-	return r.Close(), ctx.Err()
+	return r.endGuest(), ctx.Err()
+}
+
+// RunAll runs requests as fast as the guest takes them. Each one's Done is called once, and not
+// with exec.NotRun, unless there is an error.
+func (r *Runner) RunAll(ctx context.Context, requests []exec.Request) error {
+	done, left := make([]bool, len(requests)), len(requests)
+	for left > 0 {
+		if err := cmp.Or(ctx.Err(), r.revive(ctx)); err != nil {
+			return err
+		}
+		finished := make(chan struct{})
+		for i, request := range requests {
+			request.Done = func(result *exec.Result) {
+				if result.Status == exec.NotRun {
+					return
+				}
+				requests[i].Done(result)
+				if done[i], left = true, left-1; left == 0 {
+					close(finished)
+				}
+			}
+			if !done[i] {
+				r.queue.Submit(&request)
+			}
+		}
+		select {
+		case <-finished:
+		case <-r.guest.Done():
+			r.endGuest()
+		}
+	}
+	return nil
+}
+
+func (r *Runner) revive(ctx context.Context) error {
+	if r.lost != nil {
+		return nil
+	}
+	executor, err := r.guests.boot(ctx, 0)
+	if err == nil {
+		r.serve(ctx, executor)
+	}
+	return err
 }
 
 // Close stops the guest, and returns its crash if it has had one that Run has not returned.
 func (r *Runner) Close() *crash.Report {
+	defer r.guests.close()
+	return r.endGuest()
+}
+
+func (r *Runner) endGuest() *crash.Report {
 	if r.lost == nil {
 		return nil
 	}

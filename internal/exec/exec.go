@@ -25,6 +25,9 @@ type Request struct {
 	Collect Collect
 	// Fresh asks for a process that has run no other program.
 	Fresh bool
+	// Loops asks the native executor to run the program so many more times, with only its descriptors
+	// closed in between. The result is the last run's.
+	Loops int
 	// OnlyNew lets the executor leave out the edges that it has reported before, and the trace.
 	OnlyNew bool
 	// Done is called exactly once. It must be quick, and must not keep the Result or its slices.

@@ -21,16 +21,18 @@ type StrategyStats struct {
 }
 
 type totals struct {
-	earlierExecs, execs, timeouts int64
-	corpusEdges, unusable         int
-	costed, meanCost              float64
-	strategies                    [strategies]StrategyStats
+	earlierExecs, execs, calls, timeouts int64
+	corpusEdges, unusable                int
+	costed, meanCost                     float64
+	strategies                           [strategies]StrategyStats
 }
 
 // Stats is a snapshot of the fuzzer. Unless they say otherwise, its counts include earlier runs.
 type Stats struct {
 	Execs    int64 `json:"execs"`
 	RunExecs int64 `json:"run_execs"`
+	// RunCalls counts the calls of this run's programs.
+	RunCalls int64 `json:"run_calls"`
 	// Timeouts counts this run's programs that were killed for taking too long.
 	Timeouts int64 `json:"timeouts"`
 	// Coverage counts the kernel's blocks that any program has reached.
@@ -53,7 +55,7 @@ func (f *Fuzzer) Stats() Stats {
 	defer f.mu.Unlock()
 	t := &f.totals
 	stats := Stats{
-		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, Timeouts: t.timeouts,
+		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, RunCalls: t.calls, Timeouts: t.timeouts,
 		CorpusEdges: t.corpusEdges, Corpus: len(f.programs), Unusable: t.unusable,
 		CallsEnabled: len(f.cfg.Enabled), Strategies: map[string]StrategyStats{},
 	}
@@ -81,6 +83,7 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.totals.calls += int64(len(p.Calls))
 	if f.totals.execs++; f.totals.execs == f.cfg.MaxExecs {
 		f.stop(ErrMaxExecs)
 	}

@@ -3,6 +3,8 @@ package testenv
 import (
 	"crypto/ed25519"
 	"encoding/pem"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,22 +38,32 @@ chmod +x root/sbin/init
 mke2fs -q -t ext4 -d root image 256M
 `
 
-// SSHImage makes a small disk image with an SSH server, from Debian's busybox-static and
-// dropbear-bin, and returns it with the key that root logs in with.
-func SSHImage(tb testing.TB) (image, key string) {
-	dir := tb.TempDir()
+// MakeSSHImage makes a small disk image with an SSH server in an empty directory, from Debian's
+// busybox-static and dropbear-bin, and returns it with the key that root logs in with.
+func MakeSSHImage(dir string) (image, key string, err error) {
 	public, private, _ := ed25519.GenerateKey(nil)
-	authorized := must(tb, func() (ssh.PublicKey, error) { return ssh.NewPublicKey(public) })
-	block := must(tb, func() (*pem.Block, error) { return ssh.MarshalPrivateKey(private, "") })
-	for name, content := range map[string][]byte{"key": pem.EncodeToMemory(block), "key.pub": ssh.MarshalAuthorizedKey(authorized)} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			tb.Fatal(err)
-		}
+	authorized, publicErr := ssh.NewPublicKey(public)
+	block, err := ssh.MarshalPrivateKey(private, "")
+	if err := errors.Join(err, publicErr); err != nil {
+		return "", "", err
+	}
+	image, key = filepath.Join(dir, "image"), filepath.Join(dir, "key")
+	if err := errors.Join(os.WriteFile(key, pem.EncodeToMemory(block), 0o600), os.WriteFile(key+".pub", ssh.MarshalAuthorizedKey(authorized), 0o600)); err != nil {
+		return "", "", err
 	}
 	cmd := exec.Command("sh", "-c", makeImage)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		tb.Fatalf("making an image, which needs the packages that 'make test' installs: %v\n%s", err, output)
+		return "", "", fmt.Errorf("making an image, which needs the packages that 'make test' installs: %w\n%s", err, output)
 	}
-	return filepath.Join(dir, "image"), filepath.Join(dir, "key")
+	return image, key, nil
+}
+
+// SSHImage is MakeSSHImage for a test.
+func SSHImage(tb testing.TB) (image, key string) {
+	image, key, err := MakeSSHImage(tb.TempDir())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return image, key
 }

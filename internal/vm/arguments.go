@@ -8,11 +8,12 @@ import (
 	"strings"
 )
 
-// arguments returns QEMU's command line. Descriptors 3, 4 and 5 are the RAM, the initramfs and the port.
+// arguments returns QEMU's command line. Descriptors 3 to 6 are the RAM, the initramfs, the monitor and the port.
 func (cfg Config) arguments() []string {
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-accel", string(cfg.Accel), "-smp", strconv.Itoa(cfg.CPUs), "-m", strconv.Itoa(cfg.MemoryMiB),
+		"-chardev", "socket,id=monitor,fd=5", "-mon", "chardev=monitor,mode=control",
 		"-machine", "memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=/proc/self/fd/3,share=on", cfg.MemoryMiB),
 	}
@@ -24,7 +25,7 @@ func (cfg Config) arguments() []string {
 	add(cfg.Accel == KVM && !slices.Contains(cfg.Args, "-cpu"), "-cpu", "host")
 	add(cfg.Kernel != "", "-kernel", cfg.Kernel, "-append", strings.Join(cfg.Cmdline, " "))
 	add(len(cfg.Initramfs) > 0, "-initrd", "/proc/self/fd/4")
-	add(cfg.WithPort, "-chardev", "socket,id=port,fd=5", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=port,nr=1")
+	add(cfg.WithPort, "-chardev", "socket,id=port,fd=6", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=port,nr=1")
 	add(cfg.Image != "", cfg.diskArguments()...)
 	// restrict=on leaves the guest nothing to reach; only the forwarded port leads in.
 	add(cfg.SSHPort != 0, "-device", cmp.Or(cfg.NetworkDevice, "e1000")+",netdev=net0", "-device", "virtio-rng-pci",

@@ -62,41 +62,48 @@ type Guest struct {
 	Console *Console
 	Port    *os.File
 
-	process    *os.Process
-	exited     chan struct{}
-	complaints *Console
+	cfg          Config
+	ram, monitor *os.File
+	process      *os.Process
+	exited       chan struct{}
+	complaints   *Console
 }
 
 // Start boots a guest. It does not wait for the kernel to come up.
-func Start(cfg Config) (*Guest, error) {
+func Start(cfg Config) (*Guest, error) { return start(cfg, nil) }
+
+// start runs QEMU. Given the RAM of a snapshot, QEMU waits for the rest of it.
+func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	if err := cfg.CheckHost(); err != nil {
 		return nil, err
 	}
-	ram, err := memoryFile("guest-ram", nil, cfg.MemoryMiB<<20)
-	if err != nil {
+	g := &Guest{cfg: cfg, Console: NewConsole(cfg.Alarm), complaints: NewConsole(nil), exited: make(chan struct{})}
+	var initramfs, monitor, port *os.File
+	defer func() {
+		if closeAll(initramfs, monitor, port); err != nil {
+			_ = g.release()
+		}
+	}()
+	if g.ram, err = memoryFile("guest-ram", nil, cfg.MemoryMiB<<20); err != nil {
 		return nil, err
 	}
-	defer ram.Close()
-	initramfs, err := memoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs))
-	if err != nil {
-		return nil, err
-	}
-	defer initramfs.Close()
-	g := &Guest{Console: NewConsole(cfg.Alarm), complaints: NewConsole(nil), exited: make(chan struct{})}
-	if g.RAM, err = unix.Mmap(int(ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+	if g.RAM, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping the guest's memory: %w", err)
 	}
-	cmd := exec.Command(cfg.program(), cfg.arguments()...)
-	cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = []*os.File{ram, initramfs}, g.Console, g.complaints
-	if cfg.WithPort {
-		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-		if err != nil {
-			return nil, errors.Join(err, unix.Munmap(g.RAM))
-		}
-		g.Port = os.NewFile(uintptr(ends[0]), "port")
-		cmd.ExtraFiles = append(cmd.ExtraFiles, os.NewFile(uintptr(ends[1]), "port"))
-		defer cmd.ExtraFiles[2].Close()
+	if initramfs, err = memoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs)); err == nil {
+		g.monitor, monitor, err = socketPair("monitor")
 	}
+	if err == nil && cfg.WithPort {
+		g.Port, port, err = socketPair("port")
+	}
+	cmd := exec.Command(cfg.program(), cfg.arguments()...)
+	if err == nil && savedRAM != nil {
+		cmd.Args, err = append(cmd.Args, "-incoming", "defer"), copyWritten(g.ram, savedRAM)
+	}
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = []*os.File{g.ram, initramfs, monitor, port}, g.Console, g.complaints
 	// With a group of its own, QEMU does not see Ctrl-C and pass for a guest that died.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started := make(chan error)
@@ -111,7 +118,7 @@ func Start(cfg Config) (*Guest, error) {
 		}
 	}()
 	if err := <-started; err != nil {
-		return nil, errors.Join(fmt.Errorf("starting QEMU: %w", err), unix.Munmap(g.RAM))
+		return nil, fmt.Errorf("starting QEMU: %w", err)
 	}
 	g.process = cmd.Process
 	return g, nil
@@ -147,8 +154,17 @@ func (g *Guest) Kill() {
 // Close kills the guest and frees its memory.
 func (g *Guest) Close() error {
 	g.Kill()
-	if g.Port != nil {
-		g.Port.Close()
-	}
+	return g.release()
+}
+
+func (g *Guest) release() error {
+	closeAll(g.ram, g.monitor, g.Port)
 	return unix.Munmap(g.RAM)
+}
+
+// closeAll closes files, of which some may be nil or closed.
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"longtail/internal/vm"
 )
@@ -23,19 +24,55 @@ func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage) (*Executo
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{guest: guest, usage: usage, timeout: programTimeout}
+	l := layout{procs: procs, timeout: programTimeout}
 	if cfg.Accel == vm.TCG {
-		e.timeout *= emulationSlowdown
+		l.timeout *= emulationSlowdown
 	}
-	frame, err := awaitReady(ctx, guest)
-	if err == nil {
-		err = e.attach(guest.RAM, frame, procs)
+	if l.rootFrame, err = awaitReady(ctx, guest); err != nil {
+		guest.Close()
+		return nil, err
 	}
-	if err != nil {
+	return l.connect(guest, usage)
+}
+
+// layout is what stays the same in every copy of a guest.
+type layout struct {
+	rootFrame uint32
+	procs     int
+	timeout   time.Duration
+}
+
+func (l layout) connect(guest *vm.Guest, usage *Usage) (*Executor, error) {
+	e := &Executor{guest: guest, usage: usage, timeout: l.timeout, rootFrame: l.rootFrame}
+	if err := e.attach(guest.RAM, l.rootFrame, l.procs); err != nil {
 		guest.Close()
 		return nil, err
 	}
 	return e, nil
+}
+
+// Snapshot is a guest that has just booted. Starting a copy takes a fraction of a boot.
+type Snapshot struct {
+	*vm.Snapshot
+	layout layout
+}
+
+// Snapshot saves the guest. It must come before Run.
+func (e *Executor) Snapshot() (*Snapshot, error) {
+	saved, err := e.guest.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout}}, nil
+}
+
+// Resume starts a copy of the guest.
+func (s *Snapshot) Resume(usage *Usage) (*Executor, error) {
+	guest, err := s.Start()
+	if err != nil {
+		return nil, err
+	}
+	return s.layout.connect(guest, usage)
 }
 
 func awaitReady(ctx context.Context, guest *vm.Guest) (frame uint32, err error) {

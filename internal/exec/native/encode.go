@@ -40,7 +40,8 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 		return header, err
 	}
 	footprint, pages := r.Prog.Footprint()
-	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), timeoutMillis: uint32(timeout.Milliseconds())}
+	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), loops: uint32(r.Loops)}
+	header.timeoutMillis = uint32(timeout.Milliseconds()) * (1 + header.loops)
 	set := func(flag uint32, on bool) {
 		if on {
 			header.flags |= flag

@@ -33,12 +33,13 @@ const (
 
 // Executor is a guest with its executor running.
 type Executor struct {
-	guest    *vm.Guest
-	root     *rootPage
-	features uint32
-	procs    []*proc
-	usage    *Usage
-	timeout  time.Duration
+	guest     *vm.Guest
+	root      *rootPage
+	rootFrame uint32
+	features  uint32
+	procs     []*proc
+	usage     *Usage
+	timeout   time.Duration
 
 	// held is a request that no proc had room for.
 	held    *exec.Request

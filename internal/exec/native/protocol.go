@@ -55,8 +55,8 @@ const (
 )
 
 type rootPage struct {
-	heartbeat, activity, features uint32
-	directory                     [directoryPages]uint32
+	heartbeat, activity, procsReady, features uint32
+	directory                                 [directoryPages]uint32
 }
 
 type callRecord struct {
@@ -66,7 +66,7 @@ type callRecord struct {
 }
 
 type slotRequest struct {
-	flags, offset, size, footprint, timeoutMillis uint32
+	flags, offset, size, footprint, timeoutMillis, loops uint32
 }
 
 type slot struct {

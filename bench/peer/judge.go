@@ -1,0 +1,40 @@
+package main
+
+import "fmt"
+
+var (
+	fuzzers = []string{"longtail", "syzkaller"}
+	judges  = []string{"native", "stock"}
+)
+
+func runName(fuzzer string, index int) string { return fmt.Sprint(fuzzer, "-", index+1) }
+
+func judgedName(judge, run string) string { return "judged-" + judge + "-" + run }
+
+// judgeJobs replays every corpus on each executor.
+func (b *bench) judgeJobs(fuzzer string) (jobs []job) {
+	for i := range b.runs {
+		for _, judge := range judges {
+			jobs = append(jobs, b.replayJob(judgedName(judge, runName(fuzzer, i)), func() (replay, error) {
+				r, err := load[run](b, runName(fuzzer, i))
+				return replay{Programs: r.Programs, Stock: judge == "stock", Procs: 1}, err
+			}))
+		}
+	}
+	return jobs
+}
+
+// A program runs this many more times in the bare loop.
+const bareLoops = 4
+
+// rateJobs times one fixed corpus: syz-manager's first, which owes nothing to longtail's choices.
+func (b *bench) rateJobs() (jobs []job) {
+	for name, r := range map[string]replay{"native": {}, "stock": {Stock: true}, "loop": {Loops: bareLoops}} {
+		jobs = append(jobs, b.replayJob("rate-"+name, func() (replay, error) {
+			first, err := load[run](b, runName("syzkaller", 0))
+			r.Programs, r.Procs, r.Timed = first.Programs, 1, true
+			return r, err
+		}))
+	}
+	return jobs
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"longtail/internal/corpus/exchange"
+	"longtail/internal/vm"
+)
+
+// setting is one way to configure syz-manager.
+type setting struct {
+	procs, slowdown int
+	snapshot        bool
+}
+
+func (s setting) String() string {
+	if s.snapshot {
+		return fmt.Sprint("snapshot-slowdown", s.slowdown)
+	}
+	return fmt.Sprintf("procs%d-slowdown%d", s.procs, s.slowdown)
+}
+
+// manager is a running syz-manager.
+type manager struct {
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	tap     *tap
+	logPath string
+}
+
+func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int) map[string]any {
+	// syz-manager multiplies its timeouts by 10 if it sees the first spelling.
+	accel := "-accel tcg"
+	if s.slowdown == 1 {
+		accel = "-machine accel=tcg"
+	}
+	// It gets longtail's own tuning of the guest. Its init is the image's, and it sets its own panics.
+	cmdline := slices.DeleteFunc(slices.Clone(vm.InitramfsCmdline), func(option string) bool {
+		return strings.HasPrefix(option, "rdinit") || strings.Contains(option, "panic")
+	})
+	return map[string]any{
+		"target": "linux/amd64", "type": "qemu", "rpc": fmt.Sprint("127.0.0.1:", rpcPort), "http": "",
+		"workdir": filepath.Join(dir, "syzkaller"), "syzkaller": filepath.Join(dir, "checkout"), "kernel_obj": filepath.Dir(b.kernel.Image),
+		"image": b.image[0], "sshkey": b.image[1], "procs": s.procs, "snapshot": s.snapshot,
+		"sandbox": "none", "reproduce": false, "enable_syscalls": calls,
+		"vm": map[string]any{
+			"count": 1, "cpu": 1, "mem": memoryMiB, "kernel": b.kernel.Image, "qemu_args": accel,
+			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq"), " "),
+			"image_device": "drive if=virtio,format=raw,file=", "network_device": "virtio-net-pci",
+		},
+	}
+}
+
+// startLimit is several times what a start takes on one core.
+const startLimit = 6 * time.Minute
+
+var execTotal = regexp.MustCompile(`exec total=(\d+)`)
+
+// startManager returns once the manager has checked its guest, and begins to fuzz.
+func (b *bench) startManager(ctx context.Context, core, dir string, s setting, calls []string) (*manager, error) {
+	port, err := vm.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	// With only the binaries in its checkout, it finds no seeds.
+	checkout, config := filepath.Join(dir, "checkout"), filepath.Join(dir, "manager.cfg")
+	binaries, _ := filepath.Abs(filepath.Join(b.syzkaller, "bin"))
+	m := &manager{cmd: pinned(ctx, core, filepath.Join(binaries, "syz-manager"), "-config", config), exited: make(chan struct{}), logPath: filepath.Join(dir, "log")}
+	log, err := os.Create(m.logPath)
+	err = errors.Join(err, os.Mkdir(checkout, 0o755), os.Symlink(binaries, filepath.Join(checkout, "bin")), writeJSON(config, b.managerConfig(dir, s, calls, port)))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	if m.tap, m.cmd.Env, err = openTap(dir, port); err != nil {
+		return nil, err
+	}
+	m.cmd.Stdout, m.cmd.Stderr = log, log
+	if err := m.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = m.cmd.Wait()
+		close(m.exited)
+	}()
+	for deadline := time.Now().Add(startLimit); !strings.Contains(m.log(), "machine check:"); {
+		select {
+		case <-m.exited:
+			deadline = time.Time{}
+		case <-time.After(100 * time.Millisecond):
+		}
+		if time.Now().After(deadline) {
+			m.stop()
+			return nil, fmt.Errorf("syz-manager did not begin to fuzz; see %s", m.logPath)
+		}
+	}
+	return m, nil
+}
+
+// stop kills the manager, whose children then die too. It has saved its corpus as it went.
+func (m *manager) stop() {
+	_ = m.cmd.Process.Kill()
+	<-m.exited
+	m.tap.Close()
+}
+
+func (m *manager) log() string {
+	text, _ := os.ReadFile(m.logPath)
+	return string(text)
+}
+
+func (m *manager) disabledCalls() (names []string) {
+	for _, match := range regexp.MustCompile(`(?m)^([\w$]+) *: `).FindAllStringSubmatch(m.log(), -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+func (b *bench) runManager(ctx context.Context, core, dir string, s setting, duration time.Duration) (r run, err error) {
+	began := time.Now()
+	m, err := b.startManager(ctx, core, dir, s, b.calls)
+	if err != nil {
+		return r, err
+	}
+	defer m.stop()
+	r.StartSeconds = time.Since(began).Seconds()
+	programsBefore, callsBefore, cpu, index := m.tap.programs.Load(), m.tap.calls.Load(), cpuUse{}, map[string]int{}
+	cpu.sample(m.cmd.Process.Pid)
+	err = watch(ctx, duration, func(seconds float64) error {
+		cpu.sample(m.cmd.Process.Pid)
+		// A record that is being written makes the file look cut short.
+		stored, _ := exchange.Read(filepath.Join(dir, "syzkaller", exchange.FormatDB), exchange.FormatDB, nil)
+		for i := range r.Programs {
+			r.Programs[i].Final = false
+		}
+		for _, p := range stored {
+			if _, known := index[p.Text]; !known {
+				index[p.Text], r.Programs = len(r.Programs), append(r.Programs, program{Text: p.Text, Seconds: seconds})
+			}
+			r.Programs[index[p.Text]].Final = true
+		}
+		r.Seconds = seconds
+		return nil
+	})
+	r.Execs, r.Calls = float64(m.tap.programs.Load()-programsBefore), float64(m.tap.calls.Load()-callsBefore)
+	r.HostShare, r.Crashes = cpu.hostShare(), strings.Count(m.log(), ": crash")
+	// Programs reach a snapshot through shared memory, which the tap does not see.
+	if totals := execTotal.FindAllStringSubmatch(m.log(), -1); s.snapshot && len(totals) > 0 {
+		total, _ := strconv.ParseFloat(totals[len(totals)-1][1], 64)
+		r.Execs, r.Calls = total-float64(programsBefore), 0
+	}
+	return r, err
+}

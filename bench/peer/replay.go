@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"longtail/internal/campaign"
+	"longtail/internal/cover"
+	"longtail/internal/exec"
+	"longtail/internal/exec/flatrpc"
+	"longtail/internal/prog"
+	"longtail/internal/vm"
+)
+
+// replay asks for programs to be run once each, in a new guest.
+type replay struct {
+	Programs []program
+	Stock    bool
+	Procs    int
+	// Timed asks for a pass that warms the emulator up, and then for one that is run as in fuzzing.
+	Timed bool
+	Loops int
+}
+
+// replayed is what came of a replay.
+type replayed struct {
+	Seconds float64
+	// Blocks gives, for each program, the distinct PCs so far; FinalBlocks those of the final corpus.
+	Blocks      []int
+	FinalBlocks int
+	// EdgesShown counts those of the programs' stored Edges that showed again.
+	Edges, EdgesShown int
+}
+
+// replayJob runs a replay in a process of its own, since that is what can be pinned.
+func (b *bench) replayJob(name string, describe func() (replay, error)) job {
+	return func(ctx context.Context, core string) error {
+		_, err := kept(b, name, func(dir string) (replayed, error) {
+			self, selfErr := os.Executable()
+			r, err := describe()
+			if err = errors.Join(err, selfErr, writeJSON(filepath.Join(dir, "request.json"), r)); err != nil {
+				return replayed{}, err
+			}
+			cmd := pinned(ctx, core, self, "-out", b.out, "-replay", name)
+			cmd.Stderr = os.Stderr
+			if err := cmd.Run(); err != nil {
+				return replayed{}, err
+			}
+			return load[replayed](b, filepath.Join(name, "result"))
+		})
+		return err
+	}
+}
+
+func (b *bench) replayGuest(r replay) (cfg campaign.GuestConfig, err error) {
+	cfg = campaign.GuestConfig{Config: vm.Config{Kernel: b.kernel.Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: memoryMiB}, Procs: r.Procs}
+	if !r.Stock {
+		return cfg, nil
+	}
+	best, err := b.bestSetting()
+	checkout, checkoutErr := flatrpc.OpenCheckout(b.syzkaller, "", b.target)
+	cfg.Procs, cfg.Stock = best.procs, &campaign.Stock{Checkout: checkout, Options: flatrpc.Options{Slowdown: best.slowdown}}
+	return cfg, errors.Join(err, checkoutErr)
+}
+
+// replayHere is the process that replayJob starts.
+func (b *bench) replayHere(ctx context.Context, name string) error {
+	r, err := load[replay](b, filepath.Join(name, "request"))
+	cfg, cfgErr := b.replayGuest(r)
+	if err := errors.Join(err, cfgErr); err != nil {
+		return err
+	}
+	var requests []exec.Request
+	traces := make([][]uint64, len(r.Programs))
+	var outcome replayed
+	for i, each := range r.Programs {
+		p, err := b.target.Parse(each.Text, prog.Lenient)
+		if err != nil {
+			return err
+		}
+		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !r.Timed, OnlyNew: r.Timed, Done: func(result *exec.Result) {
+			if !r.Timed {
+				traces[i] = outcome.note(each, result)
+			}
+		}})
+	}
+	runner, err := campaign.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	if err = runner.RunAll(ctx, requests); err == nil && r.Timed {
+		for i := range requests {
+			requests[i].Loops = r.Loops
+		}
+		began := time.Now()
+		err = runner.RunAll(ctx, requests)
+		outcome.Seconds = time.Since(began).Seconds()
+	}
+	all, final := cover.NewSet(), cover.NewSet()
+	for i, trace := range traces {
+		for _, pc := range trace {
+			if all.Add(uint32(pc)); r.Programs[i].Final {
+				final.Add(uint32(pc))
+			}
+		}
+		outcome.Blocks, outcome.FinalBlocks = append(outcome.Blocks, all.Len()), final.Len()
+	}
+	return errors.Join(err, writeJSON(filepath.Join(b.out, name, "result.json"), outcome))
+}
+
+// note checks a program's stored edges, and returns its distinct PCs.
+func (r *replayed) note(p program, result *exec.Result) (blocks []uint64) {
+	for _, signal := range p.Signals {
+		if r.Edges += len(signal.Edges); signal.Call < len(result.Calls) {
+			r.EdgesShown += len(cover.Keep(signal.Edges, result.Calls[signal.Call].Trace))
+		}
+	}
+	for _, call := range result.Calls {
+		blocks = append(blocks, call.Trace...)
+	}
+	return append([]uint64(nil), cover.Blocks(blocks)...)
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"longtail/internal/campaign"
+	"longtail/internal/kernel"
+	"longtail/internal/prog"
+	"longtail/internal/syzlang"
+	"longtail/internal/testenv"
+)
+
+const memoryMiB = 1024
+
+// bench holds what both fuzzers are given.
+type bench struct {
+	options
+	kernel *kernel.Built
+	target *prog.Target
+	// image holds the paths of syz-manager's disk image and its key.
+	image [2]string
+	calls []string
+}
+
+func prepare(ctx context.Context, o options) (b *bench, err error) {
+	b = &bench{options: o}
+	if b.out, err = filepath.Abs(o.out); err != nil {
+		return nil, err
+	}
+	if b.kernel, err = kernel.Build(ctx, kernel.Options{}); err != nil {
+		return nil, err
+	}
+	sources, err := syzlang.ReadPath(o.syzkaller)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := syzlang.Compile(sources, "amd64")
+	if err != nil {
+		return nil, err
+	}
+	b.target = compiled.Target
+	b.image, err = kept(b, "image", func(dir string) ([2]string, error) {
+		image, key, err := testenv.MakeSSHImage(dir)
+		return [2]string{image, key}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.calls, err = kept(b, "calls", func(dir string) ([]string, error) { return b.commonCalls(ctx, dir) })
+	return b, err
+}
+
+// commonCalls returns the calls that both fuzzers find to work on the kernel.
+func (b *bench) commonCalls(ctx context.Context, dir string) (names []string, err error) {
+	output, err := b.longtailCommand(ctx, b.cores[0], dir, "--max-execs", "1").Output()
+	var summary campaign.Summary
+	if err := errors.Join(err, json.Unmarshal(output, &summary)); err != nil {
+		return nil, err
+	}
+	all, err := campaign.Select(b.target, nil, nil, "manual")
+	if err != nil {
+		return nil, err
+	}
+	for _, call := range all.Enabled {
+		if summary.DisabledCalls[call.Name] == "" {
+			names = append(names, call.Name)
+		}
+	}
+	m, err := b.startManager(ctx, b.cores[0], dir, settings[0], names)
+	if err != nil {
+		return nil, err
+	}
+	defer m.stop()
+	disabled := m.disabledCalls()
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(disabled, name) }), nil
+}
+
+// kept returns a result of an earlier invocation, or else makes it in an empty directory.
+func kept[T any](b *bench, name string, produce func(dir string) (T, error)) (T, error) {
+	value, err := load[T](b, name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return value, err
+	}
+	log.Println("starting", name)
+	dir := filepath.Join(b.out, name)
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
+		return value, err
+	}
+	if value, err = produce(dir); err != nil {
+		return value, err
+	}
+	return value, writeJSON(dir+".json", value)
+}
+
+func load[T any](b *bench, name string) (value T, err error) {
+	text, err := os.ReadFile(filepath.Join(b.out, name+".json"))
+	if err == nil {
+		err = json.Unmarshal(text, &value)
+	}
+	return value, err
+}
+
+func writeJSON(path string, value any) error {
+	text, err := json.Marshal(value)
+	return errors.Join(err, os.WriteFile(path, text, 0o644))
+}
+
+// pinned returns a command that stays on one core, with all that it starts.
+func pinned(ctx context.Context, core string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", core}, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}

@@ -1,0 +1,49 @@
+package main
+
+import "context"
+
+var settings = []setting{
+	{procs: 2, slowdown: 1}, {procs: 2, slowdown: 10}, {procs: 1, slowdown: 1}, {procs: 4, slowdown: 1}, {procs: 4, slowdown: 10},
+	{procs: 1, slowdown: 10, snapshot: true},
+}
+
+func (b *bench) trials() (jobs []job) {
+	for _, s := range settings {
+		jobs = append(jobs, func(ctx context.Context, core string) error {
+			_, err := kept(b, "trial-"+s.String(), func(dir string) (run, error) {
+				r, err := b.runManager(ctx, core, dir, s, b.trial)
+				if err != nil {
+					r.Failure = "it did not start"
+				}
+				return r, ctx.Err()
+			})
+			return err
+		})
+	}
+	return jobs
+}
+
+// bestSetting returns the setting with the most executions in its trial.
+func (b *bench) bestSetting() (best setting, err error) {
+	var most float64
+	for _, s := range settings {
+		r, err := load[run](b, "trial-"+s.String())
+		if err != nil {
+			return best, err
+		}
+		if r.Execs > most {
+			best, most = s, r.Execs
+		}
+	}
+	return best, nil
+}
+
+func (b *bench) bestManagerRun(name string) job {
+	return func(ctx context.Context, core string) error {
+		s, err := b.bestSetting()
+		if err == nil {
+			_, err = kept(b, name, func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.duration) })
+		}
+		return err
+	}
+}
