@@ -27,11 +27,6 @@ func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...s
 	}, more...)...)
 }
 
-// onlyCommonCalls returns the flag that leaves longtail with the calls that syz-manager has.
-func (b *bench) onlyCommonCalls() string {
-	return "--enable=" + strings.Join(b.calls, ",")
-}
-
 func (b *bench) longtailRun(name string) job {
 	return func(ctx context.Context, core string) error {
 		_, err := kept(b, name, func(dir string) (run, error) { return b.runLongtail(ctx, core, dir) })
@@ -40,7 +35,9 @@ func (b *bench) longtailRun(name string) job {
 }
 
 func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err error) {
-	cmd, output, began := b.longtailCommand(ctx, core, dir, b.onlyCommonCalls(), "--duration", b.duration.String()), &bytes.Buffer{}, time.Now()
+	cmd := b.longtailCommand(ctx, core, dir, "--duration", b.duration.String(),
+		"--enable", strings.Join(b.calls, ","), "--disable", strings.Join(b.otherVariants(b.calls), ","))
+	output, began := &bytes.Buffer{}, time.Now()
 	cmd.Stdout = output
 	log, err := cmd.StderrPipe()
 	if err := errors.Join(err, cmd.Start()); err != nil {

@@ -52,7 +52,7 @@ func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int
 		"target": "linux/amd64", "type": "qemu", "rpc": fmt.Sprint("127.0.0.1:", rpcPort), "http": "",
 		"workdir": filepath.Join(dir, "syzkaller"), "syzkaller": filepath.Join(dir, "checkout"), "kernel_obj": filepath.Dir(b.kernel.Image),
 		"image": b.image[0], "sshkey": b.image[1], "procs": s.procs, "snapshot": s.snapshot,
-		"sandbox": "none", "reproduce": false, "enable_syscalls": calls,
+		"sandbox": "none", "reproduce": false, "enable_syscalls": calls, "disable_syscalls": b.otherVariants(calls),
 		"vm": map[string]any{
 			"count": 1, "cpu": 1, "mem": memoryMiB, "kernel": b.kernel.Image, "qemu_args": accel,
 			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq"), " "),
@@ -133,6 +133,9 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 		return r, err
 	}
 	defer m.stop()
+	if !regexp.MustCompile(fmt.Sprintf(`\nsyscalls *: %d/`, len(b.calls))).MatchString(m.log()) {
+		return r, fmt.Errorf("syz-manager does not have the %d common calls; see %s", len(b.calls), m.logPath)
+	}
 	r.StartSeconds = time.Since(began).Seconds()
 	programsBefore, callsBefore, cpu, index := m.tap.programs.Load(), m.tap.calls.Load(), cpuUse{}, map[string]int{}
 	cpu.sample(m.cmd.Process.Pid)

@@ -82,7 +82,7 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !r.Timed, OnlyNew: r.Timed, Done: func(result *exec.Result) {
+		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !r.Timed, OnlyNew: r.Timed, Tolerant: r.Timed, Done: func(result *exec.Result) {
 			if !r.Timed {
 				traces[i] = outcome.note(each, result)
 			}

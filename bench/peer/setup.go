@@ -84,6 +84,17 @@ func (b *bench) commonCalls(ctx context.Context, dir string) (names []string, er
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(disabled, name) }), nil
 }
 
+// otherVariants returns what must be disabled to have only these calls: to both fuzzers, a plain
+// name stands for its variants too.
+func (b *bench) otherVariants(names []string) (others []string) {
+	for _, call := range b.target.Syscalls {
+		if !call.Attrs.Automatic && slices.Contains(names, call.CallName) && !slices.Contains(names, call.Name) {
+			others = append(others, call.Name)
+		}
+	}
+	return others
+}
+
 // kept returns a result of an earlier invocation, or else makes it in an empty directory.
 func kept[T any](b *bench, name string, produce func(dir string) (T, error)) (T, error) {
 	value, err := load[T](b, name)

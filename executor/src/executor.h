@@ -13,7 +13,7 @@
 #define DATA_AREA_BYTES (16UL << 20)
 
 // Programs get descriptors below this; the executor keeps its own from here up.
-enum { PROGRAM_FDS = 200, NULL_FD = PROGRAM_FDS, FIRST_TRACE_FD };
+enum { PROGRAM_FDS = 200, NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_TRACE_FD };
 
 // What a program has left behind.
 enum residue {
@@ -66,6 +66,11 @@ struct proc {
 	struct {
 		long creator, id;
 	} made[MAX_CALLS];
+	// Calls that may have changed the network, in the current request and since it was renewed.
+	_Atomic uint32_t network_calls;
+	uint32_t network_suspects;
+	// When the network was first seen to be changed, or 0, and how long renewing it takes.
+	uint64_t network_changed_us, network_renewal_us;
 	// Set once the request's program has run to its end.
 	bool ran;
 	struct thread threads[MAX_THREADS];
@@ -87,6 +92,7 @@ static inline struct slot *current_slot(void)
 // system.c
 _Noreturn void fail(const char *what);
 bool write_file(const char *path, const char *text);
+void keep_as(int wanted, int fd, const char *what);
 void *map_shared(size_t size);
 void *map_pinned(size_t size);
 uint64_t now_us(void);
@@ -112,11 +118,14 @@ void trace_prepare(unsigned thread, uint32_t request_flags);
 void trace_begin_call(unsigned thread, struct call_result *result);
 void trace_end_call(struct call_result *result);
 
-// sandbox.c and network.c
+// sandbox.c, network.c and network_changes.c
 void sandbox_enter(void);
 void sandbox_renew(uint32_t residue);
 void sandbox_confine_worker(void);
 void network_renew(void);
+void network_watch(void);
+bool network_is_fit(uint32_t request_flags);
+void network_settle(uint32_t request_flags);
 
 // residue.c and reset.c
 void note_residue(long number, const uint64_t args[6], long result);

@@ -63,6 +63,8 @@ static void prepare_machine(void)
 	// A kernel that lacks one of these also lacks what it would control.
 	static const char *const settings[][2] = {
 	    {"/proc/sys/vm/compact_unevictable_allowed", "0"},
+	    // There is no modprobe, and trying to start it takes milliseconds.
+	    {"/proc/sys/kernel/modprobe", "\n"},
 	    {"/proc/sys/vm/oom_dump_tasks", "0"},
 	    {"/proc/sys/debug/exception-trace", "0"},
 	    {"/proc/sys/kernel/hung_task_timeout_secs", "20"},

@@ -23,8 +23,10 @@ void nurse(void)
 		pid_t worker = start_worker();
 		if (worker < 0 || waitpid(worker, &status, WUNTRACED) < 0 || !WIFEXITED(status))
 			break;
-		if (!request_is_open())
+		if (!request_is_open()) {
+			clean = proc->residue < RESIDUE_PROCESS;
 			continue;
+		}
 		end_open_traces();
 		if ((clean = proc->ran && reset_nursery()))
 			finish_request(STATUS_DONE);

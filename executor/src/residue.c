@@ -2,9 +2,8 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
-#include <linux/ethtool.h>
+#include <linux/netlink.h>
 #include <linux/sockios.h>
-#include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -26,33 +25,22 @@ enum {
 	PRCTL_SET_MEMORY_MERGE = 67,
 };
 
-static uint32_t ethtool_residue(const struct ifreq *request)
+static uint32_t ioctl_residue(uint32_t command)
 {
-	switch (*(const uint32_t *)request->ifr_data) {
-	case ETHTOOL_GSET: case ETHTOOL_GDRVINFO: case ETHTOOL_GLINK: case ETHTOOL_GRXCSUM: case ETHTOOL_GTXCSUM:
-	case ETHTOOL_GSG: case ETHTOOL_GTSO: case ETHTOOL_GGSO: case ETHTOOL_GGRO: case ETHTOOL_GFLAGS:
-	case ETHTOOL_GSTRINGS: case ETHTOOL_GPERMADDR: case ETHTOOL_GSSET_INFO: case ETHTOOL_GFEATURES:
-	case ETHTOOL_GET_TS_INFO: case ETHTOOL_GLINKSETTINGS:
-		return 0;
-	}
-	return RESIDUE_NETWORK;
-}
-
-static uint32_t ioctl_residue(uint32_t command, uint64_t argument)
-{
-	switch (command) {
-	case SIOCETHTOOL:
-		return ethtool_residue((const struct ifreq *)argument);
-	case SIOCGIFNAME: case SIOCGIFCONF: case SIOCGIFFLAGS: case SIOCGIFADDR: case SIOCGIFDSTADDR:
-	case SIOCGIFBRDADDR: case SIOCGIFNETMASK: case SIOCGIFMETRIC: case SIOCGIFMTU: case SIOCGIFHWADDR:
-	case SIOCGIFINDEX: case SIOCGIFTXQLEN: case SIOCGIFMAP: case SIOCGARP: case SIOCOUTQNSD:
-	case SIOCGSKNS: case SIOCPROTOPRIVATE:
-		return 0;
-	}
-	if (command >= SIOCADDRT && command <= (SIOCDEVPRIVATE | 0xf))
-		return RESIDUE_NETWORK;
+	if (_IOC_TYPE(command) == _IOC_TYPE(SIOCADDRT))
+		proc->network_calls++;
 	// The ioctls of files; those of devices mostly end with the descriptor.
 	return _IOC_TYPE(command) == 'f' || _IOC_TYPE(command) == 'X' ? RESIDUE_FILES : 0;
+}
+
+static uint32_t netlink_residue(uint32_t protocol)
+{
+	if (protocol == NETLINK_ROUTE || protocol == NETLINK_GENERIC)
+		proc->network_calls++;
+	// These are the other families that hold settings, and their changes are not watched.
+	else if (protocol == NETLINK_XFRM || protocol == NETLINK_NETFILTER)
+		proc->network_changed_us = proc->network_changed_us ?: now_us();
+	return 0;
 }
 
 static uint32_t prctl_residue(int option)
@@ -146,9 +134,9 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_mq_open:
 		return RESIDUE_QUEUES;
 	case SYS_ioctl:
-		return ioctl_residue(args[1], args[2]);
+		return ioctl_residue(args[1]);
 	case SYS_socket:
-		return (uint32_t)args[0] == AF_NETLINK ? RESIDUE_NETWORK : 0;
+		return (uint32_t)args[0] == AF_NETLINK ? netlink_residue(args[2]) : 0;
 	case SYS_mount: case SYS_umount2: case SYS_pivot_root: case SYS_move_mount: case SYS_mount_setattr: case SYS_fspick:
 		return RESIDUE_MOUNTS;
 	}

@@ -10,16 +10,6 @@
 
 #include "executor.h"
 
-enum { CLEAN_MOUNTS_FD = FIRST_TRACE_FD + MAX_THREADS };
-
-static void keep_as(int wanted, const char *path, int flags)
-{
-	int fd = open(path, flags);
-	if (fd < 0 || dup2(fd, wanted) < 0)
-		fail(path);
-	close(fd);
-}
-
 static void renew_mounts(void)
 {
 	if (setns(CLEAN_MOUNTS_FD, CLONE_NEWNS) || unshare(CLONE_NEWNS))
@@ -42,12 +32,11 @@ void sandbox_enter(void)
 	if (unshare(CLONE_NEWNS) || mount("proc", "/proc", "proc", 0, NULL))
 		fail("making a mount namespace");
 	mount("queues", "/queues", "mqueue", 0, NULL);
-	keep_as(CLEAN_MOUNTS_FD, "/proc/self/ns/mnt", O_RDONLY);
-	keep_as(NULL_FD, "/dev/null", O_RDWR);
+	keep_as(CLEAN_MOUNTS_FD, open("/proc/self/ns/mnt", O_RDONLY), "opening the mount namespace");
+	keep_as(NULL_FD, open("/dev/null", O_RDWR), "opening /dev/null");
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(NULL_FD, fd);
 	setsid();
-	limit(RLIMIT_NOFILE, PROGRAM_FDS);
 	limit(RLIMIT_AS, 256 << 20);
 	limit(RLIMIT_FSIZE, 16 << 20);
 	limit(RLIMIT_CORE, 0);
@@ -68,6 +57,7 @@ void sandbox_renew(uint32_t residue)
 void sandbox_confine_worker(void)
 {
 	static const int denied[] = {CAP_SYS_BOOT, CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_SYS_TIME, CAP_SYS_NICE, CAP_SYS_PTRACE, CAP_SYSLOG};
+	limit(RLIMIT_NOFILE, PROGRAM_FDS);
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
 	struct __user_cap_data_struct sets[2];
 	syscall(SYS_capget, &header, sets);

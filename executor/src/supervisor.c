@@ -76,6 +76,8 @@ void supervise(void)
 			;
 		// A call that never returned may have made files, and the directory itself may be changed.
 		proc->residue |= RESIDUE_FILES;
+		if (request_is_open())
+			network_settle(current_slot()->flags);
 		sandbox_renew(proc->residue);
 		if (request_is_open())
 			finish_request(status);

@@ -31,6 +31,14 @@ bool write_file(const char *path, const char *text)
 	return written;
 }
 
+// keep_as moves a descriptor to its place among the executor's own.
+void keep_as(int wanted, int fd, const char *what)
+{
+	if (fd < 0 || dup2(fd, wanted) < 0)
+		fail(what);
+	close(fd);
+}
+
 // Low addresses lie under the data area, out of reach of a munmap with a wild length.
 void *map_shared(size_t size)
 {

@@ -41,11 +41,8 @@ void trace_open(unsigned thread)
 	struct trace *trace = &proc->threads[thread].trace;
 	trace->words = thread ? SPARE_TRACE_WORDS : MAIN_TRACE_WORDS;
 	size_t size = trace->words * sizeof(uint64_t);
-	void *area;
-	int fd = open_kcov(trace->words, &area);
-	if (fd < 0 || dup2(fd, FIRST_TRACE_FD + thread) < 0)
-		fail("opening KCOV");
-	close(fd);
+	void *area = NULL;
+	keep_as(FIRST_TRACE_FD + thread, open_kcov(trace->words, &area), "opening KCOV");
 	share_pages(area, size);
 	munmap((uint8_t *)area + PAGE, size - PAGE);
 	trace->count = area;

@@ -13,6 +13,8 @@ enum {
 	// Bounds whatever builds up unnoticed, such as a large descriptor table.
 	PROGRAMS_PER_WORKER = 1000,
 	DRAIN_US = 50000,
+	// Each waking of an idle proc costs a busy one two switches of address space.
+	LONGEST_NAP_US = 20000,
 };
 
 static _Alignas(16) uint8_t stacks[MAX_THREADS][STACK_BYTES];
@@ -45,7 +47,7 @@ static void ensure_spare(void)
 
 static void await_request(void)
 {
-	for (long nap_us = 200; proc->ring->submitted == proc->ring->finished; nap_us += nap_us < 5000 ? 200 : 0) {
+	for (long nap_us = 200; proc->ring->submitted == proc->ring->finished; nap_us += nap_us < LONGEST_NAP_US ? nap_us : 0) {
 		set_activity(ACTIVITY_STARVED);
 		// Its own sleeping must not fill the trace that the host may still be reading.
 		trace_discard(&proc->threads[0].trace);
@@ -66,6 +68,10 @@ static void begin_request(void)
 {
 	await_request();
 	struct slot *slot = current_slot();
+	if (!network_is_fit(slot->flags)) {
+		proc->residue |= RESIDUE_NETWORK;
+		retire();
+	}
 	if (programs_run && (slot->flags & REQUEST_FRESH || programs_run >= PROGRAMS_PER_WORKER))
 		retire();
 	programs_run++;
@@ -128,6 +134,7 @@ static void end_request(unsigned self)
 		begin_program(slot);
 		return;
 	}
+	network_settle(slot->flags);
 	if (!drained || !reset_worker(self, slot))
 		retire();
 	finish_request(STATUS_DONE);

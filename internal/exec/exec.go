@@ -25,6 +25,8 @@ type Request struct {
 	Collect Collect
 	// Fresh asks for a process that has run no other program.
 	Fresh bool
+	// Tolerant lets the program meet changes that earlier ones have made to the network.
+	Tolerant bool
 	// Loops asks the native executor to run the program so many more times, with only its descriptors
 	// closed in between. The result is the last run's.
 	Loops int

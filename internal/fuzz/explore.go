@@ -97,7 +97,7 @@ var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateR
 // attempt returns the request that runs a new program and follows up on what it finds.
 func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 	s.dropAvoided(p)
-	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Done: func(result *exec.Result) {
+	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Tolerant: true, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
 		found := s.findings(p, result)
 		if len(found) == 0 || s.cfg.Blind {

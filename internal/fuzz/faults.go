@@ -25,7 +25,7 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 	return func() *exec.Request {
 		p := next.prog.Clone()
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
-		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Done: func(result *exec.Result) {
+		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)
 			found := s.findings(p, result)
 			s.credit(from, found)

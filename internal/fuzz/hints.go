@@ -41,7 +41,7 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 	}
 	e := takeAny(s, &a.unhinted)
 	return func() *exec.Request {
-		return &exec.Request{Prog: e.prog, Collect: exec.CollectComparisons, Done: func(result *exec.Result) {
+		return &exec.Request{Prog: e.prog, Collect: exec.CollectComparisons, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, e.prog, result)
 			if e.call < len(result.Calls) {
 				s.queueHints(a, e, result.Calls[e.call].Comparisons)

@@ -50,6 +50,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	set(requestCoverage, r.Collect == exec.CollectCoverage)
 	set(requestComparisons, r.Collect == exec.CollectComparisons)
 	set(requestFresh, r.Fresh)
+	set(requestTolerant, r.Tolerant)
 	set(requestPages, pages)
 	return header, nil
 }

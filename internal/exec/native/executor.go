@@ -26,9 +26,6 @@ const (
 	// The host looks at the rings on a timer. A doorbell would cost the guest an exit and a system
 	// call for each batch, and the guest's time is the scarce one.
 	minPoll, maxPoll = 250 * time.Microsecond, 4 * time.Millisecond
-	// horizon is how much work a guest is given ahead: enough to ride out a busy host, and little
-	// enough that feedback is quick.
-	horizon = 30 * time.Millisecond
 )
 
 // Executor is a guest with its executor running.
@@ -41,8 +38,12 @@ type Executor struct {
 	usage     *Usage
 	timeout   time.Duration
 
-	// held is a request that no proc had room for.
-	held    *exec.Request
+	// Once the guest explores, which is to run tolerant requests, its first proc is kept for the
+	// others. That one's network then seldom needs renewing.
+	explores bool
+	// These wait for room in a proc.
+	strict, tolerant []*exec.Request
+
 	encoded []byte
 	decoder decoder
 	// pace is a running mean of the time that a program takes.
@@ -81,8 +82,8 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 		e.collect(p)
 		loss.Recent = append(loss.Recent, p.abandon(reason != "")...)
 	}
-	if e.held != nil {
-		e.held.Done(&exec.Result{Status: exec.NotRun})
+	for _, waiting := range slices.Concat(e.strict, e.tolerant) {
+		waiting.Done(&exec.Result{Status: exec.NotRun})
 	}
 	if reason == "" {
 		return nil
@@ -148,28 +149,4 @@ func (e *Executor) collect(p *proc) bool {
 		pending.request.Done(result)
 	}
 	return true
-}
-
-// feed gives each new request to the proc that has the fewest.
-func (e *Executor) feed(source exec.Source) {
-	depth := uint32(min(2+horizon/max(e.pace, 1)/time.Duration(len(e.procs)), slotCount))
-	for {
-		p := slices.MinFunc(e.procs, func(a, b *proc) int { return int(a.inFlight()) - int(b.inFlight()) })
-		if p.inFlight() >= depth {
-			return
-		}
-		request := e.held
-		if e.held = nil; request == nil {
-			if request = source.Next(); request == nil {
-				return
-			}
-		}
-		header, err := e.encode(request)
-		if err != nil {
-			request.Done(&exec.Result{Status: exec.Refused, Err: err})
-		} else if !p.submit(request, header, e.encoded) {
-			e.held = request
-			return
-		}
-	}
 }

@@ -38,6 +38,7 @@ const (
 	requestFresh
 	requestGlob
 	requestPages
+	requestTolerant
 )
 
 const (
