@@ -95,6 +95,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_msgsnd: case SYS_msgrcv: case SYS_msgctl: case SYS_semop: case SYS_semtimedop: case SYS_semctl:
 	case SYS_shmctl: case SYS_mq_unlink: case SYS_mq_timedsend: case SYS_mq_timedreceive: case SYS_mq_notify:
 	case SYS_mq_getsetattr:
+	case SYS_sync: case SYS_syslog: case SYS_get_thread_area: case SYS_landlock_create_ruleset: case SYS_landlock_add_rule:
 	case SYS_socketpair: case SYS_connect: case SYS_listen: case SYS_accept: case SYS_accept4: case SYS_shutdown:
 	case SYS_getsockname: case SYS_getpeername: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
 	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_setsockopt: case SYS_getsockopt:
@@ -125,6 +126,8 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_timer_create: case SYS_setrlimit: case SYS_prlimit64: case SYS_setpriority: case SYS_ioprio_set:
 	case SYS_sched_setscheduler: case SYS_sched_setparam: case SYS_sched_setattr: case SYS_sched_setaffinity:
 	case SYS_personality: case SYS_set_tid_address: case SYS_set_robust_list: case SYS_unshare: case SYS_setns:
+	case SYS_io_uring_setup: case SYS_io_uring_enter: case SYS_io_uring_register: case SYS_rseq: case SYS_set_thread_area:
+	case SYS_landlock_restrict_self:
 	case SYS_chroot: case SYS_add_key: case SYS_request_key: case SYS_keyctl: case SYS_seccomp:
 		return RESIDUE_TASK;
 	case SYS_prctl:

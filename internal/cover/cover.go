@@ -40,11 +40,14 @@ func (s *Set) insert(word *atomic.Uint64, bit uint64) bool {
 	return true
 }
 
-// Remove takes a value out.
-func (s *Set) Remove(value uint32) {
-	if word, bit := s.place(value); word.And(^bit)&bit != 0 {
-		s.count.Add(-1)
+// Remove takes a value out, and reports whether it was there.
+func (s *Set) Remove(value uint32) bool {
+	word, bit := s.place(value)
+	if word.Load()&bit == 0 || word.And(^bit)&bit == 0 {
+		return false
 	}
+	s.count.Add(-1)
+	return true
 }
 
 // Len returns the number of values.

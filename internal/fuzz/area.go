@@ -19,7 +19,7 @@ type area struct {
 	explored, triaged time.Duration
 	// Each new entry waits for its comparisons to be traced and its allocations to be failed.
 	unhinted []*entry
-	hints    []hinted
+	hints    hintQueue
 	faults   []fault
 }
 

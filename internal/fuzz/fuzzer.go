@@ -46,7 +46,9 @@ type Fuzzer struct {
 	urgent exec.Queue
 
 	// edges holds what has been seen and needs no triage; blocks is the coverage that users are told of.
-	edges, blocks   *cover.Set
+	edges, blocks *cover.Set
+	// owed holds edges that came with new blocks, when triage had no time for them.
+	owed            *cover.Set
 	issued, sources atomic.Int64
 
 	mu         sync.Mutex
@@ -77,7 +79,7 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 	f := &Fuzzer{
 		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{},
 		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
-		edges: cover.NewSet(), blocks: cover.NewSet(), areaOf: map[string]*area{},
+		edges: cover.NewSet(), blocks: cover.NewSet(), owed: cover.NewSet(), areaOf: map[string]*area{},
 		programs: map[[sha1.Size]byte]bool{}, strikes: map[uint32]uint8{}, hinted: map[[2]uint64]uint8{},
 	}
 	for _, call := range cfg.Enabled {

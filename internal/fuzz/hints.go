@@ -1,7 +1,6 @@
 package fuzz
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
 
@@ -19,7 +18,36 @@ const (
 	// An argument can equal an operand by chance, so one comparison and value get a few tries.
 	triesPerHint  = 4
 	hintsPerEntry = 32
+	// One trace can show a magic value, so new entries do not wait for old ones' hints to run out.
+	hintsPerTrace = 3
 )
+
+// hintQueue gives out the hints with the rarest operands first.
+type hintQueue []hinted
+
+// Past this many, the least promising hints are dropped.
+const maxQueuedHints = 4096
+
+// promise is low for a small operand, which mutation would reach anyway, and for one that is no
+// constant, which is mostly an address or a time.
+func promise(h prog.Hint) int {
+	if !h.Const {
+		return min(rarity(h.Operand), 2)
+	}
+	return rarity(h.Operand)
+}
+
+func (q *hintQueue) add(h hinted) {
+	at, _ := slices.BinarySearchFunc(*q, h, func(a, b hinted) int { return promise(a.hint) - promise(b.hint) })
+	*q = slices.Insert(*q, at, h)
+	*q = (*q)[max(len(*q)-maxQueuedHints, 0):]
+}
+
+func (q *hintQueue) take() hinted {
+	h := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return h
+}
 
 // takeAny removes a random item: a queue that is never drained must not starve its oldest or newest.
 func takeAny[T any](s *source, items *[]T) T {
@@ -29,11 +57,11 @@ func takeAny[T any](s *source, items *[]T) T {
 	return item
 }
 
-// nextHint tries a waiting hint, or else traces an entry's comparisons. It returns nil if the area has neither.
+// nextHint traces a new entry's comparisons, or tries a waiting hint. It returns nil if the area has neither.
 func (s *source) nextHint(from origin) func() *exec.Request {
 	a := from.area
-	if len(a.hints) > 0 {
-		h := takeAny(s, &a.hints)
+	if len(a.hints) > 0 && (len(a.unhinted) == 0 || s.rnd.IntN(hintsPerTrace+1) > 0) {
+		h := a.hints.take()
 		return func() *exec.Request { return s.attempt(h.prog.WithHint(h.call, h.hint), from) }
 	}
 	if len(a.unhinted) == 0 {
@@ -68,14 +96,13 @@ func (f *Fuzzer) queueHints(a *area, e *entry, comparisons []prog.Comparison) {
 	})
 	f.mu.Unlock()
 	hints := e.prog.Hints(e.call, comparisons)
-	// A small operand is one that mutation would reach anyway, so wide ones go first.
-	slices.SortStableFunc(hints, func(a, b prog.Hint) int { return cmp.Compare(rarity(b.Operand), rarity(a.Operand)) })
+	slices.SortStableFunc(hints, func(a, b prog.Hint) int { return promise(b) - promise(a) })
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	used := map[[2]uint64]bool{}
 	for _, hint := range hints[:min(len(hints), hintsPerEntry)] {
-		a.hints = append(a.hints, hinted{e, hint})
+		a.hints.add(hinted{e, hint})
 		used[hintKey(hint.PC, hint.Operand, hint.Const)] = true
 	}
 	for key := range used {

@@ -55,8 +55,11 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 			continue
 		}
 		small, cost := p, last.elapsed
-		if stored == "" {
+		if limit := f.spent + f.timeToMinimise(); stored == "" {
 			small, each.call = prog.Minimize(p, each.call, func(smaller *prog.Prog, call int) bool {
+				if f.spent > limit {
+					return false
+				}
 				again := f.rerun(smaller, []finding{{call: call, edges: each.edges}}, false)
 				// A call that succeeds is the better start for mutation.
 				same := len(again.kept[0]) == len(each.edges) && (again.succeeded[0] || !last.succeeded[i])
@@ -107,35 +110,4 @@ func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal) {
 	f.programs[sha1.Sum([]byte(text))] = true
 	f.totals.corpusEdges += len(signal.Edges)
 	f.admit(&entry{prog: p, call: signal.Call, edges: len(signal.Edges), cost: signal.Cost})
-}
-
-const (
-	// Early on nearly every program finds something, and triage of it all would take most of the
-	// time. So it gets this much for each second of an area's exploring, and twice that for new blocks.
-	triageShare = 0.15
-	// triageCredit lets an area start before it has earned anything.
-	triageCredit = 200 * time.Millisecond
-	// runsPerFinding is about what a finding costs, in runs of the whole program.
-	runsPerFinding = 4
-)
-
-// afford picks the findings that an area has time to triage, best first, and books their likely
-// cost. The others can be found again.
-func (f *Fuzzer) afford(a *area, found []finding, elapsed time.Duration) (chosen []finding, booked time.Duration) {
-	slices.SortFunc(found, func(a, b finding) int { return cmp.Or(b.blocks-a.blocks, len(b.edges)-len(a.edges)) })
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	budget := triageCredit + time.Duration(triageShare*float64(a.explored))
-	for _, each := range found {
-		// An executor that makes edges stops reporting them, so what is passed over there is lost.
-		if spent := a.triaged + booked; f.cfg.Features.Edges || spent < budget || spent < 2*budget && each.blocks > 0 {
-			chosen, booked = append(chosen, each), booked+runsPerFinding*elapsed
-			continue
-		}
-		for _, edge := range each.edges {
-			f.edges.Remove(edge)
-		}
-	}
-	a.triaged += booked
-	return chosen, booked
 }

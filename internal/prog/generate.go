@@ -32,6 +32,8 @@ const (
 	maxDepth      = 24
 	// A longer chain of makers leaves no room in a program for calls that use the result.
 	maxMakerChain = 5
+	// A call can return thousands of handles, and looking through all for each argument is quadratic.
+	maxSources = 128
 )
 
 func (g *Generator) newBuilder(rnd *rand.Rand, prefix []*Call) *builder {
@@ -172,7 +174,8 @@ func (b *builder) arrayLen(t *ArrayType) uint64 {
 func (b *builder) resource(a *Arg, t *ResourceType) {
 	a.Source, a.Aux, a.Val = nil, 0, 0
 	want := t.Resource
-	if special := b.oneIn(40) || t.Optional && b.oneIn(4); !special {
+	// Only an array of a fixed and great length gets this far over the budget.
+	if special := b.budget < -valuesPerCall || b.oneIn(40) || t.Optional && b.oneIn(4); !special {
 		// An object of a related kind in the wrong place finds type confusions.
 		if b.oneIn(30) {
 			a.Source = b.existing(want.Lineage[0])
@@ -193,7 +196,7 @@ func (b *builder) existing(kind string) *Arg {
 	}
 	var chosen *Arg
 	count := 0
-	for _, source := range b.sources {
+	for _, source := range b.sources[max(len(b.sources)-maxSources, 0):] {
 		if fits(source) {
 			if count++; b.oneIn(count) {
 				chosen = source
