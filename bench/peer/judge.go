@@ -29,10 +29,10 @@ const bareLoops = 4
 
 // rateJobs times one fixed corpus: syz-manager's first, which owes nothing to longtail's choices.
 func (b *bench) rateJobs() (jobs []job) {
-	for name, r := range map[string]replay{"native": {}, "stock": {Stock: true}, "loop": {Loops: bareLoops}} {
+	for name, r := range map[string]replay{"native": {Passes: 20}, "stock": {Stock: true, Passes: 1}, "loop": {Passes: 10, Loops: bareLoops}} {
 		jobs = append(jobs, b.replayJob("rate-"+name, func() (replay, error) {
 			first, err := load[run](b, runName("syzkaller", 0))
-			r.Programs, r.Procs, r.Timed = first.Programs, 1, true
+			r.Programs, r.Procs = first.Programs, 1
 			return r, err
 		}))
 	}

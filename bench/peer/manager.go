@@ -99,7 +99,7 @@ func (b *bench) startManager(ctx context.Context, core, dir string, s setting, c
 			deadline = time.Time{}
 		case <-time.After(100 * time.Millisecond):
 		}
-		if time.Now().After(deadline) {
+		if time.Now().After(deadline) || strings.Count(m.log(), "boot error") > 2 {
 			m.stop()
 			return nil, fmt.Errorf("syz-manager did not begin to fuzz; see %s", m.logPath)
 		}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"longtail/internal/campaign"
@@ -21,13 +22,14 @@ type replay struct {
 	Programs []program
 	Stock    bool
 	Procs    int
-	// Timed asks for a pass that warms the emulator up, and then for one that is run as in fuzzing.
-	Timed bool
-	Loops int
+	// Passes asks for the programs to be run as in fuzzing: once to warm the emulator up, and then
+	// so many times on the clock.
+	Passes, Loops int
 }
 
 // replayed is what came of a replay.
 type replayed struct {
+	// Seconds is the mean time of a pass.
 	Seconds float64
 	// Blocks gives, for each program, the distinct PCs so far; FinalBlocks those of the final corpus.
 	Blocks      []int
@@ -77,13 +79,14 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 	var requests []exec.Request
 	traces := make([][]uint64, len(r.Programs))
 	var outcome replayed
+	timed := r.Passes > 0
 	for i, each := range r.Programs {
 		p, err := b.target.Parse(each.Text, prog.Lenient)
 		if err != nil {
 			return err
 		}
-		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !r.Timed, OnlyNew: r.Timed, Tolerant: r.Timed, Done: func(result *exec.Result) {
-			if !r.Timed {
+		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !timed, OnlyNew: timed, Tolerant: timed, Done: func(result *exec.Result) {
+			if !timed {
 				traces[i] = outcome.note(each, result)
 			}
 		}})
@@ -93,13 +96,13 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 		return err
 	}
 	defer runner.Close()
-	if err = runner.RunAll(ctx, requests); err == nil && r.Timed {
+	if err = runner.RunAll(ctx, requests); err == nil && timed {
 		for i := range requests {
 			requests[i].Loops = r.Loops
 		}
 		began := time.Now()
-		err = runner.RunAll(ctx, requests)
-		outcome.Seconds = time.Since(began).Seconds()
+		err = runner.RunAll(ctx, slices.Repeat(requests, r.Passes))
+		outcome.Seconds = time.Since(began).Seconds() / float64(r.Passes)
 	}
 	all, final := cover.NewSet(), cover.NewSet()
 	for i, trace := range traces {
@@ -123,5 +126,5 @@ func (r *replayed) note(p program, result *exec.Result) (blocks []uint64) {
 	for _, call := range result.Calls {
 		blocks = append(blocks, call.Trace...)
 	}
-	return append([]uint64(nil), cover.Blocks(blocks)...)
+	return slices.Clone(cover.Blocks(blocks))
 }

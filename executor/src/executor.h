@@ -61,6 +61,8 @@ struct proc {
 	uint32_t call, patience_ms;
 	uint64_t began_us;
 	_Atomic uint32_t residue;
+	// No descriptor that the program has made lies above this.
+	_Atomic uint32_t highest_fd;
 	// The System V objects and the children that the program has made.
 	_Atomic uint32_t made_count;
 	struct {

@@ -69,8 +69,10 @@ bool map_data_area(void)
 
 void close_program_fds(void)
 {
-	if (RAW(SYS_close_range, STDERR_FILENO + 1, PROGRAM_FDS - 1) == -ENOSYS)
-		for (int fd = STDERR_FILENO + 1; fd < PROGRAM_FDS; fd++)
+	uint32_t highest = atomic_exchange(&proc->highest_fd, 0);
+	highest = highest < PROGRAM_FDS ? highest : PROGRAM_FDS - 1;
+	if (highest && RAW(SYS_close_range, STDERR_FILENO + 1, highest) == -ENOSYS)
+		for (uint32_t fd = STDERR_FILENO + 1; fd <= highest; fd++)
 			RAW(SYS_close, fd);
 	for (int fd = 0; fd <= STDERR_FILENO && proc->residue & RESIDUE_STDIO; fd++)
 		RAW(SYS_dup2, NULL_FD, fd);

@@ -150,9 +150,23 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 // they are left to go together with the address space.
 enum { MAX_AIO_CONTEXTS = 64 };
 
+// Closing walks every number that it is given, and all of them take longer than most programs.
+// The kernel gives out the lowest free one, unless the call returns another.
+static void note_descriptors(long number, long result)
+{
+	uint32_t highest = proc->highest_fd > STDERR_FILENO ? proc->highest_fd : STDERR_FILENO;
+	if (number == SYS_recvmsg || number == SYS_recvmmsg || number == SYS_io_uring_enter)
+		highest = PROGRAM_FDS;
+	else if (result > highest && result < PROGRAM_FDS)
+		highest = result;
+	// Other calls store at most a pair in memory.
+	proc->highest_fd = highest + 2;
+}
+
 void note_residue(long number, const uint64_t args[6], long result)
 {
 	static _Atomic unsigned aio_contexts;
+	note_descriptors(number, result);
 	switch (number) {
 	case SYS_io_setup:
 		proc->residue |= ++aio_contexts > MAX_AIO_CONTEXTS ? RESIDUE_PROCESS : 0;

@@ -61,6 +61,7 @@ func TestGuest(t *testing.T) {
 		{"errnos", "getpid()\nclose(0x63)", "ok EBADF"},
 		{"results in memory", pipe + "close(r1)\nclose(r1)\nclose(r0)", "ok ok EBADF ok"},
 		{"descriptors", "close(3)\neventfd(0)\nfcntl$get(3, 1)", "EBADF ok ok"},
+		{"a high descriptor", "close(0xc7)\ndup2(0, 0xc7)", "EBADF ok"},
 		{"standard descriptors", "close(0)\nclose(2)", "ok ok"},
 		{"every descriptor", "close_range(0, 0xffffffff, 0)\ngetpid()", "ok ok"},
 		{"files", create + `mkdir(&AUTO='./d\x00', 0x1ff)` + "\n" + `mkdir(&AUTO='./d/e\x00', 0)` + "\n" + `chdir(&AUTO='./d\x00')`, "ok ok ok ok"},
@@ -94,6 +95,20 @@ func TestGuest(t *testing.T) {
 			`sendto$inet_header(r1, &AUTO=@udp={{AUTO, AUTO, 0, AUTO, 1, 0, 0x40, AUTO, AUTO, @loopback, @loopback, {[]}}, {0, 0, AUTO, AUTO, "616263"}}, AUTO, 0, ` + here + ")\n" +
 			`recvfrom(r0, &AUTO=""/8, AUTO, 0x40, 0, 0)`
 		if got := outcomes(run(t, text, exec.CollectNothing)); got != "ok ok ok ok ok" {
+			t.Error(got)
+		}
+	})
+	t.Run("only a tolerant request meets a changed network", func(t *testing.T) {
+		connect := testenv.Parse(t, target, udp+"connect$inet(r0, "+here+")\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'dummy0', 0})")
+		for i, want := range []string{"ok ok ok ok", "ok ENETUNREACH ok ok", "ok ok ok ok"} {
+			if got := outcomes(g.do(t, exec.Request{Prog: connect, Tolerant: i < 2})); got != want {
+				t.Errorf("run %d: %s, want %s", i, got, want)
+			}
+		}
+	})
+	t.Run("a loop resets nothing but descriptors", func(t *testing.T) {
+		p := testenv.Parse(t, target, "close(3)\neventfd(0)\n"+create)
+		if got := outcomes(g.do(t, exec.Request{Prog: p, Collect: exec.CollectCoverage, Loops: 2})); got != "EBADF ok EEXIST" {
 			t.Error(got)
 		}
 	})
@@ -158,6 +173,34 @@ func TestGuest(t *testing.T) {
 			t.Errorf("%v, %+v", status, loss)
 		}
 	})
+}
+
+func TestCopiesOfASnapshotAreApart(t *testing.T) {
+	first, err := Boot(t.Context(), guestConfig(t), 1, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	snapshot, err := first.Snapshot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer snapshot.Close()
+	// No reset removes a file from /dev.
+	p, err := testenv.Builtin(t).Target.Parse(`mkdir(&AUTO='/dev/mark\x00', 0)`, prog.Trusted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	executor := first
+	for range 2 {
+		g := serveGuest(t, executor)
+		if got := outcomes(g.do(t, exec.Request{Prog: p})) + " " + outcomes(g.do(t, exec.Request{Prog: p})); got != "ok EEXIST" {
+			t.Error(got)
+		}
+		if executor, err = snapshot.Resume(nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	executor.Close()
 }
 
 func TestSeveralProcsOnSeveralCPUs(t *testing.T) {

@@ -32,6 +32,10 @@ func startGuest(tb testing.TB, cfg vm.Config, procs int) *testGuest {
 	if err != nil {
 		tb.Fatal(err)
 	}
+	return serveGuest(tb, executor)
+}
+
+func serveGuest(tb testing.TB, executor *Executor) *testGuest {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &testGuest{Executor: executor, ctx: ctx, lost: make(chan *exec.Loss, 1)}
 	done := make(chan struct{})

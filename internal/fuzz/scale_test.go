@@ -1,0 +1,61 @@
+package fuzz
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"longtail/internal/corpus"
+	"longtail/internal/prog"
+	"longtail/internal/testenv"
+)
+
+func heapMiB() float64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / (1 << 20)
+}
+
+// BenchmarkCorpusSize starts on a stored corpus of generated programs, and times choosing one.
+func BenchmarkCorpusSize(b *testing.B) {
+	target := testenv.Builtin(b).Target
+	enabled := slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled })
+	generator, _ := prog.NewGenerator(target, enabled, nil)
+	store, err := corpus.Open(b.TempDir())
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer store.Close()
+	rnd, stored := rand.New(rand.NewPCG(1, 0)), 0
+	for _, size := range []int{20000, 200000} {
+		for ; stored < size; stored++ {
+			p := generator.Generate(rnd, nil, 4)
+			signal := corpus.Signal{Call: len(p.Calls) - 1, Edges: []uint32{rnd.Uint32() >> 10, rnd.Uint32() >> 10}, Cost: time.Millisecond}
+			if err := store.Add("", corpus.Record{Text: p.Text(), Signals: []corpus.Signal{signal}}); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			before, began := heapMiB(), time.Now()
+			ctx, stop := context.WithCancelCause(b.Context())
+			defer stop(nil)
+			f, err := New(ctx, stop, Config{Target: target, Enabled: enabled, Store: store})
+			if err != nil {
+				b.Fatal(err)
+			}
+			start, memory := time.Since(began), heapMiB()-before
+			for b.Loop() {
+				if a := f.areas[f.byArea.choose(rnd)]; len(a.entries) > 0 {
+					a.pick(rnd)
+				}
+			}
+			b.ReportMetric(start.Seconds(), "s-to-start")
+			b.ReportMetric(memory, "MiB")
+		})
+	}
+}
