@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"longtail/internal/corpus"
 	"longtail/internal/prog"
 )
 
@@ -15,6 +16,8 @@ type area struct {
 	index   int
 	calls   []*prog.Syscall
 	entries []*entry
+	// turns lies apart from entries, so that choosing among a great many stays in the CPU's cache.
+	turns []turn
 	// explored and triaged are the guest time spent on new programs and on their findings.
 	explored, triaged time.Duration
 	// Each new entry waits for its comparisons to be traced and its allocations to be failed.
@@ -25,11 +28,14 @@ type area struct {
 
 // entry is a corpus program and the call that it is kept for.
 type entry struct {
-	prog  *prog.Prog
-	call  int
-	edges int
-	cost  time.Duration
-	picks int
+	// prog parses a stored program when it is first wanted, which in a large corpus most never are.
+	prog func() *prog.Prog
+	call int
+}
+
+// turn is an entry's claim to be mutated next, which falls with each time that it has been.
+type turn struct {
+	worth, picks float32
 }
 
 // Half of the time is split evenly: a deep bug gives no sign of itself until it is hit.
@@ -46,33 +52,39 @@ func (f *Fuzzer) addToArea(call *prog.Syscall) {
 	}
 }
 
-// energy favours programs that found much, built up state, run fast and have had few turns.
-func (e *entry) energy() float64 {
-	worth := math.Log2(float64(2+e.edges)) * math.Pow(float64(min(len(e.prog.Calls), 6)), 2)
-	return worth / float64(16+e.picks) / (e.cost.Seconds() + 0.002)
+// worth favours programs that found much, built up state and run fast.
+func worth(signal corpus.Signal, calls int) float32 {
+	return float32(math.Log2(float64(2+len(signal.Edges))) * math.Pow(float64(min(calls, 6)), 2) / (signal.Cost.Seconds() + 0.002))
 }
+
+func (t turn) energy() float32 { return t.worth / (16 + t.picks) }
 
 // contestants is how many entries are drawn to pick one: a tournament needs no table of weights.
-const contestants = 8
+// Half are from the newest entries, which is where the search is moving.
+const contestants, newest = 8, 1024
 
 func (a *area) pick(rnd *rand.Rand) *entry {
-	var best *entry
-	for range contestants {
-		if e := a.entries[rnd.IntN(len(a.entries))]; best == nil || e.energy() > best.energy() {
-			best = e
+	best := rnd.IntN(len(a.turns))
+	for i := 1; i < contestants; i++ {
+		among := len(a.turns)
+		if i%2 == 1 {
+			among = min(among, newest)
+		}
+		if other := len(a.turns) - 1 - rnd.IntN(among); a.turns[other].energy() > a.turns[best].energy() {
+			best = other
 		}
 	}
-	best.picks++
-	return best
+	a.turns[best].picks++
+	return a.entries[best]
 }
 
-// admit puts an entry among those that are mutated. The caller holds the lock.
-func (f *Fuzzer) admit(e *entry) {
-	call := e.prog.Calls[e.call].Meta
+// admit puts a program among those that are mutated. The caller holds the lock.
+func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal corpus.Signal) {
+	e, call := &entry{program, signal.Call}, calls[signal.Call]
 	f.calls[call.ID].Covered = true
-	f.generator.Learn(e.prog)
+	f.generator.Learn(calls)
 	a := f.areaOf[call.File]
-	a.entries = append(a.entries, e)
+	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth(signal, len(calls))})
 	if f.cfg.Features.Comparisons {
 		a.unhinted = append(a.unhinted, e)
 	}

@@ -83,7 +83,7 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 		donor = donors.pick(s.rnd)
 	}
 	return func() *exec.Request {
-		p := s.generator.Mutate(s.rnd, parent.prog, prog.Mutation(from.strategy), donor.prog)
+		p := s.generator.Mutate(s.rnd, parent.prog(), prog.Mutation(from.strategy), donor.prog())
 		// Many states lie two or three steps away, with nothing new in between.
 		for from.strategy != strategy(prog.MutateRace) && s.rnd.IntN(2) == 0 {
 			p = s.generator.Mutate(s.rnd, p, followUps[s.rnd.IntN(len(followUps))], nil)

@@ -23,7 +23,7 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 	}
 	next := takeAny(s, &a.faults)
 	return func() *exec.Request {
-		p := next.prog.Clone()
+		p := next.prog().Clone()
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
 		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)

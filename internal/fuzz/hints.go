@@ -62,15 +62,15 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 	a := from.area
 	if len(a.hints) > 0 && (len(a.unhinted) == 0 || s.rnd.IntN(hintsPerTrace+1) > 0) {
 		h := a.hints.take()
-		return func() *exec.Request { return s.attempt(h.prog.WithHint(h.call, h.hint), from) }
+		return func() *exec.Request { return s.attempt(h.prog().WithHint(h.call, h.hint), from) }
 	}
 	if len(a.unhinted) == 0 {
 		return nil
 	}
 	e := takeAny(s, &a.unhinted)
 	return func() *exec.Request {
-		return &exec.Request{Prog: e.prog, Collect: exec.CollectComparisons, Tolerant: true, Done: func(result *exec.Result) {
-			s.charge(from, e.prog, result)
+		return &exec.Request{Prog: e.prog(), Collect: exec.CollectComparisons, Tolerant: true, Done: func(result *exec.Result) {
+			s.charge(from, e.prog(), result)
 			if e.call < len(result.Calls) {
 				s.queueHints(a, e, result.Calls[e.call].Comparisons)
 			} else if result.Status != exec.Refused {
@@ -95,7 +95,7 @@ func (f *Fuzzer) queueHints(a *area, e *entry, comparisons []prog.Comparison) {
 		return false
 	})
 	f.mu.Unlock()
-	hints := e.prog.Hints(e.call, comparisons)
+	hints := e.prog().Hints(e.call, comparisons)
 	slices.SortStableFunc(hints, func(a, b prog.Hint) int { return promise(b) - promise(a) })
 
 	f.mu.Lock()

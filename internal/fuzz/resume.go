@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"longtail/internal/corpus"
 	"longtail/internal/exec"
@@ -73,13 +74,15 @@ func (f *Fuzzer) resume() error {
 	var untried []string
 	for _, record := range records {
 		f.programs[sha1.Sum([]byte(record.Text))] = true
-		switch p := f.usable(record.Text); {
-		case p == nil:
+		switch calls := f.cfg.Target.CallsIn(record.Text); {
+		case len(calls) == 0 || slices.ContainsFunc(calls, func(call *prog.Syscall) bool { return call == nil || !f.enabled[call.ID] }):
 			f.totals.unusable++
-		case len(record.Signals) == 0:
-			untried = append(untried, record.Text)
+		case len(record.Signals) > 0:
+			f.readmit(record, calls)
+		case f.parse(record.Text) == nil:
+			f.totals.unusable++
 		default:
-			f.readmit(p, record.Signals)
+			untried = append(untried, record.Text)
 		}
 	}
 	for i := 0; i < replayers && !f.cfg.Blind; i++ {
@@ -95,30 +98,35 @@ func (f *Fuzzer) resume() error {
 // replayers is how many stored programs are tried at once on a kernel that is new to them.
 const replayers = 64
 
-func (f *Fuzzer) usable(text string) *prog.Prog {
-	p, err := f.cfg.Target.Parse(text, prog.Lenient)
-	if err != nil || len(p.Calls) == 0 || slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return !f.enabled[c.Meta.ID] }) {
-		return nil
-	}
+func (f *Fuzzer) parse(text string) *prog.Prog {
+	p, _ := f.cfg.Target.Parse(text, prog.Lenient)
 	return p
 }
 
-func (f *Fuzzer) readmit(p *prog.Prog, signals []corpus.Signal) {
-	for _, signal := range signals {
+func (f *Fuzzer) readmit(record corpus.Record, calls []*prog.Syscall) {
+	text := record.Text
+	program := sync.OnceValue(func() *prog.Prog {
+		// It has been run, so only a change of descriptions can make it fail.
+		if p := f.parse(text); p != nil {
+			return p
+		}
+		return f.cfg.Target.DefaultProg(calls...)
+	})
+	for _, signal := range record.Signals {
 		for _, edge := range signal.Edges {
 			if f.edges.Add(edge) {
 				f.totals.corpusEdges++
 			}
 		}
-		if signal.Call >= 0 && signal.Call < len(p.Calls) && len(signal.Edges) > 0 {
-			f.admit(&entry{prog: p, call: signal.Call, edges: len(signal.Edges), cost: signal.Cost})
+		if signal.Call >= 0 && signal.Call < len(calls) && len(signal.Edges) > 0 {
+			f.admit(program, calls, signal)
 		}
 	}
 }
 
 // replay runs a stored program on this kernel, and notes that it has, even if it adds nothing.
 func (f *Fuzzer) replay(text string) {
-	p := f.usable(text).WithoutProps()
+	p := f.parse(text).WithoutProps()
 	request := exec.Request{Prog: p, Collect: exec.CollectCoverage}
 	found, err := exec.Do(f.ctx, &f.urgent, request, func(result *exec.Result) []finding { return f.findings(p, result) })
 	if err != nil || len(found) > 0 && (&triage{Fuzzer: f}).run(p, found, text) > 0 || f.ctx.Err() != nil {

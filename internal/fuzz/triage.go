@@ -109,5 +109,5 @@ func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal) {
 	defer f.mu.Unlock()
 	f.programs[sha1.Sum([]byte(text))] = true
 	f.totals.corpusEdges += len(signal.Edges)
-	f.admit(&entry{prog: p, call: signal.Call, edges: len(signal.Edges), cost: signal.Cost})
+	f.admit(func() *prog.Prog { return p }, p.Syscalls(), signal)
 }

@@ -22,13 +22,14 @@ type Generator struct {
 	mu sync.RWMutex
 	// followers holds, by call ID, the calls that have come after it in a kept program.
 	followers [][]*Syscall
+	learned   map[[2]int]bool
 }
 
 // NewGenerator returns a generator for the enabled calls. Globs gives the paths that each glob
 // pattern matches in the guest.
 func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Generator, error) {
 	g := &Generator{
-		target: t, globs: globs,
+		target: t, globs: globs, learned: map[[2]int]bool{},
 		makers: map[string][]*Syscall{}, takers: map[string][]*Syscall{}, byFile: map[string][]*Syscall{},
 		weights: make([]atomic.Uint64, len(t.Syscalls)), followers: make([][]*Syscall, len(t.Syscalls)),
 	}
@@ -65,12 +66,14 @@ func (g *Generator) Weight(call *Syscall) float64 {
 }
 
 // Learn notes which calls go together in a minimised program, where each is there for a reason.
-func (g *Generator) Learn(p *Prog) {
+func (g *Generator) Learn(calls []*Syscall) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for i, first := range p.Calls {
-		for _, second := range p.Calls[i+1:] {
-			addIf(&g.followers[first.Meta.ID], second.Meta, g.Weight(second.Meta) > 0)
+	for i, first := range calls {
+		for _, second := range calls[i+1:] {
+			if pair := [2]int{first.ID, second.ID}; !g.learned[pair] && g.Weight(second) > 0 {
+				g.learned[pair], g.followers[first.ID] = true, append(g.followers[first.ID], second)
+			}
 		}
 	}
 }

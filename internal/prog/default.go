@@ -9,21 +9,25 @@ func (f *Field) dir(outer Dir) Dir {
 	return outer
 }
 
-// DefaultProg returns a program of one call with default arguments.
-func (t *Target) DefaultProg(meta *Syscall) *Prog {
+// DefaultProg returns a program of these calls with default arguments.
+func (t *Target) DefaultProg(calls ...*Syscall) *Prog {
+	p := &Prog{Target: t}
+	for _, meta := range calls {
+		p.Calls = append(p.Calls, t.defaultCall(meta))
+	}
+	p.placePointers()
+	return p
+}
+
+func (t *Target) defaultCall(meta *Syscall) *Call {
 	c := newCall(meta)
 	for i, f := range meta.Args {
 		c.Args[i] = t.defaultArg(f.Type, DirIn)
 	}
-	c.eachArg(func(a *Arg) {
-		_, isPointer := a.Type.(*PtrType)
-		a.unplaced = isPointer && !a.IsSpecial()
-	})
-	p := &Prog{Target: t, Calls: []*Call{c}}
+	c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) && !a.IsSpecial() })
 	t.settleConditions(c, t.defaultArg)
 	c.assignLengths(nil)
-	p.placePointers()
-	return p
+	return c
 }
 
 func newCall(meta *Syscall) *Call {

@@ -192,6 +192,15 @@ func (p *Prog) usedSources() map[*Arg]bool {
 	return used
 }
 
+// Syscalls returns the description of each call, in order.
+func (p *Prog) Syscalls() []*Syscall {
+	calls := make([]*Syscall, len(p.Calls))
+	for i, c := range p.Calls {
+		calls[i] = c.Meta
+	}
+	return calls
+}
+
 // CallNames returns the full name of each call, in order.
 func (p *Prog) CallNames() []string {
 	names := make([]string, len(p.Calls))

@@ -67,6 +67,18 @@ func (r *textReader) program(p *Prog, text string) {
 	p.placePointers()
 }
 
+// CallsIn returns the calls of a program's text, with nil for each that is unknown. It reads no
+// arguments, and so is many times quicker than Parse.
+func (t *Target) CallsIn(text string) (calls []*Syscall) {
+	for line := range strings.Lines(diag.Normalize(text)) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			head, _, _ := strings.Cut(line, "(")
+			calls = append(calls, t.Syscall(strings.TrimSpace(head[strings.IndexByte(head, '=')+1:])))
+		}
+	}
+	return calls
+}
+
 // maxParsedCalls is the most calls that an executor reports on.
 const maxParsedCalls = 64
 

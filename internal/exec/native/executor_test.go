@@ -99,8 +99,8 @@ func TestGuest(t *testing.T) {
 		}
 	})
 	t.Run("only a tolerant request meets a changed network", func(t *testing.T) {
-		connect := testenv.Parse(t, target, udp+"connect$inet(r0, "+here+")\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'dummy0', 0})")
-		for i, want := range []string{"ok ok ok ok", "ok ENETUNREACH ok ok", "ok ok ok ok"} {
+		connect := testenv.Parse(t, target, udp+"connect$inet(r0, &AUTO={AUTO, 0, @subnet=0x0a000002}, AUTO)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'dummy0', 0})")
+		for i, want := range []string{"ok ok ok", "ok ENETUNREACH ok", "ok ok ok"} {
 			if got := outcomes(g.do(t, exec.Request{Prog: connect, Tolerant: i < 2})); got != want {
 				t.Errorf("run %d: %s, want %s", i, got, want)
 			}
