@@ -86,6 +86,9 @@ func (a *app) importCorpus(path, format, workdir string, spec targetSpec) error 
 	}
 	defer run.Close()
 	result := importResult{Programs: len(programs), Unparsed: []unparsed{}}
+	for i := range programs {
+		programs[i].Text = descriptions.Target.Portable(programs[i].Text)
+	}
 	if result.New, err = run.Import(textsOf(programs)); err != nil {
 		return err
 	}

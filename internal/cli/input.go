@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/pflag"
+
 	"longtail/internal/diag"
 	"longtail/internal/prog"
 )
@@ -44,4 +46,15 @@ func readProgram(target *prog.Target, path string, strict bool) (*prog.Prog, err
 		return nil, fmt.Errorf("%s holds no calls; write one a line, such as getpid()", path)
 	}
 	return p, err
+}
+
+func addNamesFlag(flags *pflag.FlagSet, names *bool) {
+	flags.BoolVar(names, "names", false, "print constants by name, as O_RDWR|O_CREAT, which syzkaller cannot read")
+}
+
+func textOf(p *prog.Prog, names bool) string {
+	if names {
+		return p.NamedText()
+	}
+	return p.Text()
 }

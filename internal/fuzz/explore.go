@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"longtail/internal/exec"
@@ -104,10 +105,13 @@ func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 			return
 		}
 		s.credit(from, found)
+		// A call that used up the program's time would do so at each rerun.
+		found = slices.DeleteFunc(found, func(each finding) bool { return result.Status == exec.TimedOut && !result.Calls[each.call].Finished })
 		if found, booked := s.afford(from.area, found, result.Elapsed); len(found) > 0 {
+			end := endOf(found, result)
 			s.jobs.Go(func() {
 				t := &triage{Fuzzer: s.Fuzzer}
-				edges := t.run(p.WithoutProps(), found, "")
+				edges := t.run(p.Filter(func(i int) bool { return i < end }).WithoutProps(), found, "")
 				s.settle(from, edges, t.spent, booked)
 			})
 		}

@@ -59,3 +59,14 @@ func (f *Fuzzer) shownAgain(found finding, p *prog.Prog, result *exec.Result) []
 	}
 	return cover.Intersect(found.edges, result.Calls[found.call].Edges)
 }
+
+// endOf returns how many of a program's calls its findings can depend on. A later call matters only
+// if it may have woken one of them.
+func endOf(found []finding, result *exec.Result) (end int) {
+	for _, each := range found {
+		if end = max(end, each.call+1); result.Calls[each.call].Blocked && result.Status != exec.TimedOut {
+			return len(result.Calls)
+		}
+	}
+	return end
+}

@@ -1,7 +1,6 @@
 package fuzz
 
 import (
-	"math/bits"
 	"slices"
 
 	"longtail/internal/exec"
@@ -28,17 +27,8 @@ type hintQueue []hinted
 // Past this many, the least promising hints are dropped.
 const maxQueuedHints = 4096
 
-// promise is low for a small operand, which mutation would reach anyway, and for one that is no
-// constant, which is mostly an address or a time.
-func promise(h prog.Hint) int {
-	if !h.Const {
-		return min(rarity(h.Operand), 2)
-	}
-	return rarity(h.Operand)
-}
-
 func (q *hintQueue) add(h hinted) {
-	at, _ := slices.BinarySearchFunc(*q, h, func(a, b hinted) int { return promise(a.hint) - promise(b.hint) })
+	at, _ := slices.BinarySearchFunc(*q, h, func(a, b hinted) int { return a.hint.Promise() - b.hint.Promise() })
 	*q = slices.Insert(*q, at, h)
 	*q = (*q)[max(len(*q)-maxQueuedHints, 0):]
 }
@@ -95,13 +85,12 @@ func (f *Fuzzer) queueHints(a *area, e *entry, comparisons []prog.Comparison) {
 		return false
 	})
 	f.mu.Unlock()
-	hints := e.prog().Hints(e.call, comparisons)
-	slices.SortStableFunc(hints, func(a, b prog.Hint) int { return promise(b) - promise(a) })
+	hints := prog.BestHints(e.prog().Hints(e.call, comparisons), hintsPerEntry)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	used := map[[2]uint64]bool{}
-	for _, hint := range hints[:min(len(hints), hintsPerEntry)] {
+	for _, hint := range hints {
 		a.hints.add(hinted{e, hint})
 		used[hintKey(hint.PC, hint.Operand, hint.Const)] = true
 	}
@@ -117,6 +106,3 @@ func hintKey(pc, operand uint64, constant bool) [2]uint64 {
 	}
 	return [2]uint64{pc, operand}
 }
-
-// rarity counts the changes between neighbouring bits: few for small, round and negative numbers.
-func rarity(value uint64) int { return bits.OnesCount64(value ^ value>>1) }

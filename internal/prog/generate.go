@@ -24,6 +24,8 @@ type builder struct {
 	budget, depth int
 	// taken is the result that the current call has last been given.
 	taken *Arg
+	// tame keeps to the values that a working program would pass.
+	tame bool
 }
 
 const (
@@ -45,6 +47,9 @@ func (g *Generator) newBuilder(rnd *rand.Rand, prefix []*Call) *builder {
 }
 
 func (b *builder) oneIn(n int) bool { return b.rnd.IntN(n) == 0 }
+
+// wild is oneIn for a choice that is meant to be wrong.
+func (b *builder) wild(n int) bool { return !b.tame && b.oneIn(n) }
 
 func (b *builder) add(c *Call) {
 	b.calls = append(b.calls, c)
@@ -126,8 +131,8 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		b.buffer(a, t)
 	case *PtrType:
 		switch {
-		case t.Optional && (b.oneIn(5) || b.exhausted()):
-		case b.oneIn(300) || t.Elem.Common().Size > maxPointee:
+		case t.Optional && (b.oneIn(5) || b.tame && b.oneIn(3) || b.exhausted()):
+		case b.wild(300) || t.Elem.Common().Size > maxPointee:
 			a.Val = b.rnd.Uint64N(uint64(len(specialPointers)))
 		default:
 			a.Inner, a.unplaced = []*Arg{b.arg(t.Elem, t.ElemDir)}, true
@@ -159,7 +164,9 @@ func (b *builder) arrayLen(t *ArrayType) uint64 {
 		return t.MinLen
 	}
 	most := uint64(4)
-	if b.oneIn(10) {
+	if b.tame {
+		most = 2
+	} else if b.oneIn(10) {
 		most = 32
 	}
 	if t.Ranged {
@@ -175,11 +182,11 @@ func (b *builder) resource(a *Arg, t *ResourceType) {
 	a.Source, a.Aux, a.Val = nil, 0, 0
 	want := t.Resource
 	// Only an array of a fixed and great length gets this far over the budget.
-	if special := b.budget < -valuesPerCall || b.oneIn(40) || t.Optional && b.oneIn(4); !special {
+	if special := b.budget < -valuesPerCall || b.wild(40) || t.Optional && b.oneIn(4); !special {
 		// An object of a related kind in the wrong place finds type confusions.
-		if b.oneIn(30) {
+		if b.wild(30) {
 			a.Source = b.existing(want.Lineage[0])
-		} else if a.Source = b.existing(want.Name); a.Source == nil || b.oneIn(20) || a.Source == b.taken && b.oneIn(2) {
+		} else if a.Source = b.existing(want.Name); a.Source == nil || b.wild(20) || a.Source == b.taken && b.oneIn(2) {
 			// A call that takes two objects mostly wants two different ones.
 			a.Source = cmp.Or(b.make(want), a.Source)
 		}
@@ -191,7 +198,7 @@ func (b *builder) resource(a *Arg, t *ResourceType) {
 
 func (b *builder) existing(kind string) *Arg {
 	fits := func(a *Arg) bool { return kind == anyResource.Name || a.Type.(*ResourceType).Resource.Is(kind) }
-	if b.latest != nil && fits(b.latest) && b.oneIn(2) {
+	if b.latest != nil && fits(b.latest) && (b.tame || b.oneIn(2)) {
 		return b.latest
 	}
 	var chosen *Arg

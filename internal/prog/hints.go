@@ -3,6 +3,7 @@ package prog
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // Comparison is one comparison that the kernel made, of two operands of Size bytes.
@@ -20,6 +21,23 @@ type Hint struct {
 	Const       bool
 
 	edit edit
+}
+
+// Promise is low for a small operand, which mutation would reach anyway, and for one that is no
+// constant, which is mostly an address or a time.
+func (h Hint) Promise() int {
+	// Neighbouring bits seldom differ in small, round and negative numbers.
+	rarity := bits.OnesCount64(h.Operand ^ h.Operand>>1)
+	if !h.Const {
+		return min(rarity, 2)
+	}
+	return rarity
+}
+
+// BestHints sorts hints by their promise, and returns up to limit of the best.
+func BestHints(hints []Hint, limit int) []Hint {
+	slices.SortStableFunc(hints, func(a, b Hint) int { return b.Promise() - a.Promise() })
+	return hints[:min(len(hints), limit)]
 }
 
 // edit writes width bytes of value at an offset into the call's nth value, in walking order.

@@ -13,19 +13,17 @@ const chunk = 4
 func Minimize(p *Prog, call int, test Test) (*Prog, int) {
 	// try keeps the calls for which keep is true, if the test still passes.
 	try := func(keep func(index int) bool) bool {
-		smaller, index := p.Clone(), -1
-		all := smaller.Calls
-		smaller.Calls = nil
-		for i, c := range all {
+		index, count := -1, 0
+		smaller := p.Filter(func(i int) bool {
 			if i == call {
-				index = len(smaller.Calls)
+				index = count
+			} else if !keep(i) {
+				return false
 			}
-			if i == call || keep(i) {
-				smaller.Calls = append(smaller.Calls, c)
-			}
-		}
-		smaller.dropDanglingLinks()
-		if len(smaller.Calls) == len(all) || len(smaller.Calls) == 0 || !test(smaller, index) {
+			count++
+			return true
+		})
+		if count == len(p.Calls) || count == 0 || !test(smaller, index) {
 			return false
 		}
 		p, call = smaller, index

@@ -82,7 +82,9 @@ type Target struct {
 	Consts    map[string]uint64
 
 	byName map[string]*Syscall
-	usages []func() *usage
+	// byCallName lists the variants of each call.
+	byCallName func() map[string][]*Syscall
+	usages     []func() *usage
 }
 
 // NewTarget indexes calls, which must be sorted by name, and gives them their IDs.
@@ -94,6 +96,13 @@ func NewTarget(arch Arch, calls []*Syscall, resources []*Resource, consts map[st
 		t.byName[call.Name] = call
 		t.usages = append(t.usages, sync.OnceValue(func() *usage { return findUsage(call) }))
 	}
+	t.byCallName = sync.OnceValue(func() map[string][]*Syscall {
+		variants := map[string][]*Syscall{}
+		for _, call := range calls {
+			variants[call.CallName] = append(variants[call.CallName], call)
+		}
+		return variants
+	})
 	return t
 }
 

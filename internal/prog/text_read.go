@@ -38,12 +38,29 @@ type textReader struct {
 }
 
 // Parse reads a program in syzkaller's text form. An error with a place is a *diag.Error.
-func (t *Target) Parse(text string, mode Mode) (*Prog, error) {
+func (t *Target) Parse(text string, mode Mode) (*Prog, error) { return t.newReader(mode).read(text) }
+
+// Portable returns a program's text as syzkaller can read it: unchanged, unless it names constants.
+func (t *Target) Portable(text string) string {
+	r := t.newReader(Lenient)
+	if p, err := r.read(text); err == nil && r.unportable {
+		return p.Text()
+	}
+	return text
+}
+
+func (t *Target) newReader(mode Mode) *textReader {
+	return &textReader{
+		lineScanner: lineScanner{consts: t.Consts},
+		target:      t, mode: mode, variables: map[string]*Arg{}, defined: map[string]*Arg{}, autos: map[*Arg]bool{},
+	}
+}
+
+func (r *textReader) read(text string) (*Prog, error) {
 	if len(text) > MaxTextSize {
 		return nil, fmt.Errorf("the program is over the limit of %d MiB", MaxTextSize>>20)
 	}
-	r := &textReader{target: t, mode: mode, variables: map[string]*Arg{}, defined: map[string]*Arg{}, autos: map[*Arg]bool{}}
-	p := &Prog{Target: t}
+	p := &Prog{Target: r.target}
 	if problem := diag.Catch[*diag.Error](func() { r.program(p, text) }); problem != nil {
 		return nil, problem
 	}
@@ -60,8 +77,6 @@ func (r *textReader) program(p *Prog, text string) {
 			panic(r.errorAt(r.col(), "split it", "the program has more than %d calls", maxParsedCalls))
 		}
 		p.Calls = append(p.Calls, r.call())
-		maps.Copy(r.variables, r.defined)
-		clear(r.defined)
 	}
 	p.dropDanglingLinks()
 	p.placePointers()
@@ -87,6 +102,9 @@ func (r *textReader) mismatch(col int, hint, format string, args ...any) {
 	if r.mode == Strict {
 		panic(r.errorAt(col, hint, format, args...))
 	}
+	if r.repair != nil {
+		r.fix(format, args...)
+	}
 }
 
 func (r *textReader) call() *Call {
@@ -103,19 +121,26 @@ func (r *textReader) call() *Call {
 		panic(r.errorAt(col, "", "%s is marked disabled in the descriptions", name))
 	}
 	r.expect('(')
-	written := &value{col: col, items: r.list(')')}
-	c := newCall(meta)
-	c.Args = r.fields(meta.Args, DirIn, written, name+" takes", "arguments")
+	c := r.bind(meta, &value{col: col, defines: variable, items: r.list(')')})
 	if r.accept('(') {
 		r.props(&c.Props)
 	}
 	if r.peek() != '\n' {
 		r.unexpected("the end of the line")
 	}
+	return c
+}
+
+// bind gives the written arguments their types, and defines the call's variables.
+func (r *textReader) bind(meta *Syscall, written *value) *Call {
+	c, col, name := newCall(meta), written.col, meta.Name
+	c.Args = r.fields(meta.Args, DirIn, written, name+" takes", "arguments")
 	// syzkaller's own programs name results that are no resources; only using one is a mistake.
-	if variable != "" {
-		r.defined[variable] = c.Ret
+	if written.defines != "" {
+		r.defined[written.defines] = c.Ret
 	}
+	maps.Copy(r.variables, r.defined)
+	clear(r.defined)
 	r.target.settleConditions(c, func(typ Type, dir Dir) *Arg {
 		if !r.leftOpen {
 			r.mismatch(col, "", "an option of %s is chosen whose condition does not hold", name)
@@ -166,10 +191,13 @@ func (r *textReader) fields(fields []Field, dir Dir, v *value, subject, noun str
 	if len(v.items) != len(fields) {
 		r.mismatch(v.col, "they are "+strings.Join(fieldNames(fields), ", "), "%s %d %s, not %d", subject, len(fields), noun, len(v.items))
 	}
-	args := make([]*Arg, len(fields))
+	args, items := make([]*Arg, len(fields)), v.items
+	if r.repair != nil {
+		items = r.arrange(fields, items, noun == "arguments")
+	}
 	for i := range fields {
-		if f := &fields[i]; i < len(v.items) {
-			args[i] = r.arg(f.Type, f.dir(dir), v.items[i])
+		if f := &fields[i]; i < len(items) && items[i] != nil {
+			args[i] = r.arg(f.Type, f.dir(dir), items[i])
 		} else {
 			args[i] = r.fallback(f.Type, f.dir(dir), v.col)
 		}
@@ -197,6 +225,9 @@ func (r *textReader) fallback(typ Type, dir Dir, col int) *Arg {
 		if union, ok := inner.Type.(*UnionType); ok && union.hasConditions() {
 			r.leftOpen = true
 		}
+		if r.repair != nil {
+			r.complete(inner)
+		}
 	})
 	return a
 }
@@ -212,14 +243,17 @@ const maxBufferBytes = 2 * DataSize
 
 func (r *textReader) arg(typ Type, dir Dir, v *value) *Arg {
 	a := &Arg{Type: typ, Dir: dir}
+	if r.repair != nil {
+		v = r.adapt(typ, dir, v)
+	}
 	switch {
 	case v.form == formNil:
 		a = r.fallback(typ, dir, v.col)
 	case v.form == formAuto && computable(typ):
 		a = r.fallback(typ, dir, v.col)
 		a.each(func(inner *Arg) { r.autos[inner] = true })
-	case v.form == formVariable && !isVariable(v.name):
-		panic(r.unknownName(v))
+	case v.form == formVariable && !isVariable(v.name) && r.repair == nil:
+		panic(r.unknownName(v.col, v.name))
 	case !r.fill(a, v):
 		r.mismatch(v.col, "", "expected %s for %s, found %s", formNames[formOf(typ)], typ.Common().Name, formNames[v.form])
 		a = r.fallback(typ, dir, v.col)
@@ -233,14 +267,6 @@ func (r *textReader) arg(typ Type, dir Dir, v *value) *Arg {
 }
 
 func isVariable(name string) bool { return len(name) > 1 && name[0] == 'r' && isDigit(name[1]) }
-
-func (r *textReader) unknownName(v *value) *diag.Error {
-	hint := "variables are named r0, r1 and so on"
-	if number, ok := r.target.Consts[v.name]; ok {
-		hint = fmt.Sprintf("programs hold numbers, not names: write %#x", number)
-	}
-	return r.errorAt(v.col, hint, "unknown name %q", v.name)
-}
 
 // computable reports whether AUTO can stand for a value of this type.
 func computable(typ Type) bool {

@@ -1,9 +1,11 @@
 package prog
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -37,9 +39,11 @@ var formNames = [...]string{"a number", "a variable", "AUTO", "nil", "a pointer"
 
 // value is one argument as it is written, before types give it a meaning.
 type value struct {
-	col               int
-	form              form
-	defines, name     string
+	col           int
+	form          form
+	defines, name string
+	// label is the field that a program under repair says the value is for.
+	label             string
 	number, size, div uint64
 	data              string
 	items             []*value
@@ -53,6 +57,11 @@ type lineScanner struct {
 	line, at int
 	// values counts what the whole program has spelt out or been given by default.
 	depth, values int
+	consts        map[string]uint64
+	// unportable is set by a form that syzkaller cannot read, such as the name of a constant.
+	unportable bool
+	// repair is nil unless mistakes are to be mended.
+	repair *repairLog
 }
 
 func (s *lineScanner) errorAt(col int, hint, format string, args ...any) *diag.Error {
@@ -113,9 +122,7 @@ func (s *lineScanner) word(want string) string {
 		s.unexpected(want)
 	}
 	start := s.at
-	for s.at < len(s.text) && isWordByte(s.text[s.at]) {
-		s.at++
-	}
+	s.at += len(s.nextWord())
 	// In UTF-16 a NUL follows each letter, which must not pass for the end of a name.
 	if s.at < len(s.text) && s.text[s.at] == 0 {
 		s.unexpected(want)
@@ -132,7 +139,45 @@ func (s *lineScanner) number() uint64 {
 	return number
 }
 
+// nextWord returns the word ahead, or "", and does not move past it.
+func (s *lineScanner) nextWord() string {
+	s.peek()
+	end := s.at
+	for end < len(s.text) && isWordByte(s.text[end]) {
+		end++
+	}
+	return s.text[s.at:end]
+}
+
+func (s *lineScanner) atConstant() bool {
+	word := s.nextWord()
+	_, known := s.consts[word]
+	return known && word != "AUTO"
+}
+
+// term reads a number or the name of one.
+func (s *lineScanner) term() uint64 {
+	if isDigit(s.peek()) {
+		return s.number()
+	}
+	col, name := s.col(), s.word("a number or a constant")
+	number, known := s.consts[name]
+	if !known {
+		panic(s.unknownName(col, name))
+	}
+	s.unportable = true
+	return number
+}
+
+func (s *lineScanner) unknownName(col int, name string) *diag.Error {
+	hint := cmp.Or(diag.DidYouMean(name, maps.Keys(s.consts)), "variables are named r0, r1 and so on")
+	return s.errorAt(col, hint, "unknown name %q", name)
+}
+
 func (s *lineScanner) list(closing byte) []*value {
+	if s.repair != nil {
+		return s.looseList(closing)
+	}
 	var items []*value
 	for !s.accept(closing) {
 		items = append(items, s.value())
@@ -149,20 +194,27 @@ func (s *lineScanner) count(col, values int) {
 	}
 }
 
+func (s *lineScanner) enter(col int) {
+	if s.depth++; s.depth > maxNesting {
+		panic(s.errorAt(col, "", "values nest more than %d deep", maxNesting))
+	}
+}
+
 func (s *lineScanner) value() *value {
 	v := &value{col: s.col()}
 	s.count(v.col, 1)
-	if s.depth++; s.depth > maxNesting {
-		panic(s.errorAt(v.col, "", "values nest more than %d deep", maxNesting))
-	}
+	s.enter(v.col)
 	if s.accept('<') {
 		v.defines = s.word("a variable")
 		s.expect('=')
 		s.expect('>')
 	}
 	switch c := s.peek(); {
-	case isDigit(c):
-		v.number = s.number()
+	case s.repair != nil && s.looseValue(v):
+	case isDigit(c) || s.atConstant():
+		for v.number = s.term(); s.accept('|'); {
+			v.number |= s.term()
+		}
 	case c == '\'' || c == '"':
 		s.bytes(v)
 	case s.accept('&'):
@@ -191,7 +243,10 @@ func (s *lineScanner) named(v *value) {
 	case "nil":
 		v.form = formNil
 	default:
-		if v.form = formVariable; s.accept('/') {
+		if v.form = formVariable; s.peek() == '|' {
+			panic(s.unknownName(v.col, v.name))
+		}
+		if s.accept('/') {
 			v.div = s.number()
 		}
 		if s.accept('+') {
@@ -218,7 +273,7 @@ func (s *lineScanner) pointer(v *value) {
 		if v.number = s.number(); s.accept('+') {
 			v.number += s.number()
 		} else if s.accept('-') {
-			v.number -= s.number()
+			v.number, s.unportable = v.number-s.number(), true
 		}
 		if v.sized = s.accept('/'); v.sized {
 			v.size = s.number()

@@ -91,7 +91,10 @@ func (r *textReader) ptr(a *Arg, t *PtrType, v *value) {
 	} else {
 		a.Inner = []*Arg{r.arg(elem, dir, v.items[0])}
 	}
-	a.Val, a.unplaced = r.offset(v, a.Inner[0].Size()), v.auto
+	// A mended pointee may outgrow its place. One that is not written may be an earlier call's output.
+	size := a.Inner[0].Size()
+	v.auto = v.auto || r.repair != nil && (len(v.items) > 0 || v.number-textBase+size > DataSize)
+	a.Val, a.unplaced = r.offset(v, size), v.auto
 }
 
 func (r *textReader) vma(a *Arg, v *value) {

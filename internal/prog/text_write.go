@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,8 +13,16 @@ import (
 const textBase = 0x7f0000000000
 
 // Text returns the program in syzkaller's text form. Nothing is left out, so it parses strictly.
-func (p *Prog) Text() string {
+func (p *Prog) Text() string { return p.write(false) }
+
+// NamedText is Text with constants and flags by their names, which syzkaller cannot read.
+func (p *Prog) NamedText() string { return p.write(true) }
+
+func (p *Prog) write(named bool) string {
 	w := textWriter{used: p.usedSources(), names: map[*Arg]int{}}
+	if named {
+		w.consts = p.Target.Consts
+	}
 	for _, c := range p.Calls {
 		w.call(c)
 	}
@@ -24,6 +33,8 @@ type textWriter struct {
 	out   []byte
 	used  map[*Arg]bool
 	names map[*Arg]int
+	// consts is nil unless constants are written by name.
+	consts map[string]uint64
 }
 
 func (w *textWriter) text(s string) { w.out = append(w.out, s...) }
@@ -89,8 +100,34 @@ func (w *textWriter) arg(a *Arg) {
 			w.text("=")
 			w.arg(a.Inner[0])
 		}
+	case *ConstType:
+		if known, ok := w.consts[t.Symbol]; ok && known == a.Val {
+			w.text(t.Symbol)
+		} else {
+			w.hex(a.Val)
+		}
+	case *FlagsType:
+		w.flags(a.Val, t)
 	default:
 		w.hex(a.Val)
+	}
+}
+
+// flags writes a value as the names that make it up, and what is left as a number.
+func (w *textWriter) flags(value uint64, t *FlagsType) {
+	var terms []string
+	for i := len(t.Values) - 1; i >= 0 && w.consts != nil; i-- {
+		part, name := t.Values[i], t.Symbols[t.Values[i]]
+		if known, ok := w.consts[name]; ok && known == part && value&part == part && (part != 0 || value == 0 && terms == nil) {
+			terms, value = append(terms, name), value&^part
+		}
+	}
+	slices.Reverse(terms)
+	if w.text(strings.Join(terms, "|")); terms != nil && value != 0 {
+		w.text("|")
+	}
+	if terms == nil || value != 0 {
+		w.hex(value)
 	}
 }
 

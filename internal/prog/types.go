@@ -82,12 +82,16 @@ type IntType struct {
 type ConstType struct {
 	IntCommon
 	Value uint64
+	// Symbol is the name that the description gives the value, if any.
+	Symbol string
 }
 
 // FlagsType is flags[Name]. Values is sorted, distinct and not empty.
 type FlagsType struct {
 	IntCommon
 	Values []uint64
+	// Symbols names those of the values that the description names.
+	Symbols map[uint64]string
 	// Bitmask is set when the non-zero values share no bit, so that any of them combine.
 	Bitmask bool
 }

@@ -1,6 +1,7 @@
 package prog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -89,6 +90,15 @@ func (t *Target) Select(calls []*Syscall) *Target {
 	return NewTarget(t.Arch, copies, slices.DeleteFunc(slices.Clone(t.Resources), func(r *Resource) bool { return !used[r] }), t.Consts)
 }
 
+// Needs returns the resources that a call cannot do without, however deep in its arguments.
+func (t *Target) Needs(call *Syscall) []*Resource { return t.usage(call).needs }
+
+// Takes returns all the resources that a call can be given.
+func (t *Target) Takes(call *Syscall) []*Resource { return t.usage(call).takes }
+
+// Makes returns the resources that a call returns or stores.
+func (t *Target) Makes(call *Syscall) []*Resource { return t.usage(call).makes }
+
 // Globs returns the glob patterns among a call's arguments.
 func (t *Target) Globs(call *Syscall) []string { return t.usage(call).globs }
 
@@ -135,13 +145,21 @@ func (t *Target) Match(pattern string) ([]*Syscall, error) {
 		}
 	}
 	if len(matches) == 0 {
-		hint := diag.DidYouMean(pattern, maps.Keys(t.byName))
-		if hint == "" {
-			hint = "'longtail desc ids' lists the calls"
-		}
-		return nil, fmt.Errorf("no call matches %q; %s", pattern, hint)
+		return nil, t.noMatch(pattern)
 	}
 	return matches, nil
+}
+
+// Find is Syscall with an error for a user.
+func (t *Target) Find(name string) (*Syscall, error) {
+	if call := t.Syscall(name); call != nil {
+		return call, nil
+	}
+	return nil, t.noMatch(name)
+}
+
+func (t *Target) noMatch(name string) error {
+	return fmt.Errorf("no call matches %.200q; %s", name, cmp.Or(diag.DidYouMean(name, maps.Keys(t.byName)), "'longtail desc ids' lists the calls"))
 }
 
 // escapes reports whether a file name leads out of the program's working directory.

@@ -6,9 +6,14 @@ import (
 	"strings"
 )
 
+// Reserved fields must be 0, and sizes and counts small.
+var tameIntegers = []uint64{0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 4, 8, 16, 4096}
+
 // integer favours small numbers and the edges of widths, where kernel checks sit.
 func (b *builder) integer(bits uint64) uint64 {
 	switch roll := b.rnd.IntN(100); {
+	case b.tame:
+		return pick(b.rnd, tameIntegers)
 	case roll < 15:
 		return 0
 	case roll < 45:
@@ -37,7 +42,7 @@ func (b *builder) scalar(typ Scalar) uint64 {
 	case *FlagsType:
 		return common.Truncate(b.flags(t))
 	case *IntType:
-		if !t.Ranged || b.oneIn(60) {
+		if !t.Ranged || b.wild(60) {
 			return common.Truncate(b.integer(common.Bits()))
 		}
 		step := max(t.Step, 1)
@@ -55,6 +60,10 @@ func (b *builder) scalar(typ Scalar) uint64 {
 
 func (b *builder) flags(t *FlagsType) uint64 {
 	switch roll := b.rnd.IntN(100); {
+	case b.tame && (roll < 50 && t.Bitmask || roll < 10):
+		return 0
+	case b.tame:
+		return pick(b.rnd, t.Values)
 	case roll < 2:
 		return b.integer(t.Bits())
 	case roll < 6 || t.Bitmask && roll < 25:
@@ -76,6 +85,8 @@ func (b *builder) blobLen(t *BufferType) uint64 {
 	var size uint64
 	switch roll := b.rnd.IntN(200); {
 	case roll < 8 || b.exhausted():
+	case b.tame:
+		size = 4 << b.rnd.IntN(7)
 	case roll < 140:
 		size = 1 + b.rnd.Uint64N(64)
 	case roll < 185:
@@ -154,6 +165,7 @@ func (b *builder) filename() string {
 	switch roll := b.rnd.IntN(100); {
 	case roll < 10:
 		return name
+	case b.tame:
 	case roll < 12:
 		return ""
 	case roll < 14:

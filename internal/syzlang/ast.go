@@ -63,6 +63,14 @@ type node struct {
 
 func (n *node) is(name string) bool { return n.kind == nodeName && n.text == name }
 
+// symbol returns the name by which n gives a constant, or "" for a plain number.
+func (n *node) symbol() string {
+	if n.kind != nodeName {
+		return ""
+	}
+	return n.text
+}
+
 // bare reports whether n is one name, number or string with nothing after it.
 func (n *node) bare() bool { return len(n.args) == 0 && len(n.colon) == 0 }
 

@@ -65,7 +65,7 @@ type compiler struct {
 	types, sets, calls map[string]*decl
 
 	resources  map[string]*resource
-	intSets    map[*decl][]uint64
+	intSets    map[*decl]map[uint64]string
 	aggregates map[string]*aggregate
 	byType     map[prog.Type]*aggregate
 	// pending holds the aggregates in the order they were named; their fields are compiled later.
@@ -117,7 +117,7 @@ func newCompiler(sources []Source, archName string) (*compiler, error) {
 	c := &compiler{
 		arch:  arch,
 		types: map[string]*decl{}, sets: map[string]*decl{}, calls: map[string]*decl{},
-		resources: map[string]*resource{}, intSets: map[*decl][]uint64{},
+		resources: map[string]*resource{}, intSets: map[*decl]map[uint64]string{},
 		aggregates: map[string]*aggregate{}, byType: map[prog.Type]*aggregate{},
 		used: map[*file]map[string]pos{}, pathNodes: map[*string][]*node{},
 	}

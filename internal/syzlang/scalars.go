@@ -69,7 +69,7 @@ func (c *compiler) intType(u use) prog.Type {
 		if set := c.nestedSet(first); set != nil {
 			return flagsOf(base, c.intSet(set))
 		}
-		return &prog.ConstType{IntCommon: base, Value: base.Truncate(c.constant(first))}
+		return &prog.ConstType{IntCommon: base, Value: base.Truncate(c.constant(first)), Symbol: first.symbol()}
 	}
 	t := &prog.IntType{IntCommon: base, Ranged: true}
 	t.Min, t.Max = c.bounds(u.args[0])
@@ -84,7 +84,7 @@ func (c *compiler) intType(u use) prog.Type {
 
 func (c *compiler) constType(u use) prog.Type {
 	base := c.based(u, 1, "value")
-	return &prog.ConstType{IntCommon: base, Value: base.Truncate(c.constant(u.args[0]))}
+	return &prog.ConstType{IntCommon: base, Value: base.Truncate(c.constant(u.args[0])), Symbol: u.args[0].symbol()}
 }
 
 func (c *compiler) flagsType(u use) prog.Type {
@@ -92,11 +92,14 @@ func (c *compiler) flagsType(u use) prog.Type {
 	return flagsOf(base, c.intSet(c.set(u.args[0])))
 }
 
-func flagsOf(base prog.IntCommon, values []uint64) prog.Type {
+func flagsOf(base prog.IntCommon, symbols map[uint64]string) prog.Type {
+	values := slices.Sorted(maps.Keys(symbols))
 	if len(values) == 0 || slices.Equal(values, []uint64{0}) {
 		return &prog.ConstType{IntCommon: base}
 	}
-	return prog.NewFlags(base, values)
+	t := prog.NewFlags(base, values)
+	t.Symbols = symbols
+	return t
 }
 
 func (c *compiler) procType(u use) prog.Type {

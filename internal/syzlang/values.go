@@ -83,26 +83,25 @@ func (c *compiler) isStringSet(d *decl) bool {
 	return d.values[0].kind == nodeString
 }
 
-// intSet returns the sorted, distinct members that have a value on this architecture.
-func (c *compiler) intSet(d *decl) []uint64 {
+// intSet returns the members that have a value on this architecture, each with its first name or "".
+func (c *compiler) intSet(d *decl) map[uint64]string {
 	if values, ok := c.intSets[d]; ok {
 		return values
 	}
 	c.enter(d.pos)
 	defer c.leave()
-	var values []uint64
-	for _, n := range d.values {
+	values := map[uint64]string{}
+	for _, n := range slices.Backward(d.values) {
 		if nested := c.nestedSet(n); nested != nil {
 			members := c.intSet(nested)
 			c.spend(n.pos, len(members))
-			values = append(values, members...)
+			maps.Copy(values, members)
 		} else if value, ok := c.lookup(n); ok {
-			values = append(values, value)
+			values[value] = n.symbol()
 		}
 	}
-	slices.Sort(values)
-	c.intSets[d] = slices.Compact(values)
-	return c.intSets[d]
+	c.intSets[d] = values
+	return values
 }
 
 func (c *compiler) stringSet(d *decl) []string {

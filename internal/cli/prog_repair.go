@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"longtail/internal/corpus/exchange"
+	"longtail/internal/diag"
+	"longtail/internal/prog"
+)
+
+func init() { register("prog", progRepairCommand) }
+
+type repairFlags struct {
+	spec         targetSpec
+	call, out    string
+	jsonl, names bool
+}
+
+// draft is text that is meant to be a program, and the call that it is meant to hold.
+type draft struct {
+	Target string `json:"target"`
+	Text   string `json:"text"`
+	name   string
+	err    error
+}
+
+type repairResult struct {
+	File   string   `json:"file"`
+	Target string   `json:"target"`
+	Valid  bool     `json:"valid"`
+	Text   string   `json:"text"`
+	Calls  []string `json:"calls"`
+	Fixes  []string `json:"fixes"`
+	Error  string   `json:"error"`
+}
+
+func progRepairCommand(a *app) *cobra.Command {
+	var f repairFlags
+	cmd := &cobra.Command{
+		Use:   "repair FILE...",
+		Short: "Make valid programs of rough ones, such as an LLM writes, and list each fix",
+		Args:  cobra.MinimumNArgs(1),
+		RunE:  func(_ *cobra.Command, files []string) error { return a.repairFiles(f, files) },
+	}
+	f.spec.addFlags(cmd.Flags())
+	f.spec.addArchFlag(cmd.Flags())
+	cmd.Flags().StringVar(&f.call, "target", "", "the `call` that each program must hold")
+	cmd.Flags().StringVar(&f.out, "out", "", "write the programs into this `directory`, each named by its hash")
+	cmd.Flags().BoolVar(&f.jsonl, "jsonl", false, `each line of the files is {"target": CALL, "text": PROGRAM}`)
+	addNamesFlag(cmd.Flags(), &f.names)
+	return cmd
+}
+
+const maxDraftsSize = 256 << 20
+
+func (f repairFlags) drafts(file string) (drafts []draft) {
+	if !f.jsonl {
+		text, err := readInput(file, prog.MaxTextSize)
+		return []draft{{f.call, text, file, err}}
+	}
+	text, err := readInput(file, maxDraftsSize)
+	if err != nil {
+		return []draft{{name: file, err: err}}
+	}
+	for i, line := range strings.Split(diag.Normalize(text), "\n") {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			d := draft{Target: f.call, name: fmt.Sprint(file, ":", i+1)}
+			if err := json.Unmarshal([]byte(line), &d); err != nil {
+				d.err = fmt.Errorf(`%w; each line must be {"target": CALL, "text": PROGRAM}, in UTF-8`, err)
+			}
+			drafts = append(drafts, d)
+		}
+	}
+	return drafts
+}
+
+func (f repairFlags) repair(target *prog.Target, d draft) repairResult {
+	result := repairResult{File: d.name, Target: d.Target, Calls: []string{}, Fixes: []string{}}
+	var wanted *prog.Syscall
+	if d.err == nil && d.Target != "" {
+		wanted, d.err = target.Find(strings.TrimSpace(d.Target))
+	}
+	var repaired prog.Repaired
+	if d.err == nil {
+		repaired, d.err = target.Repair(d.Text, wanted)
+	}
+	if result.Fixes = append(result.Fixes, repaired.Fixes...); d.err != nil {
+		result.Error = oneLine(d.err)
+		return result
+	}
+	if result.Valid, result.Text, result.Calls = true, repaired.Text, repaired.Prog.CallNames(); f.names {
+		result.Text = repaired.Prog.NamedText()
+	}
+	return result
+}
+
+func (a *app) repairFiles(f repairFlags, files []string) (outcome error) {
+	target, err := a.loadTarget(f.spec)
+	if err != nil {
+		return err
+	}
+	if _, err := target.Find(f.call); f.call != "" && err != nil {
+		return usageError{err}
+	}
+	for _, file := range files {
+		for _, d := range f.drafts(file) {
+			result := f.repair(target, d)
+			if !result.Valid {
+				outcome = errReported
+			} else if f.out != "" {
+				err = exchange.Write(f.out, exchange.FormatDir, []string{result.Text})
+			}
+			if err := errors.Join(err, a.result(result, result.print)); err != nil {
+				return err
+			}
+		}
+	}
+	return outcome
+}
+
+// print writes all but the program as comments, so that the output of one file is a program.
+func (r repairResult) print(w io.Writer) {
+	if !r.Valid {
+		fmt.Fprintf(w, "# %s\n", diag.Printable(r.File+": "+r.Error))
+	}
+	for _, fix := range r.Fixes {
+		fmt.Fprintf(w, "# %s: %s\n", diag.Printable(r.File), fix)
+	}
+	for line := range strings.Lines(r.Text) {
+		fmt.Fprintln(w, diag.Printable(strings.TrimRight(line, "\r\n")))
+	}
+}

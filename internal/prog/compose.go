@@ -1,0 +1,92 @@
+package prog
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// Filter returns a copy of p with the calls at the indexes for which keep is true.
+func (p *Prog) Filter(keep func(index int) bool) *Prog {
+	kept := &Prog{Target: p.Target}
+	var c cloner
+	for i, call := range p.Calls {
+		if keep(i) {
+			kept.Calls = append(kept.Calls, c.call(call))
+		}
+	}
+	kept.dropDanglingLinks()
+	return kept
+}
+
+// WithMakers returns one call, after those whose results it uses, directly or not.
+func (p *Prog) WithMakers(call int) *Prog {
+	needed := p.makersOf(call)
+	return p.Filter(func(i int) bool { return needed[i] })
+}
+
+// Reversed returns the calls in the opposite order, in which none has another's result.
+func (p *Prog) Reversed() *Prog {
+	p = p.Clone()
+	slices.Reverse(p.Calls)
+	p.dropDanglingLinks()
+	return p
+}
+
+// Makers returns the enabled calls that make a resource or one that descends from it.
+func (g *Generator) Makers(kind string) []*Syscall { return g.makers[kind] }
+
+// Takers returns the enabled calls that can be given exactly this kind of resource.
+func (g *Generator) Takers(kind string) []*Syscall { return g.takers[kind] }
+
+// Compose returns the calls of the parts, followed by new calls with plausible arguments. Those
+// use the latest results that fit, and makers are added for what the parts lack.
+func (g *Generator) Compose(rnd *rand.Rand, parts []*Prog, calls ...*Syscall) *Prog {
+	b := g.newBuilder(rnd, nil)
+	for _, part := range parts {
+		for _, c := range part.Clone().Calls {
+			c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) })
+			b.add(c)
+		}
+	}
+	for i, call := range calls {
+		// Some calls want a value that is not plausible at all, so repeats are less careful.
+		b.tame = i == 0 || call != calls[i-1] || !b.oneIn(4)
+		b.call(call)
+	}
+	return b.finish(nil)
+}
+
+// Vary returns p with copies of its last call in place of that call, each with a few values changed.
+func (g *Generator) Vary(rnd *rand.Rand, p *Prog, copies int) *Prog {
+	calls := p.Clone().Calls
+	b := g.newBuilder(rnd, calls[:len(calls)-1])
+	for range copies {
+		c := new(cloner).call(calls[len(calls)-1])
+		c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) })
+		b.tame = b.oneIn(2)
+		b.mutateCall(c)
+		b.add(c)
+	}
+	return b.finish(nil)
+}
+
+// Precede returns p with new calls before its last, which act on that call's resources if they can.
+func (g *Generator) Precede(rnd *rand.Rand, p *Prog, steps ...*Syscall) *Prog {
+	calls := p.Clone().Calls
+	last := calls[len(calls)-1:]
+	b := g.newBuilder(rnd, calls[:len(calls)-1])
+	b.tame = true
+	for _, step := range steps {
+		if used := last[0].Uses(); len(used) > 0 {
+			b.latest = pick(rnd, used)
+		}
+		b.call(step)
+	}
+	return b.finish(last)
+}
+
+// Uses returns the results of earlier calls that a call is given.
+func (c *Call) Uses() (sources []*Arg) {
+	c.eachArg(func(a *Arg) { addIf(&sources, a.Source, a.Source != nil) })
+	return sources
+}
