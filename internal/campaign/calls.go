@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,22 @@ func Select(target *prog.Target, enable, disable []string, generated string) (Se
 		return ""
 	})
 	return s, s.dropUnreachable(target)
+}
+
+// Names returns the names of the enabled calls.
+func (s Selection) Names() (names []string) {
+	for _, call := range s.Enabled {
+		names = append(names, call.Name)
+	}
+	return names
+}
+
+// WhyNot says why a call is not enabled, or returns "".
+func (s Selection) WhyNot(call *prog.Syscall) string {
+	if _, enabled := slices.BinarySearchFunc(s.Enabled, call, func(a, b *prog.Syscall) int { return a.ID - b.ID }); enabled {
+		return ""
+	}
+	return cmp.Or(s.Disabled[call.Name], "it is not among the calls that were asked for")
 }
 
 func (s *Selection) disable(reason func(*prog.Syscall) string) {

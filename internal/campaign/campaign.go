@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/timeouts"
 )
@@ -35,7 +37,21 @@ type Config struct {
 	Seed     uint64
 	Blind    bool
 	Log      *slog.Logger
+
+	// Plan lists the calls for the planner to work at, as far as the kernel has them.
+	Plan []*prog.Syscall
+	// SeedDir, if set, is watched for seeds.
+	SeedDir string
+	// Helpers run beside the fuzzer until their context ends.
+	Helpers []Task
+	// Task, if set, takes the place of exploring, and the run ends when it returns.
+	Task Task
+	// CrashDir, if set, is the workdir in which crashes are saved.
+	CrashDir string
 }
+
+// Task is work that begins with the fuzzing. Its error ends the run.
+type Task func(context.Context, *Campaign) error
 
 // Campaign is a workdir that this process has claimed, and the run in it.
 type Campaign struct {
@@ -52,14 +68,18 @@ type Campaign struct {
 	earlier savedRun
 
 	up, restarts, titles atomic.Int64
+	verdicts             [len(verdictStates)]atomic.Int64
 	// fruitless counts the guests in a row that went down before fuzzing began.
 	fruitless atomic.Int64
 }
 
 type progress struct {
-	fuzzer    *fuzz.Fuzzer
-	guests    *launcher
-	features  exec.Features
+	fuzzer   *fuzz.Fuzzer
+	guests   *launcher
+	features exec.Features
+	// setting names the kernel and the enabled calls. Lines is slow, and gives nil without a vmlinux.
+	setting   string
+	lines     func() *kernel.Lines
 	began     time.Time
 	cpuBefore time.Duration
 	ended     atomic.Pointer[time.Time]
@@ -93,14 +113,16 @@ func (c *Campaign) Close() error {
 	return c.store.Close()
 }
 
-var errTimeUp = errors.New("the time is up")
+var errDone = errors.New("the run is over")
 
 // saveInterval bounds the statistics that a SIGKILL loses. Programs and crashes are saved at once.
 const saveInterval = 5 * time.Second
 
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
 func (c *Campaign) Run(parent context.Context, cfg Config) error {
-	c.cfg = cfg
+	if c.cfg = cfg; cfg.CrashDir != "" {
+		c.crashes = crash.NewStore(cfg.CrashDir)
+	}
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	guests, first, err := launch(ctx, cfg.Guest, cfg.Log)
@@ -120,7 +142,14 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		return context.Cause(ctx)
 	}
 	if cfg.Duration > 0 {
-		defer time.AfterFunc(cfg.Duration, func() { stop(errTimeUp) }).Stop()
+		defer time.AfterFunc(cfg.Duration, func() { stop(errDone) }).Stop()
+	}
+	for _, task := range c.tasks() {
+		keepers.Go(func() {
+			if err := task(ctx, c); err != nil {
+				stop(err)
+			}
+		})
 	}
 	for ticks := time.Tick(saveInterval); ctx.Err() == nil; {
 		select {
@@ -133,10 +162,21 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 	}
 	run.ended.Store(new(time.Now()))
 	keepers.Wait()
-	if err = context.Cause(ctx); errors.Is(err, errTimeUp) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
+	if err = context.Cause(ctx); errors.Is(err, errDone) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
 		err = nil
 	}
 	return errors.Join(err, run.fuzzer.Close(), c.save())
+}
+
+func (c *Campaign) tasks() []Task {
+	tasks := slices.Clone(c.cfg.Helpers)
+	if c.cfg.SeedDir != "" {
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return c.watchSeeds(ctx) })
+	}
+	if c.cfg.Task != nil {
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or(c.cfg.Task(ctx, c), errDone) })
+	}
+	return tasks
 }
 
 // begin finds out what the kernel has, and starts the fuzzer on that.
@@ -157,6 +197,8 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
 		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
 		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity,
+		NoExploring: cfg.Task != nil,
+		Plan:        slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
 	})
 	if err != nil {
 		return nil, err
@@ -165,6 +207,15 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused", "programs", stats.Unusable)
 	}
 	run := &progress{fuzzer: fuzzer, guests: guests, features: features, began: time.Now(), cpuBefore: cpuTime(hostUsage())}
+	run.setting = identity + "/" + corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16]
+	run.lines = sync.OnceValue(func() *kernel.Lines {
+		lines, err := kernel.ReadLines(cfg.Guest.Kernel)
+		if err != nil {
+			cfg.Log.Warn("coverage cannot be given by source line", "error", err)
+			return nil
+		}
+		return lines
+	})
 	c.started.Store(run)
 	return run, nil
 }

@@ -11,8 +11,9 @@ import (
 
 // Runner runs chosen programs in one guest, and replaces the guest if one of them brings it down.
 type Runner struct {
-	guests *launcher
-	queue  *exec.Queue
+	guests   *launcher
+	features exec.Features
+	queue    *exec.Queue
 	// guest ends, with its loss in lost, when the guest does.
 	guest context.Context
 	stop  context.CancelFunc
@@ -25,7 +26,7 @@ func NewRunner(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*Runner,
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{guests: guests}
+	r := &Runner{guests: guests, features: executor.Features()}
 	r.serve(ctx, executor)
 	return r, nil
 }

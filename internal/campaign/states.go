@@ -1,9 +1,11 @@
 package campaign
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -14,13 +16,15 @@ import (
 // CallState is how one call has fared in a workdir.
 type CallState struct {
 	Name string `json:"name"`
-	// State is "disabled", "avoided", "succeeded" or "failing".
+	// State is "disabled", "avoided", "untried", "failing" or "succeeded".
 	State  string `json:"state"`
 	Reason string `json:"reason"`
 	fuzz.CallStats
+	// Gain ranks rare calls: what making this one work is likely to be worth.
+	Gain float64 `json:"expected_gain,omitempty"`
 }
 
-// CallStates returns the calls that a workdir has made or disabled, sorted by name.
+// CallStates returns the calls that a workdir has had enabled or disabled, sorted by name.
 func CallStates(store *corpus.Store) ([]CallState, error) {
 	var run savedRun
 	saved, err := fuzz.LoadSaved(store)
@@ -39,16 +43,84 @@ func CallStates(store *corpus.Store) ([]CallState, error) {
 	slices.Sort(names)
 	states := []CallState{}
 	for _, name := range slices.Compact(names) {
-		call := CallState{Name: name, State: "succeeded", CallStats: saved.Calls[name]}
-		switch {
-		case run.Disabled[name] != "":
+		call := stateOf(name, saved.Calls[name])
+		if run.Disabled[name] != "" {
 			call.State, call.Reason = "disabled", run.Disabled[name]
-		case hangs[name] != nil:
+		} else if hangs[name] != nil {
 			call.State, call.Reason = "avoided", "it keeps timing out, so it is rarely made "+strings.Join(hangs[name], ", or ")
-		case call.Succeeded == 0:
-			call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", call.Execs)
 		}
 		states = append(states, call)
 	}
 	return states, nil
+}
+
+func stateOf(name string, stats fuzz.CallStats) CallState {
+	call := CallState{Name: name, State: "succeeded", CallStats: stats}
+	switch {
+	case stats.Succeeded > 0:
+		return call
+	case stats.Execs == 0:
+		call.State, call.Reason = "untried", "no program has made it yet"
+	default:
+		call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", stats.Execs)
+	}
+	errnos := slices.SortedFunc(maps.Keys(stats.Errnos), func(a, b string) int { return cmp.Or(cmp.Compare(stats.Errnos[b], stats.Errnos[a]), cmp.Compare(a, b)) })
+	if len(errnos) > 0 {
+		call.Reason += ", with " + strings.Join(errnos[:min(len(errnos), 3)], ", ")
+	}
+	if stats.Missing != "" {
+		call.Reason += "; it needs " + stats.Missing + ", which no call has made"
+	} else if stats.Stuck != "" {
+		call.Reason += "; " + stats.Stuck
+	}
+	return call
+}
+
+// Rare returns the calls that work in none of the runs or, of three runs or more, in only one. A call
+// works if it has succeeded and a stored program holds it. The most promising come first.
+func Rare(runs [][]CallState) []CallState {
+	worst, works := map[string]CallState{}, map[string]int{}
+	for _, call := range slices.Concat(runs...) {
+		switch other, known := worst[call.Name]; {
+		case call.State == "disabled":
+		case call.Succeeded > 0 && (call.Programs > 0 || call.Covered):
+			works[call.Name]++
+		case !known || call.Succeeded < other.Succeeded || call.Succeeded == other.Succeeded && call.Execs > other.Execs:
+			worst[call.Name] = call
+		}
+	}
+	rare := []CallState{}
+	for name, call := range worst {
+		if works[name] > 1 || works[name] == 1 && len(runs) < 3 {
+			continue
+		}
+		if call.Gain = call.expectedGain(); call.State == "succeeded" {
+			call.Reason = "no stored program holds it"
+		}
+		rare = append(rare, call)
+	}
+	slices.SortFunc(rare, func(a, b CallState) int { return cmp.Or(cmp.Compare(b.Gain, a.Gain), cmp.Compare(a.Name, b.Name)) })
+	return rare
+}
+
+// expectedGain is the calls that this one would open, itself included, times a guess at the chance.
+func (c CallState) expectedGain() float64 {
+	// Each doubling of the failures is one more sign that it cannot work.
+	chance := 1 / math.Log2(float64(2+c.Execs))
+	if unsupported := c.Errnos["ENOTTY"] + c.Errnos["EOPNOTSUPP"] + c.Errnos["ENOPROTOOPT"]; 2*unsupported > c.Execs {
+		chance /= 8
+	}
+	if c.Missing != "" || c.Succeeded > 0 {
+		chance /= 8
+	}
+	return math.Round(1000*chance*float64(1+c.Unlocks)) / 1000
+}
+
+// RareCalls is Rare for a run in progress.
+func (c *Campaign) RareCalls() []CallState {
+	var states []CallState
+	for name, stats := range c.Fuzzer().Calls() {
+		states = append(states, stateOf(name, stats))
+	}
+	return Rare([][]CallState{states})
 }

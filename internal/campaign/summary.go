@@ -28,6 +28,9 @@ type Summary struct {
 	Seed          uint64            `json:"seed"`
 	DisabledCalls map[string]string `json:"disabled_calls"`
 
+	// Seeds counts this run's seeds by their verdicts.
+	Seeds map[string]int64 `json:"seeds"`
+
 	// Executor is "native" or "syz". Only the native one tells its GuestTime.
 	Executor  string        `json:"executor"`
 	GuestTime native.Shares `json:"guest_time"`
@@ -75,6 +78,10 @@ func (c *Campaign) Summary() *Summary {
 		Crashes: int(c.titles.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
 		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
+	}
+	s.Seeds = map[string]int64{}
+	for i, state := range verdictStates {
+		s.Seeds[state] = c.verdicts[i].Load()
 	}
 	s.ExecsPerSecond = float64(s.RunExecs) / max(s.RunSeconds, 0.001)
 	if s.Executor = "native"; c.cfg.Guest.Stock != nil {

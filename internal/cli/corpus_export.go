@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"longtail/internal/corpus"
 	"longtail/internal/corpus/exchange"
@@ -13,39 +14,54 @@ import (
 
 func init() { register("corpus", corpusExportCommand) }
 
+// corpusOutput is where a command writes programs.
+type corpusOutput struct {
+	path, format string
+}
+
+func (o *corpusOutput) addFormatFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&o.format, "format", "", "corpus.db or dir (default: corpus.db if the path ends in .db)")
+}
+
+func (o *corpusOutput) settle(path string) error {
+	if o.path = path; o.format == "" && filepath.Ext(path) == ".db" {
+		o.format = exchange.FormatDB
+	}
+	switch {
+	case o.format != "" && o.format != exchange.FormatDB && o.format != exchange.FormatDir:
+		return usagef("--format must be corpus.db or dir")
+	case o.format == exchange.FormatDB:
+		return exchange.CheckNew(path)
+	}
+	return nil
+}
+
+func (a *app) writeCorpus(o corpusOutput, texts []string) error {
+	if err := exchange.Write(o.path, o.format, texts); err != nil {
+		return err
+	}
+	return a.result(map[string]int{"programs": len(texts)}, func(w io.Writer) { fmt.Fprintf(w, "%d programs written to %s\n", len(texts), o.path) })
+}
+
 func corpusExportCommand(a *app) *cobra.Command {
-	var workdir, format string
+	var workdir string
+	var out corpusOutput
 	cmd := &cobra.Command{
 		Use:   "export PATH",
 		Short: "Write the programs as a new corpus.db, or into a directory",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			switch {
-			case format == "" && filepath.Ext(args[0]) == ".db":
-				format = exchange.FormatDB
-			case format != "" && format != exchange.FormatDB && format != exchange.FormatDir:
-				return usagef("--format must be corpus.db or dir")
+			if err := out.settle(args[0]); err != nil {
+				return err
 			}
-			store, err := corpus.OpenExisting(workdir)
+			texts, err := readStore(workdir, (*corpus.Store).Texts)
 			if err != nil {
 				return err
 			}
-			defer store.Close()
-			records, err := store.Records("")
-			texts := make([]string, len(records))
-			for i, record := range records {
-				texts[i] = record.Text
-			}
-			if err == nil {
-				err = exchange.Write(args[0], format, texts)
-			}
-			if err != nil {
-				return err
-			}
-			return a.result(map[string]int{"programs": len(texts)}, func(w io.Writer) { fmt.Fprintf(w, "%d programs written to %s\n", len(texts), args[0]) })
+			return a.writeCorpus(out, texts)
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)
-	cmd.Flags().StringVar(&format, "format", "", "corpus.db or dir (default: corpus.db if PATH ends in .db)")
+	out.addFormatFlag(cmd.Flags())
 	return cmd
 }

@@ -18,12 +18,7 @@ func corpusStatsCommand(a *app) *cobra.Command {
 		Short: "Count the programs of a workdir",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			store, err := corpus.OpenExisting(workdir)
-			if err != nil {
-				return err
-			}
-			defer store.Close()
-			programs, err := store.Count()
+			programs, err := readStore(workdir, (*corpus.Store).Count)
 			if err != nil {
 				return err
 			}

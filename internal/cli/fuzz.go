@@ -27,6 +27,7 @@ type fuzzFlags struct {
 	workdir, feedback     string
 	enable, disable       []string
 	configPath, generated string
+	seeding               seedingFlags
 }
 
 // Two procs keep a CPU busy while one of them waits for the kernel.
@@ -46,6 +47,7 @@ func fuzzCommand(a *app) *cobra.Command {
 			if err := f.settle(a, cmd.Flags()); err != nil {
 				return err
 			}
+			f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, campaign.SeedDirName))
 			summary, err := a.fuzz(cmd.Context(), f)
 			if summary != nil {
 				err = errors.Join(err, a.result(summary, func(w io.Writer) { printSummary(w, summary, f.workdir) }))
@@ -59,8 +61,9 @@ func fuzzCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.configPath, "config", "", "a `file` of syz-manager or syzkaller-rust; flags override it")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after fuzzing this long, such as 10m")
 	flags.Int64Var(&f.MaxExecs, "max-execs", 0, "stop after this many programs")
-	flags.StringSliceVar(&f.enable, "enable", nil, "fuzz only these `calls`: names, names without their $variant, or prefixes ending in *")
-	flags.StringSliceVar(&f.disable, "disable", nil, "never make these `calls`")
+	f.addCallFlags(flags)
+	f.seeding.addFlags(flags)
+	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
 	return cmd
 }
@@ -73,6 +76,11 @@ func (f *fuzzFlags) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.VMs, "vms", 0, "guests to run (default: one for each core, as memory allows)")
 	flags.IntVar(&f.guest.Procs, "procs", 0, "programs that each guest runs at once (default: 2 for each of its CPUs)")
 	flags.Uint64Var(&f.Seed, "seed", 0, "seed of the random numbers (default: a new one)")
+}
+
+func (f *fuzzFlags) addCallFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.enable, "enable", nil, "fuzz only these `calls`: names, names without their $variant, or prefixes ending in *")
+	flags.StringSliceVar(&f.disable, "disable", nil, "never make these `calls`")
 }
 
 // settle fills in what the flags leave open: from the config, then from defaults.
@@ -100,19 +108,21 @@ func (f *fuzzFlags) check() error {
 	case f.feedback != "on" && f.feedback != "off":
 		return usagef("--feedback must be on or off")
 	}
-	return f.guest.check()
+	return cmp.Or(f.seeding.check(), f.guest.check())
 }
 
 // patterns drops the spaces and stray commas of a typed list.
 func patterns(lists []string) []string { return strings.Fields(strings.Join(lists, " ")) }
 
-// fuzz returns a summary whenever fuzzing has begun, even with an error.
+// fuzz returns a summary whenever fuzzing has begun, even with an error, but none for a task.
 func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	if f.Target, err = a.loadTarget(f.spec); err != nil {
-		return nil, err
+	if f.Target == nil {
+		if f.Target, err = a.loadTarget(f.spec); err != nil {
+			return nil, err
+		}
 	}
 	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable), f.generated); err != nil {
 		return nil, usageError{err}
@@ -125,6 +135,11 @@ func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err e
 	if err := a.adoptCorpus(run, f.workdir); err != nil {
 		return nil, err
 	}
+	stopServing, err := a.startSeeding(&f, run)
+	if err != nil {
+		return nil, err
+	}
+	defer stopServing()
 	if f.Guest, err = f.guest.resolve(ctx, a); err != nil {
 		return nil, err
 	}
@@ -132,6 +147,9 @@ func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err e
 		f.VMs = min(cmp.Or(f.VMs, maxVMs), len(f.Guest.Stock.Hosts))
 	} else if f.VMs == 0 {
 		f.VMs = f.Guest.DefaultVMs()
+	}
+	if f.Log = a.log; f.Task != nil {
+		return nil, run.Run(ctx, f.Config)
 	}
 	view := a.watch(run.Summary)
 	f.Log = view.log

@@ -98,6 +98,14 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	return cfg, err
 }
 
+func (a *app) startRunner(ctx context.Context, g *guestFlags) (*campaign.Runner, error) {
+	guest, err := g.resolve(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	return campaign.NewRunner(ctx, guest, a.log)
+}
+
 func (g *guestFlags) openCheckout() (*flatrpc.Checkout, error) {
 	dir := cmp.Or(g.syzkaller, os.Getenv("SYZKALLER_DIR"))
 	if dir == "" {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
+	"longtail/internal/corpus"
 	"longtail/internal/diag"
 	"longtail/internal/prog"
 )
@@ -57,4 +59,28 @@ func textOf(p *prog.Prog, names bool) string {
 		return p.NamedText()
 	}
 	return p.Text()
+}
+
+// readStore opens a workdir's database for one question. A run may be using it.
+func readStore[T any](workdir string, read func(*corpus.Store) (T, error)) (value T, err error) {
+	store, err := corpus.OpenExisting(workdir)
+	if err != nil {
+		return value, err
+	}
+	defer store.Close()
+	return read(store)
+}
+
+// findCalls returns the calls that typed patterns name. A full name stands for that call alone.
+func findCalls(target *prog.Target, lists []string) (calls []*prog.Syscall, err error) {
+	for _, pattern := range patterns(lists) {
+		matches := []*prog.Syscall{target.Syscall(pattern)}
+		if matches[0] == nil {
+			if matches, err = target.Match(pattern); err != nil {
+				return nil, usageError{err}
+			}
+		}
+		calls = append(calls, slices.DeleteFunc(matches, func(call *prog.Syscall) bool { return slices.Contains(calls, call) })...)
+	}
+	return calls, nil
 }

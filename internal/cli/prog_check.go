@@ -17,11 +17,13 @@ type progCheckResult struct {
 	Valid bool     `json:"valid"`
 	Calls []string `json:"calls"`
 	Error string   `json:"error"`
+	// Text is set under --names.
+	Text string `json:"text,omitempty"`
 }
 
 func progCheckCommand(a *app) *cobra.Command {
 	var spec targetSpec
-	var strict bool
+	var strict, names bool
 	cmd := &cobra.Command{
 		Use:   "check FILE...",
 		Short: "Check that programs parse",
@@ -36,13 +38,17 @@ func progCheckCommand(a *app) *cobra.Command {
 				result := progCheckResult{File: file, Calls: []string{}}
 				p, problem := readProgram(target, file, strict)
 				if result.Valid = problem == nil; result.Valid {
-					result.Calls = p.CallNames()
+					if result.Calls = p.CallNames(); names {
+						result.Text = p.NamedText()
+					}
 				} else {
 					result.Error, outcome = oneLine(problem), errReported
 				}
 				if err := a.result(result, func(w io.Writer) {
 					if problem != nil {
 						fmt.Fprintln(w, problem)
+					} else if names {
+						fmt.Fprint(w, result.Text)
 					} else {
 						fmt.Fprintf(w, "%s: ok, %d calls\n", file, len(p.Calls))
 					}
@@ -56,6 +62,7 @@ func progCheckCommand(a *app) *cobra.Command {
 	spec.addFlags(cmd.Flags())
 	spec.addArchFlag(cmd.Flags())
 	cmd.Flags().BoolVar(&strict, "strict", false, "refuse values that do not fit the descriptions, in place of using defaults")
+	addNamesFlag(cmd.Flags(), &names)
 	return cmd
 }
 

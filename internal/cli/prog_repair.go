@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"longtail/internal/corpus/exchange"
 	"longtail/internal/diag"
@@ -50,11 +51,15 @@ func progRepairCommand(a *app) *cobra.Command {
 	}
 	f.spec.addFlags(cmd.Flags())
 	f.spec.addArchFlag(cmd.Flags())
-	cmd.Flags().StringVar(&f.call, "target", "", "the `call` that each program must hold")
+	f.addInputFlags(cmd.Flags())
 	cmd.Flags().StringVar(&f.out, "out", "", "write the programs into this `directory`, each named by its hash")
-	cmd.Flags().BoolVar(&f.jsonl, "jsonl", false, `each line of the files is {"target": CALL, "text": PROGRAM}`)
 	addNamesFlag(cmd.Flags(), &f.names)
 	return cmd
+}
+
+func (f *repairFlags) addInputFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.call, "target", "", "the `call` that each program must hold")
+	flags.BoolVar(&f.jsonl, "jsonl", false, `each line of the files is {"target": CALL, "text": PROGRAM}`)
 }
 
 const maxDraftsSize = 256 << 20
@@ -80,18 +85,18 @@ func (f repairFlags) drafts(file string) (drafts []draft) {
 	return drafts
 }
 
+func (d draft) repair(target *prog.Target) (prog.Repaired, error) {
+	if d.err != nil {
+		return prog.Repaired{}, d.err
+	}
+	return target.RepairFor(d.Text, d.Target)
+}
+
 func (f repairFlags) repair(target *prog.Target, d draft) repairResult {
 	result := repairResult{File: d.name, Target: d.Target, Calls: []string{}, Fixes: []string{}}
-	var wanted *prog.Syscall
-	if d.err == nil && d.Target != "" {
-		wanted, d.err = target.Find(strings.TrimSpace(d.Target))
-	}
-	var repaired prog.Repaired
-	if d.err == nil {
-		repaired, d.err = target.Repair(d.Text, wanted)
-	}
-	if result.Fixes = append(result.Fixes, repaired.Fixes...); d.err != nil {
-		result.Error = oneLine(d.err)
+	repaired, err := d.repair(target)
+	if result.Fixes = append(result.Fixes, repaired.Fixes...); err != nil {
+		result.Error = oneLine(err)
 		return result
 	}
 	if result.Valid, result.Text, result.Calls = true, repaired.Text, repaired.Prog.CallNames(); f.names {

@@ -44,6 +44,7 @@ var groups = map[string]string{
 	"desc":   "Work with syscall descriptions",
 	"kernel": "Build and check guest kernels",
 	"prog":   "Work with programs",
+	"seed":   "Make and judge programs for the calls that fuzzing rarely reaches",
 }
 
 // usageError makes a command exit with status 2.

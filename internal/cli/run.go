@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"longtail/internal/campaign"
 	"longtail/internal/cover"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
@@ -83,11 +82,7 @@ func (a *app) run(ctx context.Context, f runFlags, files []string) error {
 			return err
 		}
 	}
-	guest, err := f.guest.resolve(ctx, a)
-	if err != nil {
-		return err
-	}
-	runner, err := campaign.NewRunner(ctx, guest, a.log)
+	runner, err := a.startRunner(ctx, &f.guest)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"database/sql"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -196,33 +195,30 @@ func (s *Store) readError(err error) error {
 	return nil
 }
 
+// Texts returns every program, oldest first.
+func (s *Store) Texts() ([]string, error) {
+	records, err := s.Records("")
+	texts := make([]string, len(records))
+	for i, record := range records {
+		texts[i] = record.Text
+	}
+	return texts, err
+}
+
+// LatestKernel returns the kernel of the newest signal, or "".
+func (s *Store) LatestKernel() (kernel string, err error) {
+	err = s.db.QueryRow("SELECT coalesce((SELECT kernel FROM signals ORDER BY rowid DESC LIMIT 1), '')").Scan(&kernel)
+	return kernel, s.readError(err)
+}
+
+// CopyTo makes a workdir that holds what the store holds now. A run may be using the store.
+func (s *Store) CopyTo(workdir string) error {
+	_, err := s.db.Exec("VACUUM INTO ?", filepath.Join(workdir, FileName))
+	return s.readError(err)
+}
+
 // Count returns the number of programs.
 func (s *Store) Count() (count int, err error) {
 	err = s.db.QueryRow("SELECT count(*) FROM programs").Scan(&count)
 	return count, s.readError(err)
-}
-
-// Save stores a value as JSON under a key.
-func (s *Store) Save(key string, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return s.change(func(tx *sql.Tx) error {
-		_, err := tx.Exec("INSERT OR REPLACE INTO state VALUES (?, ?)", key, string(text))
-		return err
-	})
-}
-
-// Load reads what Save stored into value, and leaves value alone if there is nothing.
-func (s *Store) Load(key string, value any) error {
-	var text []byte
-	err := s.db.QueryRow("SELECT json FROM state WHERE key = ?", key).Scan(&text)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	if err == nil {
-		err = json.Unmarshal(text, value)
-	}
-	return s.readError(err)
 }

@@ -68,6 +68,16 @@ func (s *Set) Values() []uint32 {
 // edges of one function stay close together in a Set, and in the CPU's cache.
 func edge(from, to uint64) uint32 { return uint32(to) ^ uint32(from)*0x9e3779b1>>20 }
 
+// Edges returns the edges of a trace, in its order.
+func Edges(trace []uint64) []uint32 {
+	edges := make([]uint32, len(trace))
+	var previous uint64
+	for i, pc := range trace {
+		edges[i], previous = edge(previous, pc), pc
+	}
+	return edges
+}
+
 // AddTrace adds a call's edges to the set and its blocks to blocks, and returns what was new.
 func (s *Set) AddTrace(trace []uint64, blocks *Set) (newEdges []uint32, newBlocks int) {
 	var previous uint64
@@ -87,10 +97,10 @@ func (s *Set) AddEdges(edges []uint32) []uint32 {
 	return slices.DeleteFunc(slices.Clone(edges), func(e uint32) bool { return !s.Add(e) })
 }
 
-// Intersect returns those of the sorted edges that others holds.
-func Intersect(edges, others []uint32) []uint32 {
+// Intersect returns those of the edges, or blocks, that others holds.
+func Intersect[T uint32 | uint64](edges, others []T) []T {
 	others = slices.Sorted(slices.Values(others))
-	return slices.DeleteFunc(slices.Clone(edges), func(e uint32) bool {
+	return slices.DeleteFunc(slices.Clone(edges), func(e T) bool {
 		_, ok := slices.BinarySearch(others, e)
 		return !ok
 	})

@@ -81,7 +81,8 @@ func (a *area) pick(rnd *rand.Rand) *entry {
 // admit puts a program among those that are mutated. The caller holds the lock.
 func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal corpus.Signal) {
 	e, call := &entry{program, signal.Call}, calls[signal.Call]
-	f.calls[call.ID].Covered = true
+	stats := &f.calls[call.ID].CallStats
+	stats.Covered, stats.Inputs, stats.Coverage = true, stats.Inputs+1, stats.Coverage+len(signal.Edges)
 	f.generator.Learn(calls)
 	a := f.areaOf[call.File]
 	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth(signal, len(calls))})

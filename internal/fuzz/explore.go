@@ -16,6 +16,8 @@ const (
 	generate = strategy(prog.Mutations) + iota
 	followHints
 	injectFaults
+	// The bandit chooses among those above. This one has a share of its own.
+	planned
 	strategies
 )
 
@@ -25,7 +27,7 @@ func (s strategy) String() string {
 	if s < generate {
 		return prog.Mutation(s).String()
 	}
-	return [...]string{"generate", "hints", "faults"}[s-generate]
+	return [...]string{"generate", "hints", "faults", "plan"}[s-generate]
 }
 
 // origin is the choice that led to a program, which is charged for its time and credited with its finds.
@@ -110,7 +112,7 @@ func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 		if found, booked := s.afford(from.area, found, result.Elapsed); len(found) > 0 {
 			end := endOf(found, result)
 			s.jobs.Go(func() {
-				t := &triage{Fuzzer: s.Fuzzer}
+				t := &triage{Fuzzer: s.Fuzzer, queue: &s.urgent}
 				edges := t.run(p.Filter(func(i int) bool { return i < end }).WithoutProps(), found, "")
 				s.settle(from, edges, t.spent, booked)
 			})
@@ -126,7 +128,11 @@ func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
 	defer f.mu.Unlock()
 	f.byArea.charge(from.area.index, result.Elapsed)
 	from.area.explored += result.Elapsed
-	f.byStrategy.charge(int(from.strategy), result.Elapsed)
+	if f.totals.explored += result.Elapsed; from.strategy == planned {
+		f.totals.planned += result.Elapsed
+	} else {
+		f.byStrategy.charge(int(from.strategy), result.Elapsed)
+	}
 	f.totals.strategies[from.strategy].Execs++
 	f.noteCost(p, result)
 }
@@ -156,6 +162,7 @@ func (f *Fuzzer) settle(from origin, edges int, spent, booked time.Duration) {
 }
 
 func (f *Fuzzer) reward(from origin, amount float64, spent time.Duration) {
-	f.byArea.reward(from.area.index, amount, spent)
-	f.byStrategy.reward(int(from.strategy), amount, spent)
+	if f.byArea.reward(from.area.index, amount, spent); from.strategy != planned {
+		f.byStrategy.reward(int(from.strategy), amount, spent)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"longtail/internal/cover"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
+	"longtail/internal/seed"
 )
 
 // Config says what to fuzz and how.
@@ -24,7 +25,10 @@ type Config struct {
 	Features exec.Features
 	// Blind turns feedback off: coverage is measured, but every program is a new one.
 	Blind bool
-	Seed  uint64
+	// Plan lists the calls for the planner to work at. NoExploring leaves the guests to it and to seeds.
+	Plan        []*prog.Syscall
+	NoExploring bool
+	Seed        uint64
 	// MaxExecs ends the run after so many programs; 0 means never.
 	MaxExecs int64
 
@@ -38,12 +42,15 @@ type Fuzzer struct {
 	cfg       Config
 	generator *prog.Generator
 	enabled   []bool
+	planner   *seed.Planner
 
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	jobs sync.WaitGroup
 	// urgent holds the runs that triage waits for. They go before anything new.
 	urgent exec.Queue
+	// seeds holds the runs of programs from outside, which take turns with all else.
+	seeds exec.Queue
 
 	// edges holds what has been seen and needs no triage; blocks is the coverage that users are told of.
 	edges, blocks *cover.Set
@@ -86,7 +93,8 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		f.enabled[call.ID] = true
 		f.addToArea(call)
 	}
-	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(strategies), strategyFloor)
+	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(planned), strategyFloor)
+	f.planner = seed.NewPlanner(seed.NewIndex(cfg.Target), generator, cfg.Plan, cfg.Features.Comparisons)
 	return f, f.resume()
 }
 
@@ -96,15 +104,20 @@ func (f *Fuzzer) Close() error {
 	return f.Save()
 }
 
+// Planner returns what is known of the ways to each call.
+func (f *Fuzzer) Planner() *seed.Planner { return f.planner }
+
 // source is one guest's view of the fuzzer, with random numbers of its own.
 type source struct {
 	*Fuzzer
 	rnd *rand.Rand
+	// seedsTurn alternates.
+	seedsTurn bool
 }
 
 // NewSource returns a source of requests for one executor.
 func (f *Fuzzer) NewSource() exec.Source {
-	return &source{f, rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
+	return &source{Fuzzer: f, rnd: rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
 }
 
 // Next implements exec.Source.
@@ -113,9 +126,10 @@ func (s *source) Next() *exec.Request {
 		s.issued.Add(-1)
 		return nil
 	}
-	request := s.urgent.Next()
+	request := s.choose()
 	if request == nil {
-		request = s.explore()
+		s.issued.Add(-1)
+		return nil
 	}
 	counted := *request
 	counted.Done = func(result *exec.Result) {
@@ -123,4 +137,20 @@ func (s *source) Next() *exec.Request {
 		request.Done(result)
 	}
 	return &counted
+}
+
+func (s *source) choose() (request *exec.Request) {
+	if s.seedsTurn = !s.seedsTurn; s.seedsTurn || s.cfg.NoExploring {
+		request = s.seeds.Next()
+	}
+	if request == nil {
+		request = s.urgent.Next()
+	}
+	if request == nil {
+		request = s.plan()
+	}
+	if request == nil && !s.cfg.NoExploring {
+		request = s.explore()
+	}
+	return request
 }

@@ -1,7 +1,6 @@
 package fuzz
 
 import (
-	"crypto/sha1"
 	"errors"
 	"maps"
 	"slices"
@@ -42,12 +41,8 @@ func (f *Fuzzer) Save() error {
 	saved.Execs = f.totals.earlierExecs + f.totals.execs
 	f.hangs.forget(saved.Execs)
 	saved.Hangs = maps.Clone(f.hangs)
-	for id, state := range f.calls {
-		if state.Execs > 0 {
-			saved.Calls[f.cfg.Target.Syscalls[id].Name] = state.CallStats
-		}
-	}
 	f.mu.Unlock()
+	maps.Copy(saved.Calls, f.Calls())
 	return errors.Join(f.cfg.Store.Save(statsKey, saved), f.cfg.Store.Save(blocksKey+f.cfg.Kernel, f.blocks.Values()))
 }
 
@@ -64,8 +59,11 @@ func (f *Fuzzer) resume() error {
 	maps.Copy(f.hangs, saved.Hangs)
 	for name, stats := range saved.Calls {
 		if call := f.cfg.Target.Syscall(name); call != nil {
-			f.calls[call.ID].CallStats = stats
-			f.calls[call.ID].Covered = false
+			f.calls[call.ID].CallStats = CallStats{Execs: stats.Execs, Succeeded: stats.Succeeded, Errnos: stats.Errnos}
+			// A task that names a call wants a program for it, whatever it has done before.
+			if stats.Succeeded > 0 && !f.cfg.NoExploring {
+				f.planner.Solved(call)
+			}
 		}
 	}
 	for _, block := range blocks {
@@ -73,8 +71,8 @@ func (f *Fuzzer) resume() error {
 	}
 	var untried []string
 	for _, record := range records {
-		f.programs[sha1.Sum([]byte(record.Text))] = true
-		switch calls := f.cfg.Target.CallsIn(record.Text); {
+		calls := f.cfg.Target.CallsIn(record.Text)
+		switch f.countProgram(record.Text, calls); {
 		case len(calls) == 0 || slices.ContainsFunc(calls, func(call *prog.Syscall) bool { return call == nil || !f.enabled[call.ID] }):
 			f.totals.unusable++
 		case len(record.Signals) > 0:
@@ -120,6 +118,7 @@ func (f *Fuzzer) readmit(record corpus.Record, calls []*prog.Syscall) {
 		}
 		if signal.Call >= 0 && signal.Call < len(calls) && len(signal.Edges) > 0 {
 			f.admit(program, calls, signal)
+			f.planner.Learn(text, calls, signal.Call, f.calls[calls[signal.Call].ID].Succeeded > 0)
 		}
 	}
 }
@@ -129,7 +128,7 @@ func (f *Fuzzer) replay(text string) {
 	p := f.parse(text).WithoutProps()
 	request := exec.Request{Prog: p, Collect: exec.CollectCoverage}
 	found, err := exec.Do(f.ctx, &f.urgent, request, func(result *exec.Result) []finding { return f.findings(p, result) })
-	if err != nil || len(found) > 0 && (&triage{Fuzzer: f}).run(p, found, text) > 0 || f.ctx.Err() != nil {
+	if err != nil || len(found) > 0 && (&triage{Fuzzer: f, queue: &f.urgent}).run(p, found, text) > 0 || f.ctx.Err() != nil {
 		return
 	}
 	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{{}}}); err != nil {

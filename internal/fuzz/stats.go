@@ -1,8 +1,14 @@
 package fuzz
 
 import (
+	"crypto/sha1"
+	"maps"
+	"slices"
+	"time"
+
 	"longtail/internal/exec"
 	"longtail/internal/prog"
+	"longtail/internal/seed"
 )
 
 // CallStats counts one call's runs over the life of a workdir.
@@ -11,6 +17,57 @@ type CallStats struct {
 	Succeeded int64 `json:"succeeded"`
 	// Covered is set if a program is kept for the call.
 	Covered bool `json:"covered"`
+	// Inputs counts those programs, and Coverage their edges. Programs counts all that hold the call.
+	Inputs   int `json:"inputs"`
+	Coverage int `json:"coverage"`
+	Programs int `json:"programs"`
+	// Errnos counts the call's errors by name, up to its first success.
+	Errnos map[string]int64 `json:"errnos,omitempty"`
+	// These are as in seed.Progress.
+	Missing string `json:"missing_resource,omitempty"`
+	Stuck   string `json:"stuck,omitempty"`
+	Unlocks int    `json:"unlocks,omitempty"`
+}
+
+// A guest can answer with any of 4,095 errnos.
+const maxErrnos = 16
+
+func (c *CallStats) noteError(errno int) {
+	name := seed.ErrnoName(errno)
+	if c.Errnos == nil {
+		c.Errnos = map[string]int64{}
+	}
+	if len(c.Errnos) < maxErrnos || c.Errnos[name] > 0 {
+		c.Errnos[name]++
+	}
+}
+
+// Calls returns the statistics of the enabled calls, by name.
+func (f *Fuzzer) Calls() map[string]CallStats {
+	calls := map[string]CallStats{}
+	for _, call := range f.cfg.Enabled {
+		f.mu.Lock()
+		stats := f.calls[call.ID].CallStats
+		stats.Errnos = maps.Clone(stats.Errnos)
+		f.mu.Unlock()
+		if stats.Missing, stats.Stuck, stats.Unlocks = "", "", 0; stats.Succeeded == 0 {
+			progress := f.planner.Progress(call)
+			stats.Missing, stats.Stuck, stats.Unlocks = progress.Missing, progress.Stuck, progress.Unlocks
+		}
+		calls[call.Name] = stats
+	}
+	return calls
+}
+
+// countProgram notes a stored program, unless it is known. The caller holds the lock.
+func (f *Fuzzer) countProgram(text string, calls []*prog.Syscall) {
+	hash := sha1.Sum([]byte(text))
+	for i, call := range calls {
+		if call != nil && !f.programs[hash] && !slices.Contains(calls[:i], call) {
+			f.calls[call.ID].Programs++
+		}
+	}
+	f.programs[hash] = true
 }
 
 // StrategyStats says what one way of getting programs has done in this run.
@@ -23,6 +80,7 @@ type StrategyStats struct {
 type totals struct {
 	earlierExecs, execs, calls, timeouts int64
 	corpusEdges, unusable                int
+	explored, planned                    time.Duration
 	costed, meanCost                     float64
 	strategies                           [strategies]StrategyStats
 }
@@ -81,6 +139,7 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 		f.issued.Add(-1)
 		return
 	}
+	f.planner.Observe(p, result)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.totals.calls += int64(len(p.Calls))
@@ -98,6 +157,8 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 		}
 		if call.Succeeded() {
 			stats.Succeeded++
+		} else if call.Finished && stats.Succeeded == 0 {
+			stats.noteError(call.Errno)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"cmp"
-	"crypto/sha1"
 	"slices"
 	"time"
 
@@ -25,12 +24,13 @@ type rerun struct {
 // triage is the follow-up of one program's findings, and the guest time that it has taken.
 type triage struct {
 	*Fuzzer
+	queue *exec.Queue
 	spent time.Duration
 }
 
 func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found))}
-	again, err := exec.Do(f.ctx, &f.urgent, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
+	again, err := exec.Do(f.ctx, f.queue, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
 		again := rerun{elapsed: result.Elapsed}
 		for _, each := range found {
 			again.kept = append(again.kept, f.shownAgain(each, p, result))
@@ -70,8 +70,9 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 			})
 		}
 		// A worker that is reused could hide a need for what an earlier program left.
-		if f.narrow(&each, f.rerun(small, []finding{each}, true).kept[0]); len(each.edges) > 0 {
-			f.keep(small, cmp.Or(stored, small.Text()), corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost})
+		fresh := f.rerun(small, []finding{each}, true)
+		if f.narrow(&each, fresh.kept[0]); len(each.edges) > 0 {
+			f.keep(small, cmp.Or(stored, small.Text()), corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost}, fresh.succeeded[0])
 			edges += len(each.edges)
 		}
 	}
@@ -100,14 +101,15 @@ func (f *Fuzzer) forgive(edges []uint32) {
 	}
 }
 
-func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal) {
+func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal, succeeded bool) {
 	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}}); err != nil {
 		f.stop(err)
 		return
 	}
+	f.planner.Learn(text, p.Syscalls(), signal.Call, succeeded)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.programs[sha1.Sum([]byte(text))] = true
+	f.countProgram(text, p.Syscalls())
 	f.totals.corpusEdges += len(signal.Edges)
 	f.admit(func() *prog.Prog { return p }, p.Syscalls(), signal)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"longtail/internal/diag"
 )
@@ -16,6 +17,8 @@ type Repaired struct {
 	Prog  *Prog
 	Text  string
 	Fixes []string
+	// Written counts the distinct names that the text gave as calls, and Kept those that became calls.
+	Written, Kept int
 }
 
 // repairLog is the state of a repair, beside that of its reader.
@@ -48,7 +51,8 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 		return len(p.Calls) > 0 && (wanted == nil || slices.Contains(p.Syscalls(), wanted))
 	}
 	if p, err := t.Parse(text, Strict); err == nil && holdsWanted(p) {
-		return Repaired{p, text, []string{}}, nil
+		distinct := len(slices.Compact(slices.Sorted(slices.Values(p.CallNames()))))
+		return Repaired{p, text, []string{}, distinct, distinct}, nil
 	}
 	switch {
 	case len(text) > MaxRepairSize:
@@ -63,8 +67,11 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 	if slices.ContainsFunc(statements, func(s statement) bool { return t.Syscall(s.name) == wanted }) {
 		missing = nil
 	}
+	written, nameOf := map[string]bool{}, map[*Call]string{}
 	for _, s := range statements {
+		written[s.name] = true
 		if c := r.mendCall(s, missing); c != nil {
+			nameOf[c] = s.name
 			if p.Calls = append(p.Calls, c); c.Meta == missing {
 				missing = nil
 			}
@@ -82,10 +89,26 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 	}
 	p.dropDanglingLinks()
 	p.placePointers()
-	repaired := Repaired{Text: p.Text(), Fixes: r.repair.fixes}
+	repaired := Repaired{Text: p.Text(), Fixes: r.repair.fixes, Written: len(written)}
+	for _, c := range p.Calls {
+		delete(written, nameOf[c])
+	}
+	repaired.Kept = repaired.Written - len(written)
 	var err error
 	repaired.Prog, err = t.Parse(repaired.Text, Strict)
 	return repaired, err
+}
+
+// RepairFor is Repair with the call given by its name, or by "" for none.
+func (t *Target) RepairFor(text, name string) (Repaired, error) {
+	if name = strings.TrimSpace(name); name == "" {
+		return t.Repair(text, nil)
+	}
+	wanted, err := t.Find(name)
+	if err != nil {
+		return Repaired{}, err
+	}
+	return t.Repair(text, wanted)
 }
 
 // mendCall returns nil if nothing can be made of a statement. Missing is a call that the program lacks.

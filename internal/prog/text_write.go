@@ -210,3 +210,10 @@ func (w *textWriter) quote(data string) {
 	}
 	w.text("'")
 }
+
+// Quote returns bytes as a program writes a string.
+func Quote(data string) string {
+	var w textWriter
+	w.quote(data)
+	return string(w.out)
+}

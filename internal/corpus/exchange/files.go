@@ -94,11 +94,19 @@ func readDir(dir string) (programs []Program, err error) {
 	return programs, err
 }
 
+// CheckNew refuses the path of a corpus.db to write, if there is something at it.
+func CheckNew(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s exists, and its programs would be lost; import it and move it away, or name a new file", path)
+	}
+	return nil
+}
+
 // Write writes programs as a new corpus.db, or into a directory, each named by its hash.
 func Write(path, format string, texts []string) error {
 	if format == FormatDB {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s exists, and its programs would be lost; import it and move it away, or name a new file", path)
+		if err := CheckNew(path); err != nil {
+			return err
 		}
 		return renameio.WriteFile(path, EncodeDB(texts), 0o644)
 	}

@@ -1,0 +1,43 @@
+package corpus
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+)
+
+// Save stores a value as JSON under a key.
+func (s *Store) Save(key string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.change(func(tx *sql.Tx) error {
+		_, err := tx.Exec("INSERT OR REPLACE INTO state VALUES (?, ?)", key, string(text))
+		return err
+	})
+}
+
+// Load reads what Save stored into value, and leaves value alone if there is nothing.
+func (s *Store) Load(key string, value any) error {
+	var text []byte
+	err := s.db.QueryRow("SELECT json FROM state WHERE key = ?", key).Scan(&text)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, value)
+	}
+	return s.readError(err)
+}
+
+// LoadAll returns the values whose keys start with prefix, oldest first.
+func LoadAll[T any](s *Store, prefix string) ([]T, error) {
+	var text []byte
+	values := []T{}
+	err := s.db.QueryRow("SELECT json_group_array(json(json) ORDER BY rowid) FROM state WHERE substr(key, 1, ?) = ?", len(prefix), prefix).Scan(&text)
+	if err == nil {
+		err = json.Unmarshal(text, &values)
+	}
+	return values, s.readError(err)
+}

@@ -1,0 +1,77 @@
+package fuzz
+
+import (
+	"cmp"
+	"context"
+
+	"longtail/internal/cover"
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+	"longtail/internal/seed"
+)
+
+// planShare is the planner's part of the time that is not triage's, for as long as it has goals.
+const planShare = 0.25
+
+// plan returns the planner's next program, or nil.
+func (s *source) plan() *exec.Request {
+	s.mu.Lock()
+	inCredit := s.cfg.NoExploring || float64(s.totals.planned) < planShare*float64(s.totals.explored)
+	s.mu.Unlock()
+	if !inCredit {
+		return nil
+	}
+	request, goal := s.planner.Plan(s.rnd)
+	if request == nil {
+		return nil
+	}
+	// The planner keeps its programs, and an attempt may drop calls from the one that it is given.
+	request.Prog = request.Prog.Clone()
+	attempt := s.attempt(request.Prog, origin{s.areaOf[goal.File], planned})
+	record := attempt.Done
+	attempt.Collect, attempt.OnlyNew = request.Collect, false
+	attempt.Done = func(result *exec.Result) {
+		request.Done(result)
+		record(result)
+	}
+	return attempt
+}
+
+// Run runs a program in a fresh process, and learns nothing from it.
+func Run[T any](ctx context.Context, f *Fuzzer, p *prog.Prog, read func(*exec.Result) T) (T, error) {
+	return exec.Do(ctx, &f.seeds, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: true}, read)
+}
+
+// Blocks returns the distinct blocks of all of a result's calls.
+func Blocks(result *exec.Result) (blocks []uint64) {
+	for _, call := range result.Calls {
+		blocks = append(blocks, call.Trace...)
+	}
+	return cover.Blocks(blocks)
+}
+
+// StableBlocks returns the blocks that a program reaches in each of a few runs.
+func StableBlocks(ctx context.Context, f *Fuzzer, p *prog.Prog) (stable []uint64, err error) {
+	const runs = 3
+	for i := 0; i < runs && err == nil; i++ {
+		var blocks []uint64
+		if blocks, err = Run(ctx, f, p, Blocks); i == 0 {
+			stable = blocks
+		}
+		stable = cover.Intersect(stable, blocks)
+	}
+	return stable, err
+}
+
+// Try runs a program from outside, and keeps what is new in it. It fails only when the run ends.
+func (f *Fuzzer) Try(p *prog.Prog) (seed.Outcome, error) {
+	var found []finding
+	outcome, err := exec.Do(f.ctx, &f.seeds, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) seed.Outcome {
+		found = f.findings(p, result)
+		return seed.OutcomeOf(p, result)
+	})
+	if err == nil && len(found) > 0 {
+		outcome.Gain = (&triage{Fuzzer: f, queue: &f.seeds}).run(p.WithoutProps(), found, "")
+	}
+	return outcome, cmp.Or(err, f.ctx.Err())
+}

@@ -1,0 +1,140 @@
+package seed
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+)
+
+// goal is a call that has yet to succeed, and the nearest that it has come.
+type goal struct {
+	call *prog.Syscall
+	// best ends with the call, which gave errno there.
+	best  *prog.Prog
+	errno syscall.Errno
+	// worked is the first program in which the planner saw the call succeed.
+	worked *prog.Prog
+	// seen holds the blocks that the call has reached, and errnos its answers.
+	seen   map[uint64]bool
+	errnos []syscall.Errno
+	// hints are for best, and traced is set once its comparisons have been asked for.
+	hints  []prog.Hint
+	traced bool
+	// patience is how many more programs may bring nothing new.
+	programs, patience int
+}
+
+const (
+	patience = 12
+	// maxPrograms ends a goal whose traces never stop changing.
+	maxPrograms = 400
+	maxHints    = 12
+	// Past this, a call's blocks are mostly the allocator's and the scheduler's.
+	maxSeen = 4096
+
+	// blocked stands for the errno of a call that never returned.
+	blocked = syscall.Errno(1 << 16)
+)
+
+// judge keeps the try that got furthest into new code.
+func (g *goal) judge(request *exec.Request, result *exec.Result) {
+	if result.Status == exec.NotRun {
+		return
+	}
+	p, furthest, most := request.Prog, -1, 0
+	g.programs, g.patience = g.programs+1, min(g.patience, maxPrograms-g.programs)-1
+	for i := range result.Calls {
+		call := &result.Calls[i]
+		switch {
+		case p.Calls[i].Meta != g.call || !call.Started:
+		case call.Succeeded():
+			g.worked, g.patience = p.Filter(func(other int) bool { return other <= i }), 0
+			return
+		case request.Collect == exec.CollectComparisons:
+			if i == len(g.best.Calls)-1 {
+				g.hints = prog.BestHints(g.best.Hints(i, call.Comparisons), maxHints)
+				g.patience += len(g.hints)
+			}
+		default:
+			if novelty := g.note(call); novelty > most {
+				furthest, most = i, novelty
+			}
+		}
+	}
+	if furthest < 0 {
+		return
+	}
+	// New code on the way to "no such operation" is only another kind of file's refusal.
+	errno := errnoOf(&result.Calls[furthest])
+	if g.best == nil || remedyFor(errno) != otherResource || remedyFor(g.errno) == otherResource {
+		g.best, g.errno, g.hints, g.traced = p.Filter(func(i int) bool { return i == furthest || i < furthest && p.Calls[i].Meta != g.call }), errno, nil, false
+	}
+	if remedyFor(errno) != otherResource && g.programs < maxPrograms {
+		g.patience = max(g.patience, patience)
+	}
+}
+
+func errnoOf(call *exec.CallResult) syscall.Errno {
+	if !call.Finished {
+		return blocked
+	}
+	return syscall.Errno(call.Errno)
+}
+
+// note returns how much of a try is new. A new answer counts as much as a few blocks.
+func (g *goal) note(call *exec.CallResult) (novelty int) {
+	if errno := errnoOf(call); !slices.Contains(g.errnos, errno) {
+		g.errnos, novelty = append(g.errnos, errno), 5
+	}
+	for _, block := range call.Trace {
+		if !g.seen[block] && len(g.seen) < maxSeen {
+			g.seen[block] = true
+			novelty++
+		}
+	}
+	return novelty
+}
+
+// Progress is how the planner has fared with a call.
+type Progress struct {
+	// Stuck says why the planner has stopped, if it has.
+	Stuck string
+	// Errno names the answer of the try that got furthest.
+	Errno string
+	// Best is a program in which the call succeeded or else got furthest. It may be nil.
+	Best   *prog.Prog
+	Solved bool
+	// Missing names a resource that the call needs and that no call has made.
+	Missing string
+	// Unlocks counts the calls that would gain a resource if this one worked.
+	Unlocks int
+}
+
+// Progress returns the state of a call.
+func (p *Planner) Progress(call *prog.Syscall) Progress {
+	progress := Progress{Solved: p.solved(call), Unlocks: p.unlocks(call)}
+	if missing := p.Missing(call); missing != nil && !progress.Solved {
+		progress.Missing = missing.Name
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch g := p.goals[call]; {
+	case g != nil && g.worked != nil:
+		progress.Best = g.worked
+	case progress.Solved:
+		if examples := p.examplesOf(call); len(examples) > 0 {
+			progress.Best = examples[0].Prog()
+		}
+	case g != nil && g.best != nil:
+		if progress.Best, progress.Errno = g.best, cmp.Or(unix.ErrnoName(g.errno), "a block that never ended"); g.patience <= 0 {
+			progress.Stuck = fmt.Sprintf("the planner gave up after %d programs, at %s: %s", g.programs, progress.Errno, diagnoses[remedyFor(g.errno)])
+		}
+	}
+	return progress
+}
