@@ -23,7 +23,11 @@ func (cfg Config) arguments() []string {
 		}
 	}
 	add(cfg.Accel == KVM && !slices.Contains(cfg.Args, "-cpu"), "-cpu", "host")
-	add(cfg.Kernel != "", "-kernel", cfg.Kernel, "-append", strings.Join(cfg.Cmdline, " "))
+	cmdline := cfg.Cmdline
+	if cfg.Accel == TCG {
+		cmdline = append([]string{tscOption()}, cmdline...)
+	}
+	add(cfg.Kernel != "", "-kernel", cfg.Kernel, "-append", strings.Join(cmdline, " "))
 	add(len(cfg.Initramfs) > 0, "-initrd", "/proc/self/fd/4")
 	add(cfg.WithPort, "-chardev", "socket,id=port,fd=6", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=port,nr=1")
 	add(cfg.Image != "", cfg.diskArguments()...)
