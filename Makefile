@@ -9,7 +9,7 @@ fuzz: build
 
 # Guests are timed by the clock, so packages take turns rather than starve each other's.
 test: build
-	@scripts/setup.sh $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs git)
+	@scripts/setup.sh curl jq $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs git)
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
 	env go test -p 1 -timeout 30m ./...
@@ -21,9 +21,9 @@ setup:
 	@scripts/setup.sh
 
 lint: setup
-	test -z "$$(gofmt -l cmd descriptions executor internal | tee /dev/stderr)"
+	test -z "$$(gofmt -l bench cmd descriptions executor internal | tee /dev/stderr)"
 	env golangci-lint run
-	shellcheck .ci/run scripts/*.sh bench/*.sh
+	shellcheck .ci/run scripts/*.sh bench/*.sh examples/*.sh
 	env go test -run TestExecutorCompilesWithoutWarnings ./internal/exec/native
 	env go vet ./...
 

@@ -22,7 +22,7 @@ import (
 
 func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...string) *exec.Cmd {
 	return pinned(ctx, core, append([]string{
-		b.longtail, "fuzz", "--json", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(memoryMiB),
+		b.longtail, "fuzz", "--json", "--seeding", "off", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(memoryMiB),
 		"--kernel", b.kernel.Image, "--descriptions", b.syzkaller, "--workdir", filepath.Join(dir, "longtail"),
 	}, more...)...)
 }

@@ -82,7 +82,7 @@ func (l llmFlags) connect(workdir string, interval time.Duration) *llm.Client {
 func (a *app) startSeeding(f *fuzzFlags, run *campaign.Campaign) (stop func(), err error) {
 	s := f.seeding
 	if (s.mode == "plan" || s.mode == "llm") && f.feedback != "off" {
-		f.Plan = f.Calls.Enabled
+		f.Plan = slices.Clone(f.Calls.Enabled)
 	}
 	if s.mode == "llm" {
 		client := s.llm.connect(f.workdir, time.Hour/time.Duration(s.perHour))

@@ -1,0 +1,137 @@
+package seed
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"longtail/internal/exec"
+	"longtail/internal/prog"
+	"longtail/internal/syzlang"
+)
+
+const toyDescriptions = `
+resource box[int32]: -1
+resource vault[box]
+resource gem[int32]: -1
+resource dust[int32]: -1
+syz_box() box
+syz_vault(key int64) vault
+syz_arm(v vault)
+syz_take(request ptr[in, request]) gem
+syz_sell(g gem)
+syz_never(b box) dust
+syz_sweep(d dust)
+request {
+	from	box
+	reserved	array[int32, 3]
+}
+`
+
+func toyTarget(t *testing.T) *prog.Target {
+	compiled, err := syzlang.Compile([]syzlang.Source{{Name: "toy.txt", Text: toyDescriptions}}, "amd64")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return compiled.Target
+}
+
+// runToy gives a gem only from a vault, which opens to a magic key and must first be armed.
+func runToy(p *prog.Prog) *exec.Result {
+	result, made := &exec.Result{}, map[*prog.Arg]string{}
+	for _, c := range p.Calls {
+		call := exec.CallResult{Started: true, Finished: true}
+		source := append(c.Uses(), nil)[0]
+		switch name := c.Meta.Name; {
+		case name == "syz_vault":
+			call.Comparisons = []prog.Comparison{{A: 0x5a17c3e9b2f04d61, B: c.Args[0].Val, Size: 8, Const: true}}
+			if c.Args[0].Val != call.Comparisons[0].A {
+				call.Errno = int(syscall.EINVAL)
+			}
+		case name == "syz_box":
+		case made[source] == "":
+			call.Errno = int(syscall.EBADF)
+		case name == "syz_never" || name == "syz_take" && made[source] == "syz_box":
+			call.Errno = int(syscall.ENOTTY)
+		case name == "syz_arm":
+			made[source] = "armed"
+		case name == "syz_take" && made[source] != "armed":
+			call.Errno = int(syscall.ENOTCONN)
+		}
+		if call.Trace = []uint64{uint64(call.Errno)}; call.Errno == 0 && c.Ret != nil {
+			made[c.Ret] = c.Meta.Name
+		}
+		result.Calls = append(result.Calls, call)
+	}
+	return result
+}
+
+func TestThePlannerFollowsErrnosDownAChain(t *testing.T) {
+	target := toyTarget(t)
+	calls := slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled })
+	solved := 0
+	const seeds = 20
+	for seed := range uint64(seeds) {
+		generator, _ := prog.NewGenerator(target, calls, nil)
+		planner, rnd := NewPlanner(NewIndex(target), generator, calls, true), rand.New(rand.NewPCG(seed, 0))
+		for !planner.Idle() {
+			if request, _ := planner.Plan(rnd); request != nil {
+				if err := request.Prog.Validate(); err != nil {
+					t.Fatal(seed, err)
+				}
+				result := runToy(request.Prog)
+				planner.Observe(request.Prog, result)
+				request.Done(result)
+			}
+		}
+		if planner.Progress(target.Syscall("syz_sell")).Solved {
+			solved++
+		}
+		never, sweep := planner.Progress(target.Syscall("syz_never")), planner.Progress(target.Syscall("syz_sweep"))
+		if never.Solved || !strings.Contains(never.Stuck, "supports the call") || never.Unlocks != 1 || sweep.Missing != "dust" {
+			t.Fatalf("seed %d: %+v, %+v", seed, never, sweep)
+		}
+	}
+	if solved < seeds*3/4 {
+		t.Errorf("the end of the chain was reached %d times of %d", solved, seeds)
+	}
+}
+
+func TestSearchPrefersShortProgramsThatWorked(t *testing.T) {
+	target := toyTarget(t)
+	index := NewIndex(target)
+	for text, succeeded := range map[string]bool{
+		"syz_vault(0x0)\n": false, "syz_box()\nsyz_vault(0x1)\n": true, "syz_box()\nsyz_box()\nsyz_vault(0x2)\n": true,
+	} {
+		calls := target.CallsIn(text)
+		index.Learn(text, calls, len(calls)-1, succeeded)
+	}
+	found := index.Search(target.Syscall("syz_take"), 2)
+	if len(found) != 2 || found[0].Prog.Text() != "syz_box()\nsyz_vault(0x1)\n" || found[0].Why != "syz_vault makes box in it" {
+		t.Errorf("%+v", found)
+	}
+	if steps := index.stepsBefore(target.Syscall("syz_vault")); len(steps) != 1 || steps[0].Name != "syz_box" {
+		t.Error(steps)
+	}
+}
+
+func TestAFileIsTakenOnceItHasStoppedChanging(t *testing.T) {
+	w := Watcher{Dir: t.TempDir()}
+	for i, step := range []struct {
+		write string
+		want  int
+	}{{"get", 0}, {"getpid()", 0}, {"", 1}, {"", 0}, {"getpid()\ngetuid()", 0}, {"", 1}} {
+		for _, name := range []string{"a", ".a.swp", "a.tmp"} {
+			if step.write != "" {
+				_ = os.WriteFile(filepath.Join(w.Dir, name), []byte(step.write), 0o644)
+			}
+		}
+		if paths, err := w.Scan(); err != nil || len(paths) != step.want {
+			t.Error(i, paths, err)
+		}
+	}
+}
