@@ -22,14 +22,16 @@ type Generator struct {
 	mu sync.RWMutex
 	// followers holds, by call ID, the calls that have come after it in a kept program.
 	followers [][]*Syscall
-	learned   map[[2]int]bool
+	// worked holds, by union or by the name of a set of strings, the choices of calls that succeeded.
+	worked  map[any][]Arg
+	learned map[[2]int]bool
 }
 
 // NewGenerator returns a generator for the enabled calls. Globs gives the paths that each glob
 // pattern matches in the guest.
 func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Generator, error) {
 	g := &Generator{
-		target: t, globs: globs, learned: map[[2]int]bool{},
+		target: t, globs: globs, worked: map[any][]Arg{}, learned: map[[2]int]bool{},
 		makers: map[string][]*Syscall{}, takers: map[string][]*Syscall{}, byFile: map[string][]*Syscall{},
 		weights: make([]atomic.Uint64, len(t.Syscalls)), followers: make([][]*Syscall, len(t.Syscalls)),
 	}

@@ -1,6 +1,7 @@
 package prog
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -18,10 +19,20 @@ func (p *Prog) Filter(keep func(index int) bool) *Prog {
 	return kept
 }
 
-// WithMakers returns one call, after those whose results it uses, directly or not.
-func (p *Prog) WithMakers(call int) *Prog {
-	needed := p.makersOf(call)
-	return p.Filter(func(i int) bool { return needed[i] })
+// WayTo returns one call after those that may have mattered to it: the makers of its resources, and
+// the last few calls that worked on one of those.
+func (p *Prog) WayTo(call int, worked func(index int) bool) *Prog {
+	const maxSteps = 4
+	needed, used, steps := p.makersOf(call), p.Calls[call].Uses(), 0
+	for i := call - 1; i >= 0 && steps < maxSteps; i-- {
+		if !needed[i] && worked(i) && slices.ContainsFunc(p.Calls[i].Uses(), func(a *Arg) bool { return slices.Contains(used, a) }) {
+			for maker, needs := range p.makersOf(i) {
+				needed[maker] = needed[maker] || needs
+			}
+			steps++
+		}
+	}
+	return p.Filter(func(i int) bool { return needed[i] }).WithoutProps()
 }
 
 // Reversed returns the calls in the opposite order, in which none has another's result.
@@ -38,20 +49,30 @@ func (g *Generator) Makers(kind string) []*Syscall { return g.makers[kind] }
 // Takers returns the enabled calls that can be given exactly this kind of resource.
 func (g *Generator) Takers(kind string) []*Syscall { return g.takers[kind] }
 
-// Compose returns the calls of the parts, followed by new calls with plausible arguments. Those
-// use the latest results that fit, and makers are added for what the parts lack.
-func (g *Generator) Compose(rnd *rand.Rand, parts []*Prog, calls ...*Syscall) *Prog {
+// Part is a program, which may be nil, and how many times to make a call after it.
+type Part struct {
+	SetUp *Prog
+	Tries int
+}
+
+// Compose joins parts. The new calls have plausible arguments and use the latest results that fit;
+// makers are added for what the parts lack.
+func (g *Generator) Compose(rnd *rand.Rand, call *Syscall, parts ...Part) *Prog {
 	b := g.newBuilder(rnd, nil)
 	for _, part := range parts {
-		for _, c := range part.Clone().Calls {
-			c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) })
-			b.add(c)
+		if part.SetUp != nil {
+			b.files = nil
+			for _, c := range part.SetUp.Clone().Calls {
+				c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) })
+				b.add(c)
+			}
 		}
-	}
-	for i, call := range calls {
-		// Some calls want a value that is not plausible at all, so repeats are less careful.
-		b.tame = i == 0 || call != calls[i-1] || !b.oneIn(4)
-		b.call(call)
+		latest := b.latest
+		for try := range part.Tries {
+			// Some calls want a value that is not plausible at all, so repeats are less careful.
+			b.tame, b.latest = try == 0 || !b.oneIn(4), cmp.Or(latest, b.latest)
+			b.call(call)
+		}
 	}
 	return b.finish(nil)
 }

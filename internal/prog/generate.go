@@ -148,7 +148,9 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		}
 	case *UnionType:
 		option := t.DefaultOption()
-		if !b.exhausted() {
+		if choice, ok := b.proven(t); ok && !b.exhausted() {
+			option = int(choice.Val)
+		} else if !b.exhausted() {
 			option = b.rnd.IntN(len(t.Fields))
 		}
 		a.choose(option, b.arg)

@@ -153,6 +153,7 @@ func (r *textReader) bindOrDefault(meta *Syscall, written *value) (c *Call) {
 	c.eachSource(func(a *Arg) { r.repair.made = append(r.repair.made, a) })
 	// The author took what the call stores in memory for what it returns.
 	if made := r.repair.made[before:]; written.defines != "" && c.Ret == nil && len(made) > 0 {
+		r.fix("took %s for the resource that %s stores in memory", written.defines, meta.Name)
 		r.variables[written.defines] = made[0]
 	}
 	return c

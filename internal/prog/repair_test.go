@@ -17,11 +17,11 @@ func TestRepair(t *testing.T) {
 	target := testenv.Builtin(t).Target
 	for _, c := range []struct{ name, text, call, want, fix string }{
 		{"prose and fences", "Sure! Here it is (as asked):\n```c\n1. getpid(); getuid() // who\n```\nThis calls getpid(2).", "", "getpid()\ngetuid()", "text around"},
-		{"an invented variant", "r0 = socket$udp_inet(2, 2, 0)\nlisten$foo(r0, 1)", "", "r0 = socket$inet_udp(AF_INET, SOCK_DGRAM, IPPROTO_UDP)\nlisten(r0, 0x1)", "took the unknown call"},
+		{"an invented variant", "r0 = socket$udp_inet(2, 2, 0)\nlisten$foo(r0, 1)", "", "r0 = socket$inet_udp(AF_INET, SOCK_DGRAM, 0x0)\nlisten(r0, 0x1)", "took the unknown call"},
 		{"a call that is none", "printf(\"hi\")\ngetpid()", "", "getpid()", `dropped the unknown call "printf"`},
 		{"a missing argument in the middle", "int fd = eventfd(0)\nioctl$FS_IOC_SETFLAGS(fd, &AUTO=0)", "", "r0 = eventfd(0x0)\nioctl$FS_IOC_SETFLAGS(r0, FS_IOC_SETFLAGS, &0x0)", "takes 3 arguments"},
 		{"a result that is no resource", "r0 = eventfd(0)\nr1 = fsync(r0)\nclose(r1)", "", "r0 = eventfd(0x0)\nfsync(r0)\nclose(r0)", "which is no resource"},
-		{"a result in memory", "p = pipe(&AUTO)\nclose(p)", "", "pipe(&{<r0=>0xffffffffffffffff, 0xffffffffffffffff})\nclose(r0)", ""},
+		{"a result in memory", "p = pipe(&AUTO)\nclose(p)", "", "pipe(&{<r0=>0xffffffffffffffff, 0xffffffffffffffff})\nclose(r0)", "stores in memory"},
 		{"C's values", `mkdir("/tmp/a", (mode_t)(1 << 8))`, "", `mkdir(&'./tmp_a\x00', S_IRUSR)`, "into the program's directory"},
 		{"fields by name", "nanosleep(&{.tv_nsec = 5,\n   .tv_sec = -1}, NULL)", "", "nanosleep(&{0xffffffffffffffff, 0x5}, 0x0)", "field's name"},
 		{"a cut-off line", `write(1, &AUTO="00112233445`, "", `write(0x1, &"0011223344", 0x5)`, "missing ')'"},

@@ -13,6 +13,9 @@ import (
 // adapt returns a value in the form that its type wants, with as much of its meaning as can be kept.
 func (r *textReader) adapt(typ Type, dir Dir, written *value) *value {
 	v, want := *written, formOf(typ)
+	if v.wraps > maxWraps {
+		return &value{form: formNil}
+	}
 	if v.form == formAuto && !computable(typ) {
 		r.fix("used a default where AUTO has no meaning")
 		v.form = formNil
@@ -46,12 +49,20 @@ func (r *textReader) adapt(typ Type, dir Dir, written *value) *value {
 		if v.form != want && v.form != formPointer {
 			r.fix("made %s of %s", formNames[want], formNames[v.form])
 			if v.form != formStruct && v.form != formArray || want == formArray && holdsStructs(typ) {
-				v = value{items: []*value{written}}
+				v = value{items: wrapped(v)}
 			}
 			v.form = want
 		}
 	}
 	return &v
+}
+
+// A recursive type would take layer after layer, and never the value.
+const maxWraps = 4
+
+func wrapped(v value) []*value {
+	v.wraps++
+	return []*value{&v}
 }
 
 func holdsStructs(array Type) bool { return formOf(array.(*ArrayType).Elem) != formNumber }
@@ -66,7 +77,7 @@ func (r *textReader) adaptPointer(typ Type, v *value) {
 		*v = value{form: formPointer, number: v.number}
 	case v.form != formPointer:
 		r.fix("added a pointer to %s", formNames[v.form])
-		*v = value{form: formPointer, auto: true, items: []*value{new(*v)}}
+		*v = value{form: formPointer, auto: true, items: wrapped(*v)}
 	}
 	if !v.auto && v.number-textBase >= DataSize {
 		r.fix("moved an address into the data area")
@@ -156,7 +167,7 @@ func (r *textReader) adaptUnion(t *UnionType, v *value) {
 		return
 	}
 	if v.form != formUnion {
-		*v = value{form: formUnion, items: []*value{new(*v)}}
+		*v = value{form: formUnion, items: wrapped(*v)}
 	}
 	name := diag.Nearest(v.name, slices.Values(names))
 	if name == "" {

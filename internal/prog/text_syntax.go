@@ -43,7 +43,9 @@ type value struct {
 	form          form
 	defines, name string
 	// label is the field that a program under repair says the value is for.
-	label             string
+	label string
+	// wraps counts the layers that repair has put around the value.
+	wraps             int
 	number, size, div uint64
 	data              string
 	items             []*value

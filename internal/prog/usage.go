@@ -14,9 +14,9 @@ import (
 // usage is what a call's types say about it.
 type usage struct {
 	// needs holds the resources that it cannot do without, takes all that it can be given.
-	needs, takes, makes   []*Resource
-	globs                 []string
-	conditions, checksums bool
+	needs, takes, makes          []*Resource
+	globs                        []string
+	conditions, checksums, files bool
 }
 
 func (t *Target) usage(call *Syscall) *usage { return t.usages[call.ID]() }
@@ -46,6 +46,7 @@ func findUsage(call *Syscall) *usage {
 			addIf(&u.needs, typ.Resource, dir != DirOut && !optional)
 		case *BufferType:
 			addIf(&u.globs, typ.Source, typ.Kind == BufferGlob)
+			u.files = u.files || typ.Kind == BufferFilename
 		case *CsumType:
 			u.checksums = true
 		case *PtrType:
@@ -98,6 +99,9 @@ func (t *Target) Takes(call *Syscall) []*Resource { return t.usage(call).takes }
 
 // Makes returns the resources that a call returns or stores.
 func (t *Target) Makes(call *Syscall) []*Resource { return t.usage(call).makes }
+
+// NamesFiles reports whether a call can be given a file's name.
+func (t *Target) NamesFiles(call *Syscall) bool { return t.usage(call).files }
 
 // Globs returns the glob patterns among a call's arguments.
 func (t *Target) Globs(call *Syscall) []string { return t.usage(call).globs }

@@ -3,6 +3,7 @@ package prog
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -132,7 +133,9 @@ func (b *builder) buffer(a *Arg, t *BufferType) {
 			a.Data = t.terminate(pick(b.rnd, paths))
 		}
 	case BufferString:
-		if len(t.Values) > 0 {
+		if choice, ok := b.proven(t); ok && slices.Contains(t.Values, choice.Data) {
+			a.Data = choice.Data
+		} else if len(t.Values) > 0 {
 			a.Data = pick(b.rnd, t.Values)
 		} else {
 			a.Data = t.terminate(b.text())
@@ -157,7 +160,7 @@ func (t *BufferType) terminate(text string) string {
 // filename draws from few names, so that calls meet at the same files.
 func (b *builder) filename() string {
 	name := "."
-	if len(b.files) > 0 && !b.oneIn(4) {
+	if len(b.files) > 0 && (b.tame || !b.oneIn(4)) {
 		if name, _, _ = strings.Cut(pick(b.rnd, b.files), "\x00"); !b.oneIn(6) || name == "" {
 			return name
 		}

@@ -1,12 +1,10 @@
 package seed
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"syscall"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"longtail/internal/exec"
 	"longtail/internal/prog"
@@ -28,27 +26,29 @@ type goal struct {
 	traced bool
 	// patience is how many more programs may bring nothing new.
 	programs, patience int
+	givenUp            bool
+	// The goal whose due is lowest goes next. It rises with the time spent, slower for a greater weight.
+	due, weight float64
 }
 
 const (
-	patience = 12
-	// maxPrograms ends a goal whose traces never stop changing.
-	maxPrograms = 400
-	maxHints    = 12
+	patience = 24
+	maxHints = 12
 	// Past this, a call's blocks are mostly the allocator's and the scheduler's.
-	maxSeen = 4096
+	maxSeen   = 4096
+	maxShared = 1 << 20
 
 	// blocked stands for the errno of a call that never returned.
 	blocked = syscall.Errno(1 << 16)
 )
 
-// judge keeps the try that got furthest into new code.
-func (g *goal) judge(request *exec.Request, result *exec.Result) {
+// judge keeps the try that got furthest into new code. Shared holds the blocks of all goals.
+func (g *goal) judge(request *exec.Request, result *exec.Result, shared map[uint64]bool) {
 	if result.Status == exec.NotRun {
 		return
 	}
 	p, furthest, most := request.Prog, -1, 0
-	g.programs, g.patience = g.programs+1, min(g.patience, maxPrograms-g.programs)-1
+	g.programs, g.patience = g.programs+1, g.patience-1
 	for i := range result.Calls {
 		call := &result.Calls[i]
 		switch {
@@ -62,6 +62,10 @@ func (g *goal) judge(request *exec.Request, result *exec.Result) {
 				g.patience += len(g.hints)
 			}
 		default:
+			// A refusal that other goals have met is no sign of progress.
+			if addAll(shared, call.Trace, maxShared) > 0 {
+				g.patience = max(g.patience, patience)
+			}
 			if novelty := g.note(call); novelty > most {
 				furthest, most = i, novelty
 			}
@@ -75,9 +79,15 @@ func (g *goal) judge(request *exec.Request, result *exec.Result) {
 	if g.best == nil || remedyFor(errno) != otherResource || remedyFor(g.errno) == otherResource {
 		g.best, g.errno, g.hints, g.traced = p.Filter(func(i int) bool { return i == furthest || i < furthest && p.Calls[i].Meta != g.call }), errno, nil, false
 	}
-	if remedyFor(errno) != otherResource && g.programs < maxPrograms {
-		g.patience = max(g.patience, patience)
+}
+
+// wait sets the goal's next turn.
+func (g *goal) wait(spent time.Duration, lacksResource bool) {
+	cost := (spent + time.Millisecond).Seconds() / g.weight
+	if lacksResource || g.best != nil && remedyFor(g.errno) == otherResource {
+		cost *= 3
 	}
+	g.due, g.givenUp = g.due+cost, g.patience <= 0
 }
 
 func errnoOf(call *exec.CallResult) syscall.Errno {
@@ -92,13 +102,22 @@ func (g *goal) note(call *exec.CallResult) (novelty int) {
 	if errno := errnoOf(call); !slices.Contains(g.errnos, errno) {
 		g.errnos, novelty = append(g.errnos, errno), 5
 	}
-	for _, block := range call.Trace {
-		if !g.seen[block] && len(g.seen) < maxSeen {
-			g.seen[block] = true
-			novelty++
-		}
+	return novelty + addAll(g.seen, call.Trace, maxSeen)
+}
+
+func addAll(set map[uint64]bool, blocks []uint64, limit int) int {
+	before := len(set)
+	for i := 0; i < len(blocks) && len(set) < limit; i++ {
+		set[blocks[i]] = true
 	}
-	return novelty
+	return len(set) - before
+}
+
+func (g *goal) answer() string {
+	if g.errno == blocked {
+		return "a wait that never ended"
+	}
+	return ErrnoName(int(g.errno))
 }
 
 // Progress is how the planner has fared with a call.
@@ -132,7 +151,7 @@ func (p *Planner) Progress(call *prog.Syscall) Progress {
 			progress.Best = examples[0].Prog()
 		}
 	case g != nil && g.best != nil:
-		if progress.Best, progress.Errno = g.best, cmp.Or(unix.ErrnoName(g.errno), "a block that never ended"); g.patience <= 0 {
+		if progress.Best, progress.Errno = g.best, g.answer(); g.givenUp {
 			progress.Stuck = fmt.Sprintf("the planner gave up after %d programs, at %s: %s", g.programs, progress.Errno, diagnoses[remedyFor(g.errno)])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
 
@@ -16,6 +17,8 @@ type Example struct {
 	Calls []*prog.Syscall
 	// Succeeded is set if that call has, or most likely has, returned without an error.
 	Succeeded bool
+	// cut is set if calls have been dropped untested, which the success may have needed.
+	cut bool
 	// Prog returns nil if a stored program no longer parses.
 	Prog func() *prog.Prog
 }
@@ -24,16 +27,20 @@ func (e *Example) last() *prog.Syscall { return e.Calls[len(e.Calls)-1] }
 
 // cost orders examples: those that worked first, and then the shortest.
 func (e *Example) cost() int {
-	if e.Succeeded {
-		return len(e.Calls)
+	switch {
+	case !e.Succeeded:
+		return len(e.Calls) + 2*maxExampleCalls
+	case e.cut:
+		return len(e.Calls) + maxExampleCalls
 	}
-	return len(e.Calls) + prog.MaxCalls
+	return len(e.Calls)
 }
 
 // Index holds the best examples of each call, and which calls must come before which. It is safe
 // for concurrent use.
 type Index struct {
 	target *prog.Target
+	byFile map[string][]*prog.Syscall
 
 	mu       sync.RWMutex
 	examples map[*prog.Syscall][]*Example
@@ -51,8 +58,12 @@ const (
 
 // NewIndex returns an empty index.
 func NewIndex(target *prog.Target) *Index {
+	byFile := map[string][]*prog.Syscall{}
+	for _, call := range target.Syscalls {
+		byFile[call.File] = append(byFile[call.File], call)
+	}
 	return &Index{
-		target: target, examples: map[*prog.Syscall][]*Example{},
+		target: target, byFile: byFile, examples: map[*prog.Syscall][]*Example{},
 		makers: map[string][]*prog.Syscall{}, before: map[string]map[*prog.Syscall]int{},
 	}
 }
@@ -114,12 +125,12 @@ func (x *Index) addStep(step *prog.Syscall, callName string) {
 	x.before[callName][step]++
 }
 
-// addWorking takes a program whose last call has just succeeded.
-func (x *Index) addWorking(p *prog.Prog) {
-	if len(p.Calls) <= maxExampleCalls {
+// addWorking takes a program one of whose calls has just succeeded.
+func (x *Index) addWorking(whole *prog.Prog, call int, result *exec.Result) {
+	if p := whole.WayTo(call, func(i int) bool { return result.Calls[i].Succeeded() }); len(p.Calls) <= maxExampleCalls {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.add(&Example{Calls: p.Syscalls(), Succeeded: true, Prog: func() *prog.Prog { return p }})
+		x.add(&Example{Calls: p.Syscalls(), Succeeded: true, cut: len(p.Calls) <= call, Prog: func() *prog.Prog { return p }})
 	}
 }
 
@@ -165,7 +176,8 @@ func (x *Index) working(rnd *rand.Rand, calls []*prog.Syscall) *prog.Prog {
 	const draws = 8
 	for i := 0; i < draws && len(calls) > 0; i++ {
 		if examples := x.examplesOf(pick(rnd, calls)); len(examples) > 0 {
-			if e := pick(rnd, examples); e.Succeeded {
+			// The smaller of two draws leans to the best.
+			if e := examples[min(rnd.IntN(len(examples)), rnd.IntN(len(examples)))]; e.Succeeded {
 				return e.Prog()
 			}
 		}

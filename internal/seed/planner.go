@@ -1,6 +1,8 @@
 package seed
 
 import (
+	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -17,28 +19,38 @@ type Planner struct {
 	comparisons bool
 	// successes counts, by call ID, the times that a call has returned without an error.
 	successes []atomic.Uint32
+	observed  atomic.Uint64
+	// namers lists the calls that take a file's name.
+	namers []*prog.Syscall
 
 	mu    sync.Mutex
 	goals map[*prog.Syscall]*goal
-	// waiting holds the goals that have no program in flight and are not given up, in turn.
+	// waiting holds the goals that have no program in flight and are not given up.
 	waiting []*goal
 	flying  int
+	// seen holds the blocks that any goal's call has reached.
+	seen map[uint64]bool
 }
 
 // NewPlanner returns a planner for some of the generator's calls.
 func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, comparisons bool) *Planner {
 	p := &Planner{
 		Index: index, generator: generator, comparisons: comparisons,
-		successes: make([]atomic.Uint32, len(index.target.Syscalls)), goals: map[*prog.Syscall]*goal{},
+		successes: make([]atomic.Uint32, len(index.target.Syscalls)), goals: map[*prog.Syscall]*goal{}, seen: map[uint64]bool{},
+	}
+	kinds := map[string]float64{}
+	for _, call := range calls {
+		kinds[call.CallName]++
 	}
 	for _, call := range calls {
 		if !call.Attrs.NoGenerate {
-			p.goals[call] = &goal{call: call, seen: map[uint64]bool{}, patience: patience}
+			// Hundreds of ioctls must not crowd out one write, and a maker stands for all that wait for it.
+			weight := math.Sqrt(float64(1+p.unlocks(call)) / kinds[call.CallName])
+			p.goals[call] = &goal{call: call, weight: weight, seen: map[uint64]bool{}, patience: patience}
 			p.waiting = append(p.waiting, p.goals[call])
 		}
 	}
-	// Makers go first, since the rest wait for them.
-	slices.SortStableFunc(p.waiting, func(a, b *goal) int { return p.unlocks(b.call) - p.unlocks(a.call) })
+	p.namers = slices.DeleteFunc(slices.Clone(p.target.Syscalls), func(call *prog.Syscall) bool { return generator.Weight(call) == 0 || !p.target.NamesFiles(call) })
 	return p
 }
 
@@ -62,52 +74,70 @@ func (p *Planner) Observe(program *prog.Prog, result *exec.Result) {
 			continue
 		}
 		call := program.Calls[i].Meta
-		// Later successes are sampled ever more thinly, which keeps examples varied at little cost.
+		// Successes are sampled ever more thinly, which keeps examples varied at little cost.
 		count := p.successes[call.ID].Add(1)
-		if count == 1 || count&(count-1) == 0 && len(p.target.Makes(call)) > 0 {
-			p.addWorking(program.WithMakers(i).WithoutProps())
+		if isPowerOfTwo(uint64(count)) {
+			p.generator.Worked(program.Calls[i])
+			p.addWorking(program, i, result)
 		}
-		if count == 1 {
-			p.revive(call)
+		if count == 1 && len(p.target.Makes(call)) > 0 {
+			p.revive(func(g *goal) bool { return p.isScarceFeeder(call, g.call) })
 		}
+	}
+	// The corpus knows more by now.
+	if count := p.observed.Add(1); count >= firstRevival && isPowerOfTwo(count) {
+		p.revive(func(*goal) bool { return true })
 	}
 }
 
-// revive gives another chance to the goals that a call's first success may help.
-func (p *Planner) revive(call *prog.Syscall) {
+const firstRevival = 1 << 16
+
+func isPowerOfTwo(n uint64) bool { return n&(n-1) == 0 }
+
+// isScarceFeeder reports whether a call is one of few that make what another needs.
+func (p *Planner) isScarceFeeder(maker, taker *prog.Syscall) bool {
+	const few = 8
+	return slices.ContainsFunc(p.target.Needs(taker), func(need *prog.Resource) bool {
+		makers := p.makersOf(need.Name)
+		return len(makers) <= few && slices.Contains(makers, maker)
+	})
+}
+
+// revive renews the patience of some goals, even those given up.
+func (p *Planner) revive(wanted func(*goal) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, made := range p.target.Makes(call) {
-		for _, taker := range p.generator.Takers(made.Name) {
-			if g := p.goals[taker]; g != nil && g.patience <= 0 && len(p.makersOf(made.Name)) == 1 {
-				g.patience, p.waiting = patience, append(p.waiting, g)
-			}
+	for _, g := range p.goals {
+		if !wanted(g) {
+			continue
+		}
+		if g.patience = max(g.patience, patience); g.givenUp {
+			g.givenUp, p.waiting = false, append(p.waiting, g)
 		}
 	}
 }
 
-// Plan returns a program for the next goal, or nil if there is none just now.
+// Plan returns a program for the goal whose turn it is, or nil if there is none just now.
 func (p *Planner) Plan(rnd *rand.Rand) (*exec.Request, *prog.Syscall) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.waiting) > 0 {
-		g := p.waiting[0]
-		if p.waiting = p.waiting[1:]; p.solved(g.call) {
-			continue
-		}
-		request := p.attempt(rnd, g)
-		p.flying++
-		request.Done = func(result *exec.Result) {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if g.judge(request, result); g.patience > 0 {
-				p.waiting = append(p.waiting, g)
-			}
-			p.flying--
-		}
-		return request, g.call
+	if p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool { return p.solved(g.call) }); len(p.waiting) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	g := slices.MinFunc(p.waiting, func(a, b *goal) int { return cmp.Or(cmp.Compare(a.due, b.due), a.call.ID-b.call.ID) })
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *goal) bool { return other == g })
+	request := p.attempt(rnd, g)
+	p.flying++
+	request.Done = func(result *exec.Result) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		g.judge(request, result, p.seen)
+		if g.wait(result.Elapsed, p.Missing(g.call) != nil); !g.givenUp {
+			p.waiting = append(p.waiting, g)
+		}
+		p.flying--
+	}
+	return request, g.call
 }
 
 // Follow has the planner start from a program for each of its calls that is a goal.
@@ -130,5 +160,5 @@ func (p *Planner) Idle() bool {
 
 // Sketch returns a first program for a call, for a caller that will not learn how it fared.
 func (p *Planner) Sketch(rnd *rand.Rand, call *prog.Syscall) *prog.Prog {
-	return p.generator.Compose(rnd, p.resourcesFor(rnd, call), call)
+	return p.generator.Compose(rnd, call, append(p.resourcesFor(rnd, call), prog.Part{Tries: 1})...)
 }

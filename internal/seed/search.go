@@ -54,9 +54,9 @@ func (x *Index) Search(call *prog.Syscall, limit int) (found []Reference) {
 
 // siblings returns the other calls of a call's file that need the same resources.
 func (x *Index) siblings(call *prog.Syscall) []*prog.Syscall {
-	return slices.DeleteFunc(slices.Clone(x.target.Syscalls), func(other *prog.Syscall) bool {
-		needs := x.target.Needs(call)
-		return other == call || other.File != call.File || len(needs) == 0 && other.CallName != call.CallName || !slices.Equal(x.target.Needs(other), needs)
+	needs := x.target.Needs(call)
+	return slices.DeleteFunc(slices.Clone(x.byFile[call.File]), func(other *prog.Syscall) bool {
+		return other == call || len(needs) == 0 && other.CallName != call.CallName || !slices.Equal(x.target.Needs(other), needs)
 	})
 }
 

@@ -27,7 +27,7 @@ var diagnoses = [...]string{
 func remedyFor(errno syscall.Errno) remedy {
 	switch errno {
 	case syscall.EBADF, syscall.ENOTTY, syscall.ENOTSOCK, syscall.ENOTDIR, syscall.EISDIR, syscall.ESPIPE,
-		syscall.ENOPROTOOPT, syscall.EOPNOTSUPP, syscall.ENOSYS:
+		syscall.ENOPROTOOPT, syscall.EOPNOTSUPP, syscall.ENOSYS, syscall.EIO:
 		return otherResource
 	case syscall.ENOTCONN, syscall.EDESTADDRREQ, syscall.EPIPE, syscall.ENOENT, syscall.ESRCH, syscall.ECHILD, syscall.ENXIO,
 		syscall.EAGAIN, syscall.ENODATA, syscall.ENOMSG, syscall.EBADFD, syscall.EBUSY, syscall.ENOKEY, blocked:
@@ -47,8 +47,8 @@ func (p *Planner) attempt(rnd *rand.Rand, g *goal) *exec.Request {
 		tactic = remedy(rnd.IntN(len(diagnoses)))
 	}
 	switch {
-	case g.best == nil || tactic == otherResource || len(g.best.Calls) > prog.MaxCalls/2:
-		request.Prog = p.generator.Compose(rnd, p.setUpFor(rnd, g.call), slices.Repeat([]*prog.Syscall{g.call}, triesPerProgram)...)
+	case g.best == nil || tactic == otherResource || g.errno == syscall.ENOENT && rnd.IntN(3) > 0 || len(g.best.Calls) > prog.MaxCalls/2:
+		request.Prog = p.afresh(rnd, g.call)
 	case tactic == earlierStep:
 		request.Prog = p.generator.Precede(rnd, g.best, p.steps(rnd, g)...)
 	case len(g.hints) > 0:
@@ -61,30 +61,46 @@ func (p *Planner) attempt(rnd *rand.Rand, g *goal) *exec.Request {
 	return request
 }
 
+// afresh tries a call after each of a few different set-ups.
+func (p *Planner) afresh(rnd *rand.Rand, call *prog.Syscall) *prog.Prog {
+	const setUps = 3
+	var parts []prog.Part
+	for range setUps {
+		parts = append(append(parts, p.setUpFor(rnd, call)...), prog.Part{Tries: triesPerProgram / setUps})
+	}
+	return p.generator.Compose(rnd, call, parts...)
+}
+
 // setUpFor returns programs to run before a call. What made a call like it work is the best guess.
-func (p *Planner) setUpFor(rnd *rand.Rand, call *prog.Syscall) []*prog.Prog {
+func (p *Planner) setUpFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog.Part) {
 	var like []*prog.Syscall
 	switch needs := p.target.Needs(call); {
-	case rnd.IntN(2) == 0:
+	case rnd.IntN(3) == 0:
 	case len(needs) > 0 && rnd.IntN(2) == 0:
 		like = p.generator.Takers(pick(rnd, needs).Name)
 	default:
 		like = p.siblings(call)
 	}
 	if example := p.working(rnd, like); example != nil {
-		return []*prog.Prog{example}
+		parts = []prog.Part{{SetUp: example}}
+	} else {
+		parts = p.resourcesFor(rnd, call)
 	}
-	return p.resourcesFor(rnd, call)
+	// A file's name is a resource too, which the types do not say.
+	if p.target.NamesFiles(call) {
+		parts = append(parts, prog.Part{SetUp: p.working(rnd, p.namers)})
+	}
+	return parts
 }
 
 // resourcesFor returns, for each resource that a call needs, a program that has really made one.
 // The generator builds a chain from the types for any other.
-func (p *Planner) resourcesFor(rnd *rand.Rand, call *prog.Syscall) (parts []*prog.Prog) {
+func (p *Planner) resourcesFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog.Part) {
 	length := 0
 	// The first argument's resource is made last, so that it is the latest.
 	for _, need := range slices.Backward(p.target.Needs(call)) {
 		if example := p.working(rnd, p.makersOf(need.Name)); example != nil && length+len(example.Calls) <= prog.MaxCalls/2 {
-			parts, length = append(parts, example), length+len(example.Calls)
+			parts, length = append(parts, prog.Part{SetUp: example}), length+len(example.Calls)
 		}
 	}
 	return parts

@@ -73,6 +73,10 @@ func OutcomeOf(p *prog.Prog, result *exec.Result) Outcome {
 
 // ErrnoName returns an errno's name, or its number if it has none.
 func ErrnoName(errno int) string {
+	if errno == int(unix.EOPNOTSUPP) {
+		// The kernel's source never uses its other name, ENOTSUP.
+		return "EOPNOTSUPP"
+	}
 	return cmp.Or(unix.ErrnoName(unix.Errno(errno)), strconv.Itoa(errno))
 }
 
