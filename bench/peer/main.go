@@ -23,7 +23,8 @@ type options struct {
 	runs                     int
 	duration, trial          time.Duration
 	cores, stages            []string
-	replay                   string
+	attached                 time.Duration
+	setting, replay          string
 }
 
 func main() {
@@ -33,8 +34,10 @@ func main() {
 	flag.IntVar(&o.runs, "runs", 3, "runs of each fuzzer")
 	flag.DurationVar(&o.duration, "duration", 20*time.Minute, "length of a run")
 	flag.DurationVar(&o.trial, "trial", 3*time.Minute, "length of a trial of syz-manager's settings")
+	flag.DurationVar(&o.attached, "attached", 5*time.Minute, "length of syz-manager's run with 'longtail seed attach'")
+	flag.StringVar(&o.setting, "setting", "", "syz-manager's setting, such as procs4-slowdown10, in place of trials")
 	cores := flag.String("cores", "0,1", "the cores to use; each runs one fuzzer with its guest")
-	stages := flag.String("stages", "trials,syzkaller,longtail,judge-syzkaller,judge-longtail,rates,report", "the stages to go through")
+	stages := flag.String("stages", "trials,syzkaller,longtail,judge-syzkaller,judge-longtail,rates,attach,report", "the stages to go through")
 	flag.StringVar(&o.replay, "replay", "", "only carry out this replay; the benchmark uses it to start itself")
 	flag.Parse()
 	o.cores, o.stages = strings.Split(*cores, ","), strings.Split(*stages, ",")
@@ -76,7 +79,7 @@ func measure(ctx context.Context, o options) error {
 	if err := b.onCores(ctx, runs); err != nil {
 		return err
 	}
-	replays := slices.Concat(stage("judge-longtail", b.judgeJobs("longtail")...), stage("judge-syzkaller", b.judgeJobs("syzkaller")...), stage("rates", b.rateJobs()...))
+	replays := slices.Concat(stage("judge-longtail", b.judgeJobs("longtail")...), stage("judge-syzkaller", b.judgeJobs("syzkaller")...), stage("rates", b.rateJobs()...), stage("attach", b.attachedRun))
 	if err := b.onCores(ctx, replays); err != nil || !slices.Contains(o.stages, "report") {
 		return err
 	}

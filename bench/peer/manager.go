@@ -21,13 +21,17 @@ import (
 type setting struct {
 	procs, slowdown int
 	snapshot        bool
+	// http is the address of its pages. If it is set, longtail seeds the manager through them.
+	http string
 }
+
+const settingFormat = "procs%d-slowdown%d"
 
 func (s setting) String() string {
 	if s.snapshot {
 		return fmt.Sprint("snapshot-slowdown", s.slowdown)
 	}
-	return fmt.Sprintf("procs%d-slowdown%d", s.procs, s.slowdown)
+	return fmt.Sprintf(settingFormat, s.procs, s.slowdown)
 }
 
 // manager is a running syz-manager.
@@ -49,7 +53,7 @@ func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int
 		return strings.HasPrefix(option, "rdinit") || strings.Contains(option, "panic")
 	})
 	return map[string]any{
-		"target": "linux/amd64", "type": "qemu", "rpc": fmt.Sprint("127.0.0.1:", rpcPort), "http": "",
+		"target": "linux/amd64", "type": "qemu", "rpc": fmt.Sprint("127.0.0.1:", rpcPort), "http": s.http,
 		"workdir": filepath.Join(dir, "syzkaller"), "syzkaller": filepath.Join(dir, "checkout"), "kernel_obj": filepath.Dir(b.kernel.Image),
 		"image": b.image[0], "sshkey": b.image[1], "procs": s.procs, "snapshot": s.snapshot,
 		"sandbox": "none", "reproduce": false, "enable_syscalls": calls, "disable_syscalls": b.otherVariants(calls),
@@ -135,6 +139,14 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 	defer m.stop()
 	if !regexp.MustCompile(fmt.Sprintf(`\nsyscalls *: %d/`, len(b.calls))).MatchString(m.log()) {
 		return r, fmt.Errorf("syz-manager does not have the %d common calls; see %s", len(b.calls), m.logPath)
+	}
+	if s.http != "" {
+		seeder := pinned(ctx, core, b.longtail, "seed", "attach", "--manager", "http://"+s.http, "--descriptions", b.syzkaller, "--duration", duration.String())
+		seeder.Stdout = os.Stderr
+		if err := seeder.Start(); err != nil {
+			return r, err
+		}
+		defer func() { err = errors.Join(err, seeder.Wait()) }()
 	}
 	r.StartSeconds = time.Since(began).Seconds()
 	programsBefore, callsBefore, cpu, index := m.tap.programs.Load(), m.tap.calls.Load(), cpuUse{}, map[string]int{}

@@ -98,6 +98,10 @@ func (b *bench) listRates(w *strings.Builder) error {
 }
 
 func (b *bench) listTrials(w *strings.Builder) error {
+	best, err := b.bestSetting()
+	if fmt.Fprintf(w, "\nsyz-manager ran with %v. Both fuzzers had %d calls.\n", best, len(b.calls)); b.setting != "" {
+		return err
+	}
 	w.WriteString("\n| Trial of syz-manager | Executions a second | Programs kept |\n|---|---|---|\n")
 	for _, s := range settings {
 		switch r, err := load[run](b, "trial-"+s.String()); {
@@ -109,8 +113,6 @@ func (b *bench) listTrials(w *strings.Builder) error {
 			fmt.Fprintf(w, "| %v | %.1f | %d |\n", s, r.Execs/r.Seconds, len(r.Programs))
 		}
 	}
-	best, err := b.bestSetting()
-	fmt.Fprintf(w, "\nsyz-manager ran with %v. Both fuzzers had %d calls.\n", best, len(b.calls))
 	return err
 }
 
@@ -122,7 +124,7 @@ func (b *bench) report() error {
 	}
 	var w strings.Builder
 	compare(&w, ours, theirs)
-	if err := errors.Join(b.listRates(&w), b.listTrials(&w)); err != nil {
+	if err := errors.Join(b.listRates(&w), b.listAttached(&w, theirs), b.listTrials(&w)); err != nil {
 		return err
 	}
 	fmt.Print(w.String())

@@ -1,6 +1,9 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 var settings = []setting{
 	{procs: 2, slowdown: 1}, {procs: 2, slowdown: 10}, {procs: 1, slowdown: 1}, {procs: 4, slowdown: 1}, {procs: 4, slowdown: 10},
@@ -8,6 +11,9 @@ var settings = []setting{
 }
 
 func (b *bench) trials() (jobs []job) {
+	if b.setting != "" {
+		return nil
+	}
 	for _, s := range settings {
 		jobs = append(jobs, func(ctx context.Context, core string) error {
 			_, err := kept(b, "trial-"+s.String(), func(dir string) (run, error) {
@@ -25,6 +31,10 @@ func (b *bench) trials() (jobs []job) {
 
 // bestSetting returns the setting with the most executions in its trial.
 func (b *bench) bestSetting() (best setting, err error) {
+	if b.setting != "" {
+		_, err = fmt.Sscanf(b.setting, settingFormat, &best.procs, &best.slowdown)
+		return best, err
+	}
 	var most float64
 	for _, s := range settings {
 		r, err := load[run](b, "trial-"+s.String())

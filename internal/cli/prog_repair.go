@@ -99,6 +99,7 @@ func (f repairFlags) repair(target *prog.Target, d draft) repairResult {
 		result.Error = oneLine(err)
 		return result
 	}
+	// A valid program keeps its own text, comments and all.
 	if result.Valid, result.Text, result.Calls = true, repaired.Text, repaired.Prog.CallNames(); f.names {
 		result.Text = repaired.Prog.NamedText()
 	}

@@ -83,7 +83,6 @@ func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal 
 	e, call := &entry{program, signal.Call}, calls[signal.Call]
 	stats := &f.calls[call.ID].CallStats
 	stats.Covered, stats.Inputs, stats.Coverage = true, stats.Inputs+1, stats.Coverage+len(signal.Edges)
-	f.generator.Learn(calls)
 	a := f.areaOf[call.File]
 	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth(signal, len(calls))})
 	if f.cfg.Features.Comparisons {

@@ -20,20 +20,17 @@ type Generator struct {
 	weights []atomic.Uint64
 
 	mu sync.RWMutex
-	// followers holds, by call ID, the calls that have come after it in a kept program.
-	followers [][]*Syscall
 	// worked holds, by union or by the name of a set of strings, the choices of calls that succeeded.
-	worked  map[any][]Arg
-	learned map[[2]int]bool
+	worked map[any][]Arg
 }
 
 // NewGenerator returns a generator for the enabled calls. Globs gives the paths that each glob
 // pattern matches in the guest.
 func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Generator, error) {
 	g := &Generator{
-		target: t, globs: globs, worked: map[any][]Arg{}, learned: map[[2]int]bool{},
+		target: t, globs: globs, worked: map[any][]Arg{},
 		makers: map[string][]*Syscall{}, takers: map[string][]*Syscall{}, byFile: map[string][]*Syscall{},
-		weights: make([]atomic.Uint64, len(t.Syscalls)), followers: make([][]*Syscall, len(t.Syscalls)),
+		weights: make([]atomic.Uint64, len(t.Syscalls)),
 	}
 	for _, call := range enabled {
 		if call.Attrs.Disabled || call.Attrs.NoGenerate {
@@ -67,19 +64,6 @@ func (g *Generator) Weight(call *Syscall) float64 {
 	return math.Float64frombits(g.weights[call.ID].Load())
 }
 
-// Learn notes which calls go together in a minimised program, where each is there for a reason.
-func (g *Generator) Learn(calls []*Syscall) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for i, first := range calls {
-		for _, second := range calls[i+1:] {
-			if pair := [2]int{first.ID, second.ID}; !g.learned[pair] && g.Weight(second) > 0 {
-				g.learned[pair], g.followers[first.ID] = true, append(g.followers[first.ID], second)
-			}
-		}
-	}
-}
-
 func pick[T any](rnd *rand.Rand, items []T) T { return items[rnd.IntN(len(items))] }
 
 // Past this many refusals, the weights of all that is on offer must be near 0.
@@ -104,12 +88,8 @@ func (b *builder) nextCall() *Syscall {
 		switch roll := b.rnd.IntN(100); {
 		case len(b.calls) == 0 || roll < 8:
 			return b.Generator.calls
-		case roll < 70 && len(b.sources) > 0:
+		case roll < 80 && len(b.sources) > 0:
 			return b.takersOf(b.recentSource())
-		case roll < 85:
-			b.mu.RLock()
-			defer b.mu.RUnlock()
-			return b.followers[pick(b.rnd, b.calls).Meta.ID]
 		}
 		return b.byFile[pick(b.rnd, b.calls).Meta.File]
 	})

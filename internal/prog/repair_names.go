@@ -87,15 +87,15 @@ func (r *textReader) fitOfCall(call *Syscall, items []*value) float64 {
 
 func absolutePath(items []*value) string {
 	for _, v := range items {
-		if text := textOf(v); strings.HasPrefix(text, "/") {
+		if text := stringOf(v); strings.HasPrefix(text, "/") {
 			return text
 		}
 	}
 	return ""
 }
 
-// textOf returns the string that a value is or points at, without its NULs.
-func textOf(v *value) string {
+// stringOf returns the string that a value is or points at, without its NULs.
+func stringOf(v *value) string {
 	if v.form == formPointer && len(v.items) == 1 {
 		v = v.items[0]
 	}

@@ -11,7 +11,7 @@ func (r *textReader) fit(typ Type, v *value) int {
 	switch {
 	case v.form == formNil || v.form == formAuto:
 		return 1
-	case lists(typ, textOf(v)) && textOf(v) != "":
+	case lists(typ, stringOf(v)) && stringOf(v) != "":
 		return 12
 	case v.form == formVariable:
 		return r.fitOfVariable(typ, v)

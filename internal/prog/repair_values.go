@@ -126,7 +126,7 @@ func (r *textReader) adaptBuffer(t *BufferType, dir Dir, v *value) {
 		r.fix("cut a buffer to %d bytes", maxRepairedBuffer)
 		v.size = maxRepairedBuffer
 	}
-	text := textOf(v)
+	text := stringOf(v)
 	switch {
 	case dir == DirOut || !t.isText():
 	case t.Kind == BufferFilename && escapes(text):

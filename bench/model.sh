@@ -1,0 +1,23 @@
+#!/bin/bash
+# Asks a model for the same calls with and without retrieval and the grammar, and prints how its
+# answers fared. WORKDIR holds the corpus to retrieve from. Usage: bench/model.sh URL WORKDIR [CALLS]
+set -euo pipefail
+longtail=$(dirname "$0")/../bin/longtail
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+cp "$2"/longtail.db* "$scratch"
+calls=$("$longtail" calls --rare --json "$scratch" | jq -r --argjson n "${3:-10}" 'map(select(.succeeded == 0).name)[:$n] | join(",")')
+
+for grammar in true false; do
+	for examples in 3 0; do
+		rm -f "$scratch/llm.jsonl"
+		"$longtail" seed generate --accel tcg --workdir "$scratch" --calls "$calls" --log-level error \
+			--llm-url "$1" --llm-grammar="$grammar" --llm-examples "$examples" >/dev/null
+		jq -sc --argjson grammar "$grammar" --argjson examples "$examples" '
+			def count(f): map(select(f)) | length;
+			map(select(.outcome)) | {$grammar, $examples, answers: length,
+				valid_as_written: count(.outcome.valid_as_written), valid_after_repair: count(.outcome.text != ""),
+				succeeded: count(.call as $call | any(.outcome.verdict.calls[]?; .name == $call and .result == "ok")),
+				tokens: map(.tokens) | add}' "$scratch/llm.jsonl"
+	done
+done
