@@ -43,7 +43,10 @@ func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err e
 	if err := errors.Join(err, cmd.Start()); err != nil {
 		return r, err
 	}
-	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "fuzzing"); {
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if strings.Contains(lines.Text(), "fuzzing") {
+			break
+		}
 	}
 	r.StartSeconds = time.Since(began).Seconds()
 	go io.Copy(io.Discard, log) //nolint:errcheck // it ends with the process

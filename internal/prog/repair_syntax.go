@@ -80,9 +80,10 @@ func (s *lineScanner) skipItem() bool {
 func (s *lineScanner) looseQuote() string {
 	rest := s.text[s.at:]
 	for i := 1; i < len(rest); i++ {
-		if rest[i] == '\\' {
+		switch rest[i] {
+		case '\\':
 			i++
-		} else if rest[i] == rest[0] {
+		case rest[0]:
 			return rest[:i+1]
 		}
 	}

@@ -56,8 +56,8 @@ const (
 )
 
 type rootPage struct {
-	heartbeat, activity, procsReady, features uint32
-	directory                                 [directoryPages]uint32
+	heartbeat, activity, _, features uint32
+	directory                        [directoryPages]uint32
 }
 
 type callRecord struct {
