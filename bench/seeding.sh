@@ -30,6 +30,7 @@ done
 
 for run in {off,plan}-{1,2,3}; do
 	"$longtail" calls --json "$out/$run" | jq -c --arg run "$run" --slurpfile rare "$out/rare.json" --slurpfile summary "$out/$run.json" '
-		($rare[0] | INDEX(.name)) as $set | {$run, rare: ($set | length), rare_succeeded: map(select(.succeeded > 0 and $set[.name])) | length}
+		def among($set): map(select($set[.name])) | {calls: ($set | length), succeeded: map(select(.succeeded > 0)) | length, covered: map(select(.programs > 0)) | length};
+		{$run, rare: among($rare[0] | INDEX(.name)), failing: among($rare[0] | map(select(.succeeded == 0)) | INDEX(.name))}
 		+ ($summary[0] | {calls_succeeded, calls_covered, coverage, execs})'
 done

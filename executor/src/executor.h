@@ -75,6 +75,8 @@ struct proc {
 	uint64_t network_changed_us, network_renewal_us;
 	// Set once the request's program has run to its end.
 	bool ran;
+	// Set once the worker may be under a seccomp filter, which can stop the executor's own calls.
+	_Atomic bool filtered;
 	struct thread threads[MAX_THREADS];
 };
 

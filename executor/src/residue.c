@@ -167,6 +167,8 @@ void note_residue(long number, const uint64_t args[6], long result)
 {
 	static _Atomic unsigned aio_contexts;
 	note_descriptors(number, result);
+	if (number == SYS_seccomp || (number == SYS_prctl && args[0] == PR_SET_SECCOMP))
+		proc->filtered = true;
 	switch (number) {
 	case SYS_io_setup:
 		proc->residue |= ++aio_contexts > MAX_AIO_CONTEXTS ? RESIDUE_PROCESS : 0;

@@ -16,6 +16,8 @@ enum {
 	UNINTERRUPTIBLE_PATIENCE_MS = 100,
 	NAP_US = 500,
 	IDLE_NAP_US = 5000,
+	// Between calls, a worker sleeps only for a nap or two at a time.
+	STUCK_NAPS = 20,
 };
 
 struct thread *parked_thread(void)
@@ -71,6 +73,18 @@ static void pass_on(uint32_t baton, unsigned holder)
 	}
 }
 
+// A filter can kill or block a thread between calls, while the parked ones keep the worker alive.
+static void end_stuck_worker(void)
+{
+	static unsigned naps;
+	bool stuck = proc->filtered;
+	for (unsigned i = 0; stuck && i < MAX_THREADS; i++)
+		stuck = proc->threads[i].state != THREAD_BUSY || !strchr("RD", scheduler_state(i));
+	naps = stuck ? naps + 1 : 0;
+	if (naps == STUCK_NAPS && request_is_open())
+		kill(proc->threads[0].tid, SIGKILL);
+}
+
 static void *watch(void *ready)
 {
 	// Workers must not inherit its descriptors, and the supervisor changes mount namespace.
@@ -82,6 +96,7 @@ static void *watch(void *ready)
 	for (;;) {
 		uint32_t baton = proc->baton;
 		if (!baton) {
+			end_stuck_worker();
 			sleep_us(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
 			continue;
 		}

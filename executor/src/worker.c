@@ -229,6 +229,7 @@ pid_t start_worker(void)
 	threads_born = 1;
 	running = draining = false;
 	proc->baton = 0;
+	proc->filtered = false;
 	for (unsigned i = 0; i < MAX_THREADS; i++) {
 		proc->threads[i].state = i ? THREAD_UNBORN : THREAD_BUSY;
 		proc->threads[i].trace.record_words = 0;

@@ -157,7 +157,7 @@ func (p *prober) lackOfFile(call *prog.Syscall) (reason string) {
 	return reason
 }
 
-func (p *prober) lackOfProtocol(call *prog.Syscall) string {
+func (p *prober) lackOfProtocol(call *prog.Syscall) (reason string) {
 	fixed := func(i int) bool {
 		if i >= len(call.Args) {
 			return false
@@ -168,15 +168,24 @@ func (p *prober) lackOfProtocol(call *prog.Syscall) string {
 	if !fixed(0) {
 		return ""
 	}
-	trial := p.target.DefaultProg(call)
+	trials, whole := []*prog.Prog{p.target.DefaultProg(call)}, fixed(1) && fixed(2)
 	if len(call.Args) > 1 {
 		if types, ok := call.Args[1].Type.(*prog.FlagsType); ok {
-			trial.Calls[0].Args[1].Val = types.Values[0]
+			trials, whole = nil, fixed(2)
+			for i, value := range types.Values {
+				trials = append(trials, p.target.DefaultProg(call))
+				trials[i].Calls[0].Args[1].Val = value
+			}
 		}
 	}
-	errno := p.try(trial)
-	if errno == syscall.EAFNOSUPPORT || fixed(1) && fixed(2) && (errno == syscall.EPROTONOSUPPORT || errno == syscall.ESOCKTNOSUPPORT) {
-		return fmt.Sprintf("the kernel cannot make this socket: %v", errno)
+	for _, trial := range trials {
+		errno := p.try(trial)
+		if reason = fmt.Sprintf("the kernel cannot make this socket: %v", errno); errno == syscall.EAFNOSUPPORT {
+			break
+		}
+		if !whole || errno != syscall.EPROTONOSUPPORT && errno != syscall.ESOCKTNOSUPPORT {
+			return ""
+		}
 	}
-	return ""
+	return reason
 }

@@ -93,7 +93,10 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 			if result.Text != "" {
 				err = errors.Join(err, exchange.Write(f.out, exchange.FormatDir, []string{result.Text}))
 			}
-			if err := errors.Join(err, a.result(result, result.print)); err != nil {
+			if err == nil {
+				err = a.result(result, result.print)
+			}
+			if err != nil {
 				return err
 			}
 		}

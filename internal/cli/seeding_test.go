@@ -182,7 +182,9 @@ func TestARealModelWritesSeeds(t *testing.T) {
 	}
 	testenv.Kernel(t, false)
 	port, _ := vm.FreePort()
-	llama, url := exec.CommandContext(t.Context(), server, "-m", model, "--host", "127.0.0.1", "--port", fmt.Sprint(port), "-c", "8192", "-np", "1"), fmt.Sprint("http://127.0.0.1:", port)
+	url := fmt.Sprint("http://127.0.0.1:", port)
+	// Its threads spin while they wait for each other, which takes for ever on a core shared with a guest.
+	llama := exec.CommandContext(t.Context(), server, "-m", model, "--host", "127.0.0.1", "--port", fmt.Sprint(port), "-c", "8192", "-np", "1", "-t", "1")
 	if err := llama.Start(); err != nil {
 		t.Fatal(err)
 	}

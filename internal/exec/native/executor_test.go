@@ -123,6 +123,12 @@ func TestGuest(t *testing.T) {
 			t.Error(result.Status, outcomes(result))
 		}
 	})
+	t.Run("a filter that kills one thread is no timeout", func(t *testing.T) {
+		const killThread = "seccomp$filter(AUTO, 0, &AUTO={AUTO, &AUTO={[], {6, 0, 0}}})"
+		if result := run(t, "pause()\n"+killThread+"\ngetpid()", exec.CollectCoverage); result.Status != exec.Died {
+			t.Error(result.Status, outcomes(result))
+		}
+	})
 	t.Run("a program that never ends", func(t *testing.T) {
 		if result := run(t, `getrandom(&AUTO=""/0x100000, AUTO, 0) (rerun: 100000)`, exec.CollectNothing); result.Status != exec.TimedOut {
 			t.Error(result.Status)

@@ -57,7 +57,7 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 	}
 	references := w.Planner.Search(job.Call, w.Client.cfg.Examples)
 	opening := []message{{"system", instructions}, {"user", w.prompt(job, references)}}
-	messages, grammar := opening, grammarFor(w.helpers(job, references), job.Call)
+	messages, grammar := opening, grammarFor(w.Target, w.helpers(job, references), job.Call)
 	for range attemptsPerJob {
 		e := &exchange{Call: job.Call.Name, Messages: messages}
 		if err := w.Client.ask(ctx, e, grammar); err != nil {
