@@ -131,9 +131,16 @@ const raceReruns = 32
 
 // race follows the last call built, which is first, with a rival that runs beside it.
 func (b *builder) race(first *Call) {
-	if b.oneIn(2) {
+	// What set a resource up is the likeliest to pull it away from under a call that uses it.
+	setUps := slices.DeleteFunc(slices.Clone(b.calls), func(c *Call) bool {
+		return c == first || !slices.ContainsFunc(c.Uses(), func(source *Arg) bool { return slices.Contains(first.Uses(), source) })
+	})
+	switch {
+	case len(setUps) > 0 && b.oneIn(2):
+		b.calls = append(b.calls, new(cloner).call(setUps[b.rnd.IntN(len(setUps))]))
+	case b.oneIn(2):
 		b.repeat(first)
-	} else {
+	default:
 		b.call(b.nextCall())
 	}
 	// The rival's makers, if it has any, must not wait for the race.
