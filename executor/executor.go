@@ -1,4 +1,4 @@
-// Package executor holds the C source of the program that runs inside guests.
+// Package executor holds the C source of the program that runs inside guests, and of what C reproducers take from it.
 package executor
 
 import (
@@ -6,7 +6,7 @@ import (
 	"io/fs"
 )
 
-//go:embed src
+//go:embed src standalone.h
 var files embed.FS
 
 // Source returns the .c and .h files.

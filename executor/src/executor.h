@@ -12,8 +12,10 @@
 #define DATA_AREA ((uint8_t *)0x200000000000)
 #define DATA_AREA_BYTES (16UL << 20)
 
-// Programs get descriptors below this; the executor keeps its own from here up.
-enum { PROGRAM_FDS = 200, NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_TRACE_FD };
+// Programs get descriptors below this.
+enum { PROGRAM_FDS = 200 };
+// The executor keeps its own from there up.
+enum { NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_TRACE_FD };
 
 // What a program has left behind.
 enum residue {
@@ -126,6 +128,7 @@ void trace_end_call(struct call_result *result);
 void sandbox_enter(void);
 void sandbox_renew(uint32_t residue);
 void sandbox_confine_worker(void);
+void network_create(void);
 void network_renew(void);
 void network_watch(void);
 bool network_is_fit(uint32_t request_flags);
@@ -167,7 +170,20 @@ void program_begin(const uint8_t *data, size_t size);
 bool program_next_call(unsigned thread, struct call *call);
 void program_keep_results(unsigned thread, const struct call *call, long result);
 
-// stock.c
+// values.c
+void store_text(uint8_t *to, unsigned size, unsigned base, uint64_t value);
+uint64_t in_byte_order(uint64_t value, unsigned size, bool big_endian);
+void store_bits(uint8_t *to, unsigned size, bool big_endian, unsigned offset, unsigned length, uint64_t value);
+uint64_t sum_words(const uint8_t *bytes, uint64_t size);
+uint16_t checksum_of(uint64_t sum);
+
+// fault.c
+void allow_faults(void);
+long arm_fault(uint64_t nth);
+bool disarm_fault(long fd);
+
+// stock.c and reproducer.c
+_Noreturn void reproducer_run(void);
 void stock_switch_root(int executor);
 _Noreturn void stock_run(void);
 

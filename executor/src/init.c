@@ -73,14 +73,6 @@ static void prepare_machine(void)
 	    {"/proc/sys/kernel/panic_on_rcu_stall", "1"},
 	    {"/proc/sys/kernel/softlockup_panic", "1"},
 	    {"/proc/sys/kernel/seccomp/actions_logged", "\n"},
-	    {"/sys/kernel/debug/failslab/ignore-gfp-wait", "N"},
-	    {"/sys/kernel/debug/failslab/verbose", "0"},
-	    {"/sys/kernel/debug/fail_page_alloc/ignore-gfp-wait", "N"},
-	    {"/sys/kernel/debug/fail_page_alloc/ignore-gfp-highmem", "N"},
-	    {"/sys/kernel/debug/fail_page_alloc/min-order", "0"},
-	    {"/sys/kernel/debug/fail_page_alloc/verbose", "0"},
-	    {"/sys/kernel/debug/fail_usercopy/verbose", "0"},
-	    {"/sys/kernel/debug/fail_futex/ignore-private", "N"},
 	};
 	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++)
 		write_file(settings[i][0], settings[i][1]);
@@ -115,6 +107,9 @@ int main(void)
 		stock_switch_root(stock_executor);
 	prepare_machine();
 	seed_random_pool();
+	if (!access("/reproducer", X_OK))
+		reproducer_run();
+	allow_faults();
 	if (stock_executor >= 0)
 		stock_run();
 	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);

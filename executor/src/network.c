@@ -61,9 +61,8 @@ static void configure_devices(void)
 	close(fd6);
 }
 
-void network_renew(void)
+void network_create(void)
 {
-	uint64_t began_us = now_us();
 	unshare(CLONE_NEWNET);
 	// A closed connection must not keep its port from the next program.
 	write_file("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
@@ -71,6 +70,12 @@ void network_renew(void)
 	write_file("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
 	create_dummy();
 	configure_devices();
+}
+
+void network_renew(void)
+{
+	uint64_t began_us = now_us();
+	network_create();
 	network_watch();
 	proc->network_renewal_us = now_us() - began_us;
 }

@@ -58,11 +58,6 @@ static struct scalar read_scalar(uint64_t kind)
 	return scalar;
 }
 
-static uint64_t in_byte_order(const struct scalar *scalar, uint64_t value)
-{
-	return scalar->format == FORMAT_BIG_ENDIAN ? __builtin_bswap64(value) >> (64 - 8 * scalar->size) : value;
-}
-
 // One access to the program's memory, which may fault.
 struct access {
 	uint8_t *address;
@@ -71,32 +66,19 @@ struct access {
 	uint64_t size;
 };
 
-static void store_text(uint8_t *to, const struct scalar *scalar)
-{
-	unsigned base = scalar->format == FORMAT_DECIMAL ? 10 : scalar->format == FORMAT_HEX ? 16 : 8;
-	uint64_t value = scalar->value;
-	for (int i = scalar->size - 1; i >= 0; i--, value /= base)
-		to[i] = "0123456789abcdef"[value % base];
-	if (base == 16)
-		to[1] = 'x';
-}
-
 static void store_scalar(void *context)
 {
 	const struct access *access = context;
 	const struct scalar *scalar = &access->scalar;
+	bool big_endian = scalar->format == FORMAT_BIG_ENDIAN;
 	if (scalar->format > FORMAT_BIG_ENDIAN) {
-		store_text(access->address, scalar);
-		return;
+		store_text(access->address, scalar->size, scalar->format == FORMAT_DECIMAL ? 10 : scalar->format == FORMAT_HEX ? 16 : 8, scalar->value);
+	} else if (scalar->bit_length) {
+		store_bits(access->address, scalar->size, big_endian, scalar->bit_offset, scalar->bit_length, scalar->value);
+	} else {
+		uint64_t value = in_byte_order(scalar->value, scalar->size, big_endian);
+		memcpy(access->address, &value, scalar->size);
 	}
-	uint64_t value = scalar->value;
-	if (scalar->bit_length) {
-		uint64_t unit = 0, mask = (~0ULL >> (64 - scalar->bit_length)) << scalar->bit_offset;
-		memcpy(&unit, access->address, scalar->size);
-		value = (in_byte_order(scalar, unit) & ~mask) | (value << scalar->bit_offset & mask);
-	}
-	value = in_byte_order(scalar, value);
-	memcpy(access->address, &value, scalar->size);
 }
 
 static void store_bytes(void *context)
@@ -109,8 +91,7 @@ static void store_bytes(void *context)
 static void add_words(void *context)
 {
 	struct access *access = context;
-	for (uint64_t i = 0; i < access->size; i++)
-		access->scalar.value += access->bytes[i] << (i % 2 * 8);
+	access->scalar.value += sum_words(access->bytes, access->size);
 }
 
 static struct scalar read_checksum(unsigned thread)
@@ -123,9 +104,7 @@ static struct scalar read_checksum(unsigned thread)
 		sum.size = next();
 		guarded(thread, add_words, &sum);
 	}
-	while (sum.scalar.value >> 16)
-		sum.scalar.value = (sum.scalar.value & 0xffff) + (sum.scalar.value >> 16);
-	sum.scalar.value = ~sum.scalar.value;
+	sum.scalar.value = checksum_of(sum.scalar.value);
 	return sum.scalar;
 }
 
@@ -162,7 +141,7 @@ static void read_call(uint64_t word, struct call *call)
 	for (uint64_t i = 0, count = next(); i < count && cursor < end; i++) {
 		struct scalar scalar = read_scalar(next());
 		if (i < 6)
-			call->args[i] = in_byte_order(&scalar, scalar.value);
+			call->args[i] = in_byte_order(scalar.value, scalar.size, scalar.format == FORMAT_BIG_ENDIAN);
 	}
 	call->outputs = cursor;
 }

@@ -22,6 +22,8 @@ import (
 	"longtail/internal/fuzz"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
+	"longtail/internal/repro"
+	"longtail/internal/repro/queue"
 	"longtail/internal/timeouts"
 )
 
@@ -48,6 +50,8 @@ type Config struct {
 	Task Task
 	// CrashDir, if set, is the workdir in which crashes are saved.
 	CrashDir string
+	// ReproShare is the percentage of the guests, and of their time, that may go to reproducing crashes.
+	ReproShare int
 }
 
 // Task is work that begins with the fuzzing. Its error ends the run.
@@ -55,17 +59,20 @@ type Task func(context.Context, *Campaign) error
 
 // Campaign is a workdir that this process has claimed, and the run in it.
 type Campaign struct {
-	cfg      Config
-	store    *corpus.Store
-	crashes  *crash.Store
-	timeouts *timeouts.Store
-	unlock   func()
+	cfg             Config
+	store           *corpus.Store
+	crashes, losses *crash.Store
+	queue           queue.Queue
+	timeouts        *timeouts.Store
+	unlock          func()
 
 	// probes holds the trials that come before fuzzing.
 	probes exec.Queue
 	// started is set once fuzzing begins, and never changes after.
-	started atomic.Pointer[progress]
-	earlier savedRun
+	started    atomic.Pointer[progress]
+	earlier    savedRun
+	repros     reproState
+	describers sync.WaitGroup
 
 	up, restarts, titles atomic.Int64
 	verdicts             [len(verdictStates)]atomic.Int64
@@ -91,7 +98,8 @@ func Open(workdir string) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Campaign{crashes: crash.NewStore(workdir), timeouts: timeouts.NewStore(workdir), unlock: unlock}
+	c := &Campaign{timeouts: timeouts.NewStore(workdir), unlock: unlock, repros: reproState{progress: map[int]repro.Progress{}}}
+	c.keepCrashesIn(workdir)
 	if c.store, err = corpus.Open(workdir); err != nil {
 		unlock()
 		return nil, err
@@ -102,6 +110,10 @@ func Open(workdir string) (*Campaign, error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
+}
+
+func (c *Campaign) keepCrashesIn(workdir string) {
+	c.crashes, c.losses, c.queue = crash.NewStore(workdir), crash.NewLossStore(workdir), queue.Of(workdir)
 }
 
 // Import adds programs to the corpus, to be tried when the run starts, and counts the new ones.
@@ -121,8 +133,12 @@ const saveInterval = 5 * time.Second
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
 func (c *Campaign) Run(parent context.Context, cfg Config) error {
 	if c.cfg = cfg; cfg.CrashDir != "" {
-		c.crashes = crash.NewStore(cfg.CrashDir)
+		c.keepCrashesIn(cfg.CrashDir)
+	} else if c.titles.Load() > 0 {
+		_ = c.queue.ReleaseAll(fuzzWorker)
+		c.syncQueue()
 	}
+	defer c.describers.Wait()
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	guests, first, err := launch(ctx, cfg.Guest, cfg.Log)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +15,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
+	"longtail/internal/kernel"
 	"longtail/internal/vm"
 )
 
@@ -25,6 +28,12 @@ type GuestConfig struct {
 	NoCover bool
 	// Stock is nil for the native executor.
 	Stock *Stock
+
+	Filter crash.Filter
+	// Vmlinux and Source say where the kernel's symbols and source are, if not where it was built.
+	Vmlinux, Source string
+	// Setup is saved with each crash.
+	Setup map[string]string
 }
 
 // Stock says how to run syzkaller's executor: on Hosts if there are any, else in guests.
@@ -51,7 +60,10 @@ func (c GuestConfig) DefaultVMs() int {
 // launcher starts executors of one kind.
 type launcher struct {
 	GuestConfig
-	usage native.Usage
+	log *slog.Logger
+	// symbols gives nil without a vmlinux.
+	symbols func() *kernel.Symbols
+	usage   native.Usage
 	// profile is set by the first stock executor, before any other starts.
 	profile *flatrpc.Profile
 	// snapshot is set by the first native executor, likewise. Without it, every guest boots.
@@ -60,8 +72,12 @@ type launcher struct {
 
 // launch starts a first executor, which settles the accelerator and shows that the kernel works.
 func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, exec.Executor, error) {
-	l := &launcher{GuestConfig: cfg}
-	if l.Alarm = crash.Starts; cfg.OnHosts() {
+	l := &launcher{GuestConfig: cfg, log: log}
+	if l.symbols = sync.OnceValue(l.readSymbols); len(cfg.Filter.Ignores) > 0 {
+		// The kernel must outlive a report that is ignored. Any other still ends its guest.
+		l.Cmdline = slices.Concat([]string{"panic_on_warn=0", "kasan.fault=report", "kasan_multi_shot"}, l.Cmdline)
+	}
+	if l.Alarm = cfg.Filter.Starts; cfg.OnHosts() {
 		log.Info("connecting", "machine", cfg.Stock.Hosts[0].Address)
 		executor, err := l.boot(ctx, 0)
 		return l, executor, err

@@ -1,10 +1,13 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"longtail/internal/crash"
 	"longtail/internal/exec"
+	"longtail/internal/repro"
 )
 
 // One failed boot can be bad luck. This many in a row will not mend by themselves.
@@ -14,13 +17,19 @@ const maxFailedStarts = 3
 func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, index int, executor exec.Executor) {
 	for failures := 0; executor != nil || ctx.Err() == nil; executor = nil {
 		var err error
+		if executor == nil && c.mayReproduce(index) && c.reproductionIsDue() {
+			if err := c.reproduceNext(ctx, guests, index); err != nil {
+				stop(err)
+			}
+			continue
+		}
 		if executor == nil {
 			executor, err = guests.boot(ctx, index)
 		}
 		switch {
 		case err == nil:
 			failures = 0
-			if err := c.serve(ctx, executor); err != nil {
+			if err := c.serve(ctx, guests, index, executor); err != nil {
 				stop(err)
 			}
 		case ctx.Err() != nil:
@@ -53,7 +62,10 @@ func (s *guestSource) Next() *exec.Request {
 	return s.watch(s.fuzzer.Next())
 }
 
-func (c *Campaign) serve(ctx context.Context, executor exec.Executor) error {
+// serve fuzzes in one guest until it goes down, or is wanted for reproducing.
+func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, executor exec.Executor) error {
+	ctx, stop := c.untilReproduction(ctx, index)
+	defer stop()
 	c.up.Add(1)
 	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor})
 	c.up.Add(-1)
@@ -61,27 +73,63 @@ func (c *Campaign) serve(ctx context.Context, executor exec.Executor) error {
 		return err
 	}
 	c.restarts.Add(1)
-	report := reportOf(loss)
-	saved, err := c.crashes.Add(report, logOf(loss), c.fuzzed())
+	report := guests.diagnose(loss)
+	saved, err := c.record(guests, report, loss)
 	if err != nil {
 		return err
-	}
-	if saved.Count == 1 {
-		c.titles.Add(1)
-		c.cfg.Log.Warn("new crash", "title", saved.Title, "dir", saved.Dir)
-	} else {
-		c.cfg.Log.Info("known crash", "title", saved.Title, "count", saved.Count)
 	}
 	run := c.started.Load()
 	if run == nil {
 		if c.fruitless.Add(1) >= int64(maxFailedStarts*c.cfg.VMs) {
-			return fmt.Errorf("guests keep going down before fuzzing can start, last with %q; see %s", saved.Title, saved.Dir)
+			return fmt.Errorf("guests keep going down before fuzzing can start, last with %q; see %s", report.Title, cmp.Or(saved.Dir, "the config's suppressions"))
 		}
 		return nil
 	}
-	for _, call := range suspects(loss, report) {
+	calls := suspects(loss, report)
+	// The stock executor does not say which call was running, but a reproducer ends with it.
+	if len(calls) == 0 && saved.Reproduced {
+		if r, _, err := repro.Read(c.cfg.Target, saved.Read(crash.ReproFile)); err == nil {
+			calls = r.Programs[len(r.Programs)-1].Syscalls()
+			calls = calls[len(calls)-1:]
+		}
+	}
+	for _, call := range calls {
 		c.cfg.Log.Debug("avoiding for a while", "call", call.Name)
 		run.fuzzer.Avoid(call)
 	}
 	return nil
+}
+
+// record saves a loss, unless the config suppresses it.
+func (c *Campaign) record(guests *launcher, report *crash.Report, loss *exec.Loss) (saved crash.Crash, err error) {
+	log := c.cfg.Log
+	switch {
+	case !report.IsKernelFault():
+		saved, err = c.losses.Add(report, logOf(loss), c.fuzzed())
+		log.Warn("a guest was lost, through no fault of its kernel", "cause", report.Kind, "title", report.Title, "dir", saved.Dir)
+		return saved, err
+	case guests.suppresses(report, loss.Console):
+		log.Info("suppressed crash", "title", report.Title)
+		return saved, nil
+	}
+	if saved, err = c.crashes.Add(report, logOf(loss), c.fuzzed()); err != nil || saved.Count > 1 {
+		log.Info("known crash", "title", saved.Title, "count", saved.Count)
+		return saved, err
+	}
+	c.titles.Add(1)
+	c.syncQueue()
+	log.Warn("new crash", "title", saved.Title, "dir", saved.Dir)
+	c.describers.Go(func() {
+		if err := guests.describe(saved, *report); err != nil {
+			log.Warn("a crash could not be described", "error", err)
+		}
+	})
+	return saved, nil
+}
+
+// syncQueue only warns: fuzzing can go on without the queue.
+func (c *Campaign) syncQueue() {
+	if _, err := c.queue.Sync(); err != nil {
+		c.cfg.Log.Warn("crashes cannot be queued for reproducing", "error", err)
+	}
 }

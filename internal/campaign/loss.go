@@ -1,22 +1,59 @@
 package campaign
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"longtail/internal/crash"
 	"longtail/internal/exec"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 )
 
-// reportOf returns the kernel's report of a loss or, if it made none, one that says how it went.
-func reportOf(loss *exec.Loss) *crash.Report {
-	// When init gives up the kernel panics, which says less than init did.
-	if report := crash.Parse(loss.Console); report != nil && (!loss.ExecutorFailed || report.Kind != "panic") {
-		return report
+func (l *launcher) diagnose(loss *exec.Loss) *crash.Report {
+	return l.Filter.Diagnose(crash.Loss{
+		Reason: loss.Reason, Console: loss.Console, ExecutorFailed: loss.ExecutorFailed, Unkillable: loss.Unkillable, State: loss.State,
+	}, l.symbols)
+}
+
+func (l *launcher) readSymbols() *kernel.Symbols {
+	symbols, err := kernel.ReadSymbols(cmp.Or(l.Vmlinux, l.Kernel), l.Source)
+	if err != nil {
+		l.log.Warn("reports will have no files and lines", "error", err)
 	}
-	return &crash.Report{Title: crash.Title(loss.Reason), Kind: crash.KindLost, Frames: []string{}}
+	return symbols
+}
+
+// symbolizeLimit is several times what a large vmlinux takes. The end of a run waits for it.
+const symbolizeLimit = time.Minute
+
+func (l *launcher) symbolize(report *crash.Report) {
+	ctx, stop := context.WithTimeout(context.Background(), symbolizeLimit)
+	defer stop()
+	if symbols := l.symbols(); symbols != nil {
+		if err := report.Symbolize(ctx, symbols); err != nil {
+			l.log.Warn("a report could not be given its files and maintainers", "error", err)
+		}
+	}
+}
+
+func (l *launcher) suppresses(report *crash.Report, console string) bool {
+	return l.Filter.Suppresses(new(*report), console, l.symbolize)
+}
+
+// describe adds to a new crash what is needed to reproduce and report it.
+func (l *launcher) describe(saved crash.Crash, report crash.Report) error {
+	setup, _ := json.Marshal(l.Setup)
+	config, _ := kernel.ReadConfig(l.Kernel)
+	if err := saved.Write([2]string{crash.SetupFile, string(setup) + "\n"}, [2]string{crash.ConfigFile, config.String()}); err != nil {
+		return err
+	}
+	l.symbolize(&report)
+	return saved.Describe(&report)
 }
 
 // logOf returns a crash log in the form that syzkaller's tools read.

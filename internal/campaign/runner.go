@@ -12,6 +12,7 @@ import (
 // Runner runs chosen programs in one guest, and replaces the guest if one of them brings it down.
 type Runner struct {
 	guests   *launcher
+	index    int
 	features exec.Features
 	queue    *exec.Queue
 	// guest ends, with its loss in lost, when the guest does.
@@ -97,7 +98,7 @@ func (r *Runner) revive(ctx context.Context) error {
 	if r.lost != nil {
 		return nil
 	}
-	executor, err := r.guests.boot(ctx, 0)
+	executor, err := r.guests.boot(ctx, r.index)
 	if err == nil {
 		r.serve(ctx, executor)
 	}
@@ -110,14 +111,15 @@ func (r *Runner) Close() *crash.Report {
 	return r.endGuest()
 }
 
-func (r *Runner) endGuest() *crash.Report {
+func (r *Runner) endGuest() *crash.Report { return r.outcomeOf(r.stopGuest()).Report }
+
+// stopGuest returns the guest's loss, if it has gone down by itself.
+func (r *Runner) stopGuest() *exec.Loss {
 	if r.lost == nil {
 		return nil
 	}
 	r.stop()
 	loss := <-r.lost
-	if r.lost = nil; loss == nil {
-		return nil
-	}
-	return reportOf(loss)
+	r.lost = nil
+	return loss
 }

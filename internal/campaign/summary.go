@@ -6,6 +6,7 @@ import (
 
 	"longtail/internal/exec/native"
 	"longtail/internal/fuzz"
+	"longtail/internal/repro"
 	"longtail/internal/vm"
 )
 
@@ -21,6 +22,11 @@ type Summary struct {
 	VMs      int `json:"vms"`
 	VMsUp    int `json:"-"`
 	Procs    int `json:"procs"`
+
+	// Reproduced and ReproSeconds are this run's; Reproducing lists the searches in progress.
+	Reproduced   int              `json:"reproduced"`
+	ReproSeconds float64          `json:"repro_seconds"`
+	Reproducing  []repro.Progress `json:"reproducing"`
 
 	Accel vm.Accel `json:"accel"`
 	// Feedback is "coverage", "errno" or "off".
@@ -79,6 +85,7 @@ func (c *Campaign) Summary() *Summary {
 		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
 	}
+	c.repros.fill(s)
 	s.Seeds = map[string]int64{}
 	for i, state := range verdictStates {
 		s.Seeds[state] = c.verdicts[i].Load()

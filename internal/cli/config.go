@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"longtail/internal/config"
+	"longtail/internal/crash"
 	"longtail/internal/exec/flatrpc"
 	"longtail/internal/vm"
 )
@@ -36,6 +37,9 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 	unlessGiven(flags, "descriptions", &f.spec.descriptions, c.Descriptions)
 	unlessGiven(flags, "max-execs", &f.MaxExecs, c.MaxExecs)
 	unlessGiven(flags, "vms", &f.VMs, c.VMs)
+	if c.NoRepro && !flags.Changed("repro-share") {
+		f.ReproShare = 0
+	}
 	if f.generated = c.Generated; !flags.Changed("enable") {
 		f.enable = c.Enable
 	}
@@ -72,6 +76,12 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 	}
 	g.QEMU, g.Args, g.Cmdline, g.NoCover = c.QEMU, c.QEMUArgs, strings.Fields(c.Cmdline), c.NoCover
 
+	g.Filter = crash.Filter{Ignores: c.Ignores, Suppressions: c.Suppressions, Interests: c.Interests}
+	unlessGiven(flags, "kernel-source", &g.Source, c.KernelSource)
+	if vmlinux := filepath.Join(c.KernelObj, "vmlinux"); c.KernelObj != "" && exists(vmlinux) && !flags.Changed("kernel") {
+		g.Vmlinux = vmlinux
+	}
+
 	isStock := g.executor == stockExecutor
 	overSSH, useObjects := isStock && (c.Image != "" || len(c.Hosts) > 0), c.Kernel == ""
 	if useObjects = useObjects && !overSSH; useObjects {
@@ -82,7 +92,7 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 		name      string
 		set, used bool
 	}{
-		{"kernel_obj", c.KernelObj != "", useObjects}, {"image", c.Image != "", overSSH}, {"sshkey", c.SSHKey != "", overSSH},
+		{"kernel_obj", c.KernelObj != "", useObjects || g.Vmlinux != ""}, {"image", c.Image != "", overSSH}, {"sshkey", c.SSHKey != "", overSSH},
 		{"ssh_user", c.SSHUser != "root", overSSH}, {"vm.initrd", c.Initrd != "", overSSH},
 		{"vm.image_device", c.ImageDevice != "", overSSH}, {"vm.network_device", c.NetworkDevice != "", overSSH},
 		{"executor", c.Executor != "", isStock}, {"sandbox_arg", c.SandboxArg != 0, isStock}, {"slowdown", c.Slowdown != 0, isStock},

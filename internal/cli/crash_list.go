@@ -8,27 +8,46 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"longtail/internal/crash"
 )
 
 func init() { register("crash", crashListCommand) }
 
-func openCrashes(workdir string) (*crash.Store, error) {
+func addLossesFlag(flags *pflag.FlagSet, losses *bool) {
+	flags.BoolVar(losses, "losses", false, "in place of crashes, take the guests that were lost through no fault of the kernel")
+}
+
+func openCrashes(workdir string, losses bool) (*crash.Store, error) {
 	if _, err := os.Stat(workdir); err != nil {
 		return nil, fmt.Errorf("no workdir: %w; name one with --workdir", err)
+	}
+	if losses {
+		return crash.NewLossStore(workdir), nil
 	}
 	return crash.NewStore(workdir), nil
 }
 
+func reproducerKind(c crash.Crash) string {
+	switch {
+	case exists(c.Path(crash.ReproCFile)):
+		return "C"
+	case c.Reproduced:
+		return "program"
+	}
+	return "-"
+}
+
 func crashListCommand(a *app) *cobra.Command {
 	var workdir string
+	var losses bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the crashes, in the order that they were found",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			store, err := openCrashes(workdir)
+			store, err := openCrashes(workdir, losses)
 			if err != nil {
 				return err
 			}
@@ -42,14 +61,15 @@ func crashListCommand(a *app) *cobra.Command {
 					return
 				}
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-				fmt.Fprintln(table, "ID\tCOUNT\tFOUND AFTER\tTITLE")
+				fmt.Fprintln(table, "ID\tCOUNT\tFOUND AFTER\tREPRO\tTITLE")
 				for _, c := range crashes {
-					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\n", c.ID, c.Count, time.Duration(c.FoundAfter)*time.Second, c.Title)
+					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\t%s\n", c.ID, c.Count, time.Duration(c.FoundAfter)*time.Second, reproducerKind(c), c.Title)
 				}
 				table.Flush()
 			})
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)
+	addLossesFlag(cmd.Flags(), &losses)
 	return cmd
 }

@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,36 +13,48 @@ import (
 
 func init() { register("crash", crashShowCommand) }
 
+func findCrash(workdir string, losses bool, query string) (crash.Crash, error) {
+	store, err := openCrashes(workdir, losses)
+	if err != nil {
+		return crash.Crash{}, err
+	}
+	return store.Find(query)
+}
+
+func printDetails(w io.Writer, d crash.Details) {
+	for _, fact := range [][2]string{{"Damaged", d.Corrupted}, {"Guilty file", d.GuiltyFile}, {"Maintainers", strings.Join(d.Maintainers, ", ")}} {
+		if fact[1] != "" {
+			fmt.Fprintf(w, "%s: %s\n", fact[0], diag.Printable(fact[1]))
+		}
+	}
+}
+
 func crashShowCommand(a *app) *cobra.Command {
 	var workdir string
+	var losses bool
 	cmd := &cobra.Command{
 		Use:   "show CRASH",
-		Short: "Show a crash's first report, given the start of its ID or a part of its title",
+		Short: "Show a crash's first report and its reproducer, given the start of its ID or a part of its title",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			store, err := openCrashes(workdir)
+			found, err := findCrash(workdir, losses, args[0])
 			if err != nil {
 				return err
 			}
-			found, err := store.Find(args[0])
-			if err != nil {
-				return err
-			}
-			// A guest that went silent has a log but no report.
-			report, _ := os.ReadFile(filepath.Join(found.Dir, "report0"))
 			shown := struct {
 				crash.Crash
-				Report string `json:"report"`
-				Log    string `json:"log"`
-			}{found, string(report), filepath.Join(found.Dir, "log0")}
+				Report     string `json:"report"`
+				Log        string `json:"log"`
+				Reproducer string `json:"reproducer"`
+			}{found, found.Read("report0"), found.Path("log0"), found.Read(crash.ReproFile)}
 			return a.result(shown, func(w io.Writer) {
-				fmt.Fprintf(w, "%s\nSeen %d times. The console and the programs in flight are in %s\n\n", found.Title, found.Count, shown.Log)
-				for line := range strings.Lines(shown.Report) {
-					fmt.Fprintln(w, diag.Printable(strings.TrimRight(line, "\r\n")))
-				}
+				fmt.Fprintf(w, "%s\nSeen %d times. The console and the programs in flight are in %s\n", found.Title, found.Count, shown.Log)
+				printDetails(w, found.Details)
+				fmt.Fprint(w, diag.PrintableLines("\n"+shown.Report+"\n"+shown.Reproducer))
 			})
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)
+	addLossesFlag(cmd.Flags(), &losses)
 	return cmd
 }

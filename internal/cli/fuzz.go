@@ -64,6 +64,7 @@ func fuzzCommand(a *app) *cobra.Command {
 	f.addCallFlags(flags)
 	f.seeding.addFlags(flags)
 	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
+	flags.IntVar(&f.ReproShare, "repro-share", 25, "the `percentage` of the guests, and of their time, that may go to reproducing crashes")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
 	return cmd
 }
@@ -105,6 +106,8 @@ func (f *fuzzFlags) check() error {
 		return usagef("--vms must be from 1 to %d", maxVMs)
 	case f.Duration < 0 || f.MaxExecs < 0:
 		return usagef("--duration and --max-execs cannot be negative")
+	case f.ReproShare < 0 || f.ReproShare > 100:
+		return usagef("--repro-share must be from 0 to 100")
 	case f.feedback != "on" && f.feedback != "off":
 		return usagef("--feedback must be on or off")
 	}
@@ -140,6 +143,7 @@ func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err e
 		return nil, err
 	}
 	defer stopServing()
+	f.guest.Setup = f.setup()
 	if f.Guest, err = f.guest.resolve(ctx, a); err != nil {
 		return nil, err
 	}

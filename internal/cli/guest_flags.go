@@ -46,6 +46,11 @@ func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
+	addSourceFlag(flags, &g.Source)
+}
+
+func addSourceFlag(flags *pflag.FlagSet, source *string) {
+	flags.StringVar(source, "kernel-source", "", "the kernel's source `tree`, for maintainers (default: the one that it was built from)")
 }
 
 // check refuses what can be seen to be wrong before any slow step.

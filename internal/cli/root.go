@@ -39,18 +39,28 @@ func register(group string, build func(*app) *cobra.Command) {
 }
 
 var groups = map[string]string{
-	"corpus": "Inspect and move the programs of a workdir",
-	"crash":  "Inspect the crashes of a workdir",
-	"desc":   "Work with syscall descriptions",
-	"kernel": "Build and check guest kernels",
-	"prog":   "Work with programs",
-	"seed":   "Make and judge programs for the calls that fuzzing rarely reaches",
+	"corpus":       "Inspect and move the programs of a workdir",
+	"crash":        "Inspect the crashes of a workdir",
+	"desc":         "Work with syscall descriptions",
+	"kernel":       "Build and check guest kernels",
+	"prog":         "Work with programs",
+	"repro-queue":  "Inspect and lease the crashes that wait to be reproduced",
+	"repro-worker": "Reproduce the crashes of the queue",
+	"seed":         "Make and judge programs for the calls that fuzzing rarely reaches",
 }
 
 // usageError makes a command exit with status 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// statusError makes a command exit with a status of its own.
+type statusError struct {
+	error
+	status int
+}
+
+func (e statusError) Unwrap() error { return e.error }
 
 // errReported makes a command exit with status 1 when its output has already said why.
 var errReported = errors.New("failed")
@@ -80,6 +90,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "longtail: interrupted")
 	case !errors.Is(err, errReported):
 		fmt.Fprintf(stderr, "longtail: %v\n", err)
+	}
+	if special, ok := errors.AsType[statusError](err); ok {
+		return special.status
 	}
 	return 1
 }

@@ -15,7 +15,7 @@ import (
 
 	"longtail/descriptions"
 	"longtail/internal/corpus"
-	"longtail/internal/timeouts"
+	"longtail/internal/repro/queue"
 )
 
 func init() {
@@ -25,8 +25,8 @@ func init() {
 
 const smokeExecs = 32
 
-// smokeSummary has syzkaller-rust's fields, and then longtail's own. No run tries to reproduce what
-// it finds, so all of that counts as waiting in the queue.
+// smokeSummary has syzkaller-rust's fields, and then longtail's own. A smoke run reproduces nothing,
+// so all that it finds waits in the queue.
 type smokeSummary struct {
 	Workdir        string `json:"workdir"`
 	MaxExecs       int64  `json:"max_execs"`
@@ -170,12 +170,12 @@ func (a *app) smoke(ctx context.Context, f fuzzFlags, command, noun string) (*sm
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
+	synced, err := queue.Of(f.workdir).Sync()
 	s := &smokeSummary{
 		Workdir: f.workdir, MaxExecs: f.MaxExecs, Descriptions: label, CorpusPrograms: run.Corpus, CorpusSignals: run.CorpusEdges,
-		Crashes: run.Crashes, Timeouts: timeouts.NewStore(f.workdir).Count(),
+		Artifacts: synced.Total, Crashes: synced.Crashes, Timeouts: synced.Timeouts, Skipped: synced.Skipped,
 		Execs: run.Execs, Coverage: run.Coverage, CallsEnabled: run.CallsEnabled, CallsSucceeded: run.CallsSucceeded,
 	}
-	s.Artifacts = s.Crashes + s.Timeouts
 	if s.Queued, s.Claimable = s.Artifacts, s.Artifacts; s.CallsSucceeded == 0 {
 		err = fmt.Errorf("%s: no call succeeded; 'longtail calls --workdir %s' says more", label, f.workdir)
 	}

@@ -68,7 +68,11 @@ func (v *view) logLine(s *campaign.Summary, rate float64) {
 }
 
 func (v *view) draw(s *campaign.Summary, rate float64) {
-	v.replacePanel("", fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n", progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts))
+	panel := fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n", progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts)
+	for _, p := range s.Reproducing {
+		panel += fmt.Sprintf("  repro     %s, trial %d, %d calls: %s\n", p.Stage, p.Trials, p.Calls, p.Title)
+	}
+	v.replacePanel("", panel)
 }
 
 // Write puts log lines above the panel.

@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,6 +41,10 @@ type Config struct {
 	Hosts       []string
 	HostDir     string
 	RebootHosts bool
+
+	NoRepro                          bool
+	KernelSource                     string
+	Suppressions, Ignores, Interests []*regexp.Regexp
 
 	// Ignored names the keys that have no effect.
 	Ignored []string
@@ -102,14 +107,16 @@ func (c *Config) readRust(k *keys) {
 
 func (c *Config) readManager(k *keys) {
 	c.Procs, c.VMs, c.CPUs, c.MemoryMiB = cmp.Or(c.Procs, 6), 1, 1, 1024
-	target, kind := "linux/amd64", "qemu"
+	target, kind, reproduce := "linux/amd64", "qemu", true
 	for key, place := range map[string]any{
 		"target": &target, "type": &kind, "syzkaller": &c.Syzkaller, "sandbox_arg": &c.SandboxArg,
 		"enable_syscalls": &c.Enable, "disable_syscalls": &c.Disable, "experimental.descriptions_mode": &c.Generated,
+		"reproduce": &reproduce, "kernel_src": &c.KernelSource, "suppressions": &c.Suppressions, "ignores": &c.Ignores, "interests": &c.Interests,
 	} {
 		k.take(key, place)
 	}
-	c.Descriptions = cmp.Or(c.Descriptions, c.Syzkaller)
+	k.check(!slices.Contains(slices.Concat(c.Suppressions, c.Ignores, c.Interests), nil), "suppressions, ignores, interests", "null is no pattern")
+	c.Descriptions, c.NoRepro = cmp.Or(c.Descriptions, c.Syzkaller), !reproduce
 	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "only linux/amd64 can be fuzzed")
 	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode", "the choices are manual, auto and any")
 	k.check(kind == "qemu" || kind == "isolated", "type", fmt.Sprintf("%q is not supported; the choices are qemu and isolated", kind))

@@ -53,8 +53,11 @@ func (k *keys) take(key string, place any) {
 	if delete(k.values, key); !ok {
 		return
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(value, place)); ok {
+	err := json.Unmarshal(value, place)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		k.check(false, key, fmt.Sprintf("expected %v, found a %s", mismatch.Type, mismatch.Value))
+	} else if err != nil {
+		k.check(false, key, err.Error())
 	}
 }
 

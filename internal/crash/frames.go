@@ -2,23 +2,31 @@ package crash
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// frameLine matches a frame that the unwinder is sure of; the others begin with "?". The name ends
-// before suffixes such as ".cold" and ".isra.0", which vary with the compiler.
-var frameLine = regexp.MustCompile(`^\s*(?:RIP: 0010:)?(\w+)[\w.]*\+0x[0-9a-f]+/0x[0-9a-f]+`)
+// frameLine matches a frame that the unwinder is sure of; the others begin with "?". Its groups are
+// what comes before, the name, a suffix such as ".cold" that varies with the compiler, the offset and the size.
+var frameLine = regexp.MustCompile(`^(\s*(?:RIP: 0010:|\[<[0-9a-f]+>\] )?)(\w+)([\w.]*)\+(0x[0-9a-f]+)/(0x[0-9a-f]+)`)
+
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile(`^_*(?:` + strings.Join(patterns, "|") + `)$`)
+}
 
 // innocent matches the functions that detect a bug or merely act for their caller.
-var innocent = regexp.MustCompile(`^_*(?:` + strings.Join([]string{
-	`dump_stack.*|show_stack|print_(?:report|address_description|.*_bug|bad_pte)|panic|warn.*|report_bug|handle_bug|bad_page`,
-	`(?:kasan|asan|kfence|kmsan|msan|ubsan|sanitizer|fortify)_.*|check_(?:region.*|memory_region|slab_allocation|canary|object_size|heap_object)|usercopy_abort`,
+var innocent = anyOf(
+	`dump_stack.*|show_stack|print_(?:report|address_description|.*_bug|bad_pte)|v?panic|warn.*|report_bug|handle_bug|bad_page|.*printk.*`,
+	`(?:kasan|asan|kfence|kmsan|msan|ubsan|sanitizer|fortify|kmemleak)_.*|check_(?:region.*|memory_region|slab_allocation|canary|object_size|heap_object)|usercopy_abort`,
 	`(?:asm_)?(?:exc|sysvec)_.*|page_fault_oops|die.*|irq_exit_rcu|nmi_.*|hrtimer_(?:interrupt|run_queues)|watchdog.*|rcu_(?:dump|check|sched_clock).*|tick_.*|update_process_times|sched_show_task`,
-	`mem(?:cpy|set|move|cmp|chr).*|str[nl]?(?:len|cpy|cmp|cat|chr)|strscpy|sized_strscpy|(?:raw_)?copy_(?:from|to)_(?:user|iter)|rep_(?:movs|stos)_alternative`,
-	`k[vz]?free.*|kmem_cache_free.*|slab_free.*|k[vz]?malloc.*|kmem_cache_alloc.*|alloc_(?:frozen_)?pages.*`,
-	`list_(?:add|del).*|refcount_.*|might_(?:sleep|resched|fault)|lockdep_.*|lock_(?:acquire|release).*|check_(?:noncircular|prev.*)|validate_chain`,
-	`(?:do_)?(?:raw_)?(?:spin|read|write)_(?:un|try)?lock.*|mutex_(?:un)?lock.*|down(?:_.*)?|rwsem_.*|(?:io_)?schedule(?:_.*)?|wait_for_(?:completion|common).*`,
-}, "|") + `)$`)
+	`mem(?:cpy|set|move|cmp|chr).*|str[nl]?(?:len|cpy|cmp|cat|chr|str)|strscpy|sized_strscpy|(?:raw_)?copy_(?:page_)?(?:from|to)_(?:user|iter)|(?:get|put)_user_\d|rep_(?:movs|stos)_alternative`,
+	`k[vz]?free.*|kmem_cache_.*|slab_.*|(?:do_)?(?:k[vz]?|v)(?:m|z|c|re)alloc.*|k?(?:mem|strn?)dup.*|alloc_(?:frozen_)?pages.*|folio_alloc.*|free_large_kmalloc`,
+	`list_(?:add|del|move|splice).*|rb_.*|refcount_.*|kref_.*|debug_(?:object|print_object|check_no_obj).*|might_(?:sleep|resched|fault)|lockdep_.*|lock_(?:acquire|release).*|check_(?:noncircular|prev.*)|validate_chain|mark_lock.*`,
+	`(?:do_)?(?:raw_)?(?:spin|read|write)_(?:un|try)?lock.*|mutex_.*|down(?:_.*)?|up_(?:read|write)|rwsem_.*|(?:io_)?schedule(?:_.*)?|wait_for_(?:completion|common).*`,
+)
+
+// callEntry matches what an architecture puts before a system call's name.
+var callEntry = regexp.MustCompile(`^(?:__(?:x64|ia32|arm64)_|__(?:se|do)_sys_|_{0,4}sys_|ksys_)`)
 
 const maxFrames = 32
 
@@ -26,12 +34,60 @@ const maxFrames = 32
 func frames(lines []string) []string {
 	names := []string{}
 	for _, line := range lines {
-		if ended := strings.Contains(line, "</TASK>") || strings.HasPrefix(line, "Allocated by"); ended && len(names) > 0 || len(names) == maxFrames {
+		if endsStack(line) && len(names) > 0 || len(names) == maxFrames {
 			break
 		}
-		if match := frameLine.FindStringSubmatch(line); match != nil && !innocent.MatchString(match[1]) {
-			names = append(names, match[1])
+		if match := frameLine.FindStringSubmatch(line); match != nil && !innocent.MatchString(match[2]) {
+			names = append(names, match[2])
 		}
 	}
 	return names
+}
+
+func endsStack(line string) bool {
+	return strings.Contains(line, "</TASK>") || strings.HasPrefix(line, "Allocated by") || strings.HasPrefix(line, "---[ end trace")
+}
+
+// A blame picks the frame that a title names, or returns "".
+type blame func(frames []string) string
+
+// firstBut blames the innermost frame that is not of some helpers.
+func firstBut(helpers string) blame {
+	pattern := anyOf(helpers)
+	return func(frames []string) string {
+		if i := slices.IndexFunc(frames, func(name string) bool { return !pattern.MatchString(name) }); i >= 0 {
+			return frames[i]
+		}
+		return ""
+	}
+}
+
+var innermost = firstBut("")
+
+// dispatcher matches the functions that hand work to a subsystem.
+var dispatcher = anyOf(
+	`do_syscall_64|x64_sys_call|process_(?:one_work|scheduled_works)|call_timer_fn|(?:do|handle)_softirqs?|kthread|ret_from_fork|task_work_run|fput`,
+	`vfs_(?:read|write|ioctl|open).*|do_iter_.*|(?:x64_|se_)?sys_ioctl|do_dentry_open|mmap_region|do_fault|sock_(?:sendmsg|recvmsg|release|ioctl|do_ioctl)|(?:rt|nf)netlink_rcv_msg`,
+)
+
+// outermost blames the entry to the subsystem, since a busy loop is caught at a new place each time.
+func outermost(frames []string) string {
+	if i := slices.IndexFunc(frames, dispatcher.MatchString); i > 0 {
+		return frames[i-1]
+	}
+	return innermost(frames)
+}
+
+var notWaiting = firstBut(`.*(?:sched|_lock|down|completion|kthread|wait).*`)
+
+// waiter blames the caller of a wait. All that queue behind the RTNL or a grace period share one cause.
+func waiter(frames []string) string {
+	for _, name := range frames {
+		if name == "rtnl_lock" {
+			return name
+		} else if strings.Contains(name, "synchronize_") && (strings.Contains(name, "rcu") || strings.HasSuffix(name, "_net")) {
+			return "synchronize_rcu"
+		}
+	}
+	return notWaiting(frames)
 }

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"longtail/internal/diag"
 )
 
@@ -32,6 +30,8 @@ type Crash struct {
 	// FoundAfter is how long the workdir had been fuzzed when the crash was first seen.
 	FoundAfter float64 `json:"found_after_seconds"`
 	Dir        string  `json:"dir,omitempty"`
+	Reproduced bool    `json:"reproduced"`
+	Details
 }
 
 // Store is the crashes directory of a workdir, laid out as syzkaller's. It is safe for concurrent use.
@@ -43,14 +43,20 @@ type Store struct {
 // NewStore returns the store of a workdir.
 func NewStore(workdir string) *Store { return &Store{dir: filepath.Join(workdir, "crashes")} }
 
+// NewLossStore returns the store of the guests that went down through no fault of the kernel.
+func NewLossStore(workdir string) *Store { return &Store{dir: filepath.Join(workdir, "losses")} }
+
+// ID returns the name of a title's directory.
+func ID(title string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(title))) }
+
 // Add saves one showing of a crash, with its log.
 func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id, now := fmt.Sprintf("%x", sha1.Sum([]byte(report.Title))), time.Now().UTC().Truncate(time.Second)
-	crash, err := s.read(id)
+	id, now := ID(report.Title), time.Now().UTC().Truncate(time.Second)
+	crash, err := s.Get(id)
 	if err != nil {
-		crash = Crash{ID: id, Title: report.Title, First: now, FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds()}
+		crash = Crash{ID: id, Title: report.Title, Details: report.Details, First: now, FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds()}
 	}
 	index := crash.Count
 	if index >= maxLogs {
@@ -59,23 +65,19 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 	crash.Count, crash.Last, crash.Dir = crash.Count+1, now, ""
 	summary, _ := json.Marshal(crash)
 	crash.Dir = filepath.Join(s.dir, id)
-	err = os.MkdirAll(crash.Dir, 0o755)
 	// The description goes last: a directory without one is not yet a crash.
-	for _, file := range [][2]string{
+	err = crash.Write([][2]string{
 		{fmt.Sprint("log", index), log}, {fmt.Sprint("report", index), report.Text},
 		{"summary.json", string(summary) + "\n"}, {"description", report.Title + "\n"},
-	} {
-		if err == nil && file[1] != "" {
-			err = renameio.WriteFile(filepath.Join(crash.Dir, file[0]), []byte(file[1]), 0o644)
-		}
-	}
+	}...)
 	if err != nil {
 		return crash, fmt.Errorf("saving the crash %q: %w", report.Title, err)
 	}
 	return crash, nil
 }
 
-func (s *Store) read(id string) (Crash, error) {
+// Get returns the crash with this ID.
+func (s *Store) Get(id string) (Crash, error) {
 	dir := filepath.Join(s.dir, id)
 	description := filepath.Join(dir, "description")
 	title, err := os.ReadFile(description)
@@ -85,13 +87,15 @@ func (s *Store) read(id string) (Crash, error) {
 	var crash Crash
 	// syzkaller writes no summary, so its crashes are summed up from their logs.
 	if summary, _ := os.ReadFile(filepath.Join(dir, "summary.json")); json.Unmarshal(summary, &crash) != nil || crash.Count < 1 {
-		logs, _ := fs.Glob(os.DirFS(dir), "log[0-9]*")
-		crash = Crash{Count: len(logs)}
+		crash = Crash{Count: len(Crash{Dir: dir}.Logs())}
 		if info, err := os.Stat(description); err == nil {
 			crash.First, crash.Last = info.ModTime().UTC(), info.ModTime().UTC()
 		}
 	}
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(string(title)))
+	_, err = os.Stat(crash.Path(ReproFile))
+	crash.Reproduced = err == nil
+	_ = json.Unmarshal([]byte(crash.Read(detailsFile)), &crash.Details)
 	return crash, nil
 }
 
@@ -103,7 +107,7 @@ func (s *Store) List() ([]Crash, error) {
 	}
 	crashes := []Crash{}
 	for _, entry := range entries {
-		if crash, err := s.read(entry.Name()); err == nil {
+		if crash, err := s.Get(entry.Name()); err == nil {
 			crashes = append(crashes, crash)
 		}
 	}

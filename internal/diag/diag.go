@@ -79,6 +79,16 @@ func Printable(text string) string {
 	}, text)
 }
 
+// PrintableLines is Printable for text whose lines and tabs stay.
+func PrintableLines(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, Normalize(text))
+}
+
 // No real name is longer, and edit distance is quadratic.
 const maxSuggestLen = 200
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"longtail/internal/prog"
+	"longtail/internal/vm"
 )
 
 // Collect says what to record of a program's calls, besides their errnos.
@@ -121,6 +122,10 @@ type Loss struct {
 	Console string
 	// ExecutorFailed is set if Reason is the executor's own last word.
 	ExecutorFailed bool
+	// Unkillable is set if a program would not end, though the kernel ran on.
+	Unkillable bool
+	// State is QEMU's view of a guest whose console raised no alarm, or else nil.
+	State *vm.State
 	// Recent lists the last programs of each proc, oldest first.
 	Recent []Execution
 }
@@ -130,6 +135,7 @@ type Execution struct {
 	Prog     *prog.Prog
 	Proc, ID int
 	Started  time.Time
-	// InCall is the call that was running when the guest went down, or nil.
+	// InCall is the call that was running when the guest went down, or nil. Call is its index.
 	InCall *prog.Syscall
+	Call   int
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -20,8 +18,8 @@ type Place struct {
 
 // Lines maps a kernel's addresses to its source.
 type Lines struct {
-	functions []elf.Symbol
-	rows      []row
+	symbols *Symbols
+	rows    []row
 }
 
 type row struct {
@@ -32,23 +30,20 @@ type row struct {
 
 // ReadLines reads the vmlinux that an image is, or lies beside, or was built from.
 func ReadLines(image string) (*Lines, error) {
-	path := image
-	for _, beside := range []string{"vmlinux", "../../../vmlinux"} {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(image), beside)); err == nil && path == image {
-			path = filepath.Join(filepath.Dir(image), beside)
-		}
-	}
-	file, err := elf.Open(path)
+	symbols, err := ReadSymbols(image, "")
 	if err != nil {
-		return nil, fmt.Errorf("no vmlinux for %s: %w", image, err)
+		return nil, err
+	}
+	file, err := elf.Open(symbols.vmlinux)
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close()
-	symbols, symbolsErr := file.Symbols()
 	data, err := file.DWARF()
-	if err := errors.Join(symbolsErr, err); err != nil {
-		return nil, fmt.Errorf("%s has no debug information: %w", path, err)
+	if err != nil {
+		return nil, fmt.Errorf("%s has no debug information: %w", symbols.vmlinux, err)
 	}
-	l := &Lines{functions: slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 })}
+	l := &Lines{symbols: symbols}
 	for units := data.Reader(); err == nil; units.SkipChildren() {
 		var unit *dwarf.Entry
 		if unit, err = units.Next(); unit == nil {
@@ -56,7 +51,6 @@ func ReadLines(image string) (*Lines, error) {
 		}
 		err = l.addUnit(data, unit)
 	}
-	slices.SortFunc(l.functions, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
 	slices.SortStableFunc(l.rows, func(a, b row) int { return cmp.Compare(a.address, b.address) })
 	return l, err
 }
@@ -83,10 +77,9 @@ func (l *Lines) addUnit(data *dwarf.Data, unit *dwarf.Entry) error {
 func (l *Lines) Places(blocks []uint64) (places []Place) {
 	for _, block := range blocks {
 		// KCOV gives the address after its call, so what starts there is already past it.
-		f, _ := slices.BinarySearchFunc(l.functions, block, func(s elf.Symbol, address uint64) int { return cmp.Compare(s.Value, address) })
 		r, _ := slices.BinarySearchFunc(l.rows, block, func(r row, address uint64) int { return cmp.Compare(r.address, address) })
-		if f > 0 && r > 0 && block <= l.functions[f-1].Value+l.functions[f-1].Size {
-			places = append(places, Place{l.rows[r-1].file.Name, l.functions[f-1].Name, l.rows[r-1].line})
+		if f := l.symbols.before(block); f != nil && r > 0 {
+			places = append(places, Place{l.rows[r-1].file.Name, f.Name, l.rows[r-1].line})
 		}
 	}
 	slices.SortFunc(places, func(a, b Place) int {

@@ -12,11 +12,19 @@ const (
 	chunkConst
 )
 
-// checksums writes the instructions that compute a call's checksums. Higher addresses go first,
-// since an outer checksum covers the inner ones.
-func (e *encoder) checksums(c *Call) {
-	type checksum struct{ field, covered *Arg }
-	var checksums []checksum
+// checksum is a field to fill with the sum of some chunks.
+type checksum struct {
+	address, size uint64
+	chunks        []checksumChunk
+}
+
+// checksumChunk is so many bytes at the operand, or of it.
+type checksumChunk struct{ kind, operand, size uint64 }
+
+// checksums returns those of a call. Higher addresses go first, since an outer checksum covers the inner ones.
+func (c *Call) checksums() (sums []checksum) {
+	type pending struct{ field, covered *Arg }
+	var checksums []pending
 	var source, destination *Arg
 	addresses := map[*Arg]uint64{}
 	c.walk(func(a *Arg, at place) {
@@ -27,7 +35,7 @@ func (e *encoder) checksums(c *Call) {
 		switch t := a.Type.(type) {
 		case *CsumType:
 			if covered, ok := at.resolve(Path{t.Target}); ok && covered.arg != nil {
-				checksums = append(checksums, checksum{a, covered.arg})
+				checksums = append(checksums, pending{a, covered.arg})
 			}
 		case *StructType:
 			// Descriptions mark an IP header by these two fields.
@@ -38,27 +46,27 @@ func (e *encoder) checksums(c *Call) {
 			}
 		}
 	})
-	slices.SortFunc(checksums, func(a, b checksum) int { return cmp.Compare(addresses[b.field], addresses[a.field]) })
-	memory := func(a *Arg) { e.put(chunkMemory, addresses[a], a.Size()) }
-	for _, sum := range checksums {
-		const inet = 0
-		e.put(opCopyIn, addresses[sum.field], argChecksum, sum.field.Size(), inet)
-		t, length := sum.field.Type.(*CsumType), sum.covered.Size()
-		if !t.Pseudo || source == nil {
-			e.put(1)
-			memory(sum.covered)
-			continue
-		}
-		e.put(5)
-		memory(source)
-		memory(destination)
-		if protocol := uint8(t.Protocol); source.Size() == 4 {
-			e.put(chunkConst, uint64(bits.ReverseBytes16(uint16(protocol))), 2, chunkConst, uint64(bits.ReverseBytes16(uint16(length))), 2)
-		} else {
-			e.put(chunkConst, uint64(bits.ReverseBytes32(uint32(length))), 4, chunkConst, uint64(bits.ReverseBytes32(uint32(protocol))), 4)
-		}
-		memory(sum.covered)
+	slices.SortFunc(checksums, func(a, b pending) int { return cmp.Compare(addresses[b.field], addresses[a.field]) })
+	memory := func(a *Arg) checksumChunk { return checksumChunk{chunkMemory, addresses[a], a.Size()} }
+	short := func(value uint64) checksumChunk {
+		return checksumChunk{chunkConst, uint64(bits.ReverseBytes16(uint16(value))), 2}
 	}
+	long := func(value uint64) checksumChunk {
+		return checksumChunk{chunkConst, uint64(bits.ReverseBytes32(uint32(value))), 4}
+	}
+	for _, sum := range checksums {
+		t, length := sum.field.Type.(*CsumType), sum.covered.Size()
+		var header []checksumChunk
+		switch protocol := uint64(uint8(t.Protocol)); {
+		case !t.Pseudo || source == nil:
+		case source.Size() == 4:
+			header = []checksumChunk{memory(source), memory(destination), short(protocol), short(length)}
+		default:
+			header = []checksumChunk{memory(source), memory(destination), long(length), long(protocol)}
+		}
+		sums = append(sums, checksum{addresses[sum.field], sum.field.Size(), append(header, memory(sum.covered))})
+	}
+	return sums
 }
 
 // isIPHeader picks the real header in syzkaller's packets, where other structs have such fields too.

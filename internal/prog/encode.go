@@ -67,12 +67,14 @@ func (e *encoder) newSlot(a *Arg) uint64 {
 	return slot
 }
 
-func (e *encoder) call(c *Call, word uint64) {
-	type output struct {
-		arg     *Arg
-		address uint64
-	}
-	var outputs []output
+// output is a result that the kernel leaves in memory.
+type output struct {
+	arg     *Arg
+	address uint64
+}
+
+// eachStore visits the values to put in memory before a call, and returns the used ones to read after it.
+func (c *Call) eachStore(used map[*Arg]bool, store func(*Arg, place)) (outputs []output) {
 	c.walk(func(a *Arg, at place) {
 		if at.pointer == nil {
 			return
@@ -81,17 +83,34 @@ func (e *encoder) call(c *Call, word uint64) {
 		case *StructType, *UnionType, *ArrayType:
 			return
 		case *ResourceType:
-			if e.used[a] {
+			if used[a] {
 				outputs = append(outputs, output{a, at.address()})
 			}
 		}
 		if (a.Dir != DirOut || isPointer(a)) && a.Size() != 0 {
-			e.put(opCopyIn, at.address())
-			e.arg(a)
+			store(a, at)
 		}
 	})
+	return outputs
+}
+
+func (e *encoder) checksum(sum checksum) {
+	const inet = 0
+	e.put(opCopyIn, sum.address, argChecksum, sum.size, inet, uint64(len(sum.chunks)))
+	for _, part := range sum.chunks {
+		e.put(part.kind, part.operand, part.size)
+	}
+}
+
+func (e *encoder) call(c *Call, word uint64) {
+	outputs := c.eachStore(e.used, func(a *Arg, at place) {
+		e.put(opCopyIn, at.address())
+		e.arg(a)
+	})
 	if e.target.usage(c.Meta).checksums {
-		e.checksums(c)
+		for _, sum := range c.checksums() {
+			e.checksum(sum)
+		}
 	}
 	if c.Props != (Props{}) {
 		var async uint64

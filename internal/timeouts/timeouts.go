@@ -29,7 +29,9 @@ type Timeout struct {
 	RequestTrace, ExecutorOutput, Serial string
 }
 
-type metadata struct {
+// Metadata sums up the timeouts of one directory, which Dir names.
+type Metadata struct {
+	Dir         string `json:"-"`
 	Version     int    `json:"version"`
 	Type        string `json:"artifact_type"`
 	Summary     string `json:"summary"`
@@ -57,6 +59,18 @@ func (s *Store) Count() int {
 	return len(entries)
 }
 
+// List returns the timeouts that can be read.
+func (s *Store) List() (all []Metadata) {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		meta := Metadata{Dir: entry.Name()}
+		if text, _ := os.ReadFile(filepath.Join(s.dir, meta.Dir, "metadata.json")); json.Unmarshal(text, &meta) == nil {
+			all = append(all, meta)
+		}
+	}
+	return all
+}
+
 const noProfile = "(none)"
 
 // profile lists the distinct pairs of neighbours among the calls that take memory.
@@ -82,7 +96,7 @@ func (s *Store) Add(t Timeout) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, text := time.Now().Unix(), t.Prog.Text()
-	meta := metadata{Version: 2, Type: "timeout", Summary: t.Reason, Normalized: t.Reason, First: now, Shape: strings.Join(t.Prog.CallNames(), "->"), Profile: profile(t.Prog)}
+	meta := Metadata{Version: 2, Type: "timeout", Summary: t.Reason, Normalized: t.Reason, First: now, Shape: strings.Join(t.Prog.CallNames(), "->"), Profile: profile(t.Prog)}
 	hash, distinguishing := fnv.New64a(), ""
 	if meta.Profile == noProfile {
 		distinguishing = text

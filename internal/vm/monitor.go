@@ -1,11 +1,13 @@
 package vm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,26 +37,30 @@ func socketPair(name string) (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(ends[0]), name), os.NewFile(uintptr(ends[1]), name), nil
 }
 
-// withMonitor holds one conversation with QEMU. A guest can have only one.
-func (g *Guest) withMonitor(talk func(*monitor)) error {
-	defer g.monitor.Close()
-	conn, err := net.FileConn(g.monitor)
-	if err != nil {
-		return err
+// withMonitor holds one conversation with QEMU.
+func (g *Guest) withMonitor(timeout time.Duration, talk func(*monitor)) error {
+	isFirst := g.qmp == nil
+	if isFirst {
+		conn, err := net.FileConn(g.monitor)
+		if err != nil {
+			return err
+		}
+		g.qmp = &monitor{conn: conn.(*net.UnixConn), replies: json.NewDecoder(io.LimitReader(conn, maxMonitorBytes))}
 	}
-	defer conn.Close()
-	m := &monitor{conn.(*net.UnixConn), json.NewDecoder(io.LimitReader(conn, maxMonitorBytes)), conn.SetDeadline(time.Now().Add(monitorTimeout))}
-	m.call("qmp_capabilities", object{}, nil)
+	m := g.qmp
+	if m.err = cmp.Or(m.err, m.conn.SetDeadline(time.Now().Add(timeout))); isFirst {
+		m.call("qmp_capabilities", object{}, nil)
+	}
 	if talk(m); m.err != nil {
 		return fmt.Errorf("%w %s", m.err, g.Complaints())
 	}
 	return nil
 }
 
-// call runs a command, passing a file along if there is one, and returns the status in its answer.
-func (m *monitor) call(command string, arguments object, file *os.File) (status string) {
+// call runs a command, passing a file along if there is one, and returns its answer.
+func (m *monitor) call(command string, arguments object, file *os.File) json.RawMessage {
 	if m.err != nil {
-		return ""
+		return nil
 	}
 	var rights []byte
 	if file != nil {
@@ -65,15 +71,27 @@ func (m *monitor) call(command string, arguments object, file *os.File) (status 
 	for err == nil {
 		// The greeting and events have neither field.
 		var reply struct {
-			Return *struct{ Status string }
+			Return json.RawMessage
 			Error  *struct{ Desc string }
 		}
 		if err = m.replies.Decode(&reply); reply.Return != nil {
-			return reply.Return.Status
+			return reply.Return
 		} else if reply.Error != nil {
 			err = fmt.Errorf("%s", reply.Error.Desc)
 		}
 	}
 	m.err = fmt.Errorf("QEMU's %s: %w", command, err)
-	return ""
+	return nil
+}
+
+func (m *monitor) status(query string) string {
+	var answer struct{ Status string }
+	_ = json.Unmarshal(m.call(query, object{}, nil), &answer)
+	return answer.Status
+}
+
+// human runs a command of the text monitor, which alone can show registers and virtual memory.
+func (m *monitor) human(cpu int, command string) (text string) {
+	_ = json.Unmarshal(m.call("human-monitor-command", object{"command-line": command, "cpu-index": cpu}, nil), &text)
+	return strings.ReplaceAll(text, "\r", "")
 }

@@ -66,6 +66,8 @@ type Guest struct {
 	ram, monitor *os.File
 	process      *os.Process
 	exited       chan struct{}
+	exitErr      error
+	qmp          *monitor
 	complaints   *Console
 }
 
@@ -113,7 +115,7 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
 		if started <- err; err == nil {
-			_ = cmd.Wait()
+			g.exitErr = cmd.Wait()
 			close(g.exited)
 		}
 	}()
@@ -158,7 +160,9 @@ func (g *Guest) Close() error {
 }
 
 func (g *Guest) release() error {
-	closeAll(g.ram, g.monitor, g.Port)
+	if closeAll(g.ram, g.monitor, g.Port); g.qmp != nil {
+		g.qmp.conn.Close()
+	}
 	return unix.Munmap(g.RAM)
 }
 

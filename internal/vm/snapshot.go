@@ -27,7 +27,7 @@ func (g *Guest) Snapshot() (*Snapshot, error) {
 	}
 	s := &Snapshot{cfg: g.cfg, ram: ram}
 	var saveErr error
-	err = g.withMonitor(func(m *monitor) {
+	err = g.withMonitor(monitorTimeout, func(m *monitor) {
 		m.call("stop", object{}, nil)
 		saveErr = m.migrate("migrate", func(stream *os.File) (err error) {
 			s.devices, err = io.ReadAll(stream)
@@ -49,7 +49,7 @@ func (s *Snapshot) Start() (*Guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = g.withMonitor(func(m *monitor) {
+	err = g.withMonitor(monitorTimeout, func(m *monitor) {
 		m.err = m.migrate("migrate-incoming", func(stream *os.File) error {
 			_, err := stream.Write(s.devices)
 			return err
@@ -79,7 +79,7 @@ func (m *monitor) migrate(command string, transfer func(stream *os.File) error) 
 		m.err = cmp.Or(ours.SetDeadline(time.Now().Add(monitorTimeout)), transfer(ours))
 	}
 	for ; m.err == nil; time.Sleep(2 * time.Millisecond) {
-		switch m.call("query-migrate", object{}, nil) {
+		switch m.status("query-migrate") {
 		case "completed":
 			return nil
 		case "failed":

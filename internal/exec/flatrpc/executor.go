@@ -35,7 +35,7 @@ type pending struct {
 }
 
 // recentKept is how many programs of each proc a crash log shows.
-const recentKept = 6
+const recentKept = 16
 
 // failure matches the last words of syz-executor, or of the init that starts it.
 var failure = regexp.MustCompile(`SYZFAIL: .*|executor failed: .*`)
@@ -64,6 +64,9 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 		return nil
 	}
 	loss := &exec.Loss{Reason: reason, Console: e.Console(), Recent: slices.Concat(e.recent[:]...)}
+	if e.machine.guest != nil {
+		loss.State = e.machine.guest.InspectIfSilent()
+	}
 	if match := failure.FindString(loss.Console); match != "" {
 		loss.Reason, loss.ExecutorFailed = match, true
 	}

@@ -20,7 +20,7 @@ const (
 
 	// silenceLimit is forty heartbeats. A kernel that does not preempt can skip several in one call.
 	silenceLimit = 10 * time.Second
-	// stallLimit leaves the kernel time to report a hung task itself, which says far more.
+	// stallLimit leaves the kernel time to report a hung task or a lockup itself, which says far more.
 	stallLimit = 40 * time.Second
 
 	// The host looks at the rings on a timer. A doorbell would cost the guest an exit and a system
@@ -76,8 +76,12 @@ func (e *Executor) Close() error { return e.guest.Close() }
 // Run implements exec.Executor. It can be called only once.
 func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	reason := e.serve(ctx, source)
+	loss := &exec.Loss{Reason: reason, Unkillable: reason == unkillable}
+	if reason != "" {
+		loss.State = e.guest.InspectIfSilent()
+	}
 	e.guest.Kill()
-	loss := &exec.Loss{Reason: reason, Console: e.guest.Console.Text()}
+	loss.Console = e.guest.Console.Text()
 	for _, p := range e.procs {
 		e.collect(p)
 		loss.Recent = append(loss.Recent, p.abandon(reason != "")...)
@@ -95,11 +99,13 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	return loss
 }
 
+const unkillable = "a program cannot be killed"
+
 // serve returns why the guest is lost, or "" when ctx ends.
 func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 	e.pace = horizon
 	var heartbeat uint32
-	var silence time.Duration
+	silence, patience := time.Duration(0), silenceLimit
 	timer, last := time.NewTimer(0), time.Now()
 	for {
 		select {
@@ -118,16 +124,19 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 		last = time.Now()
 		e.usage.sample(atomic.LoadUint32(&e.root.activity), passed)
 		if beat := atomic.LoadUint32(&e.root.heartbeat); beat != heartbeat {
-			heartbeat, silence = beat, 0
-		} else if silence += passed; silence > silenceLimit {
-			return "no output from test machine"
+			heartbeat, silence, patience = beat, 0, silenceLimit
+		} else if silence += passed; silence > patience {
+			if patience == stallLimit || !e.guest.Inspect().MayYetReport() {
+				return "no output from test machine"
+			}
+			patience = stallLimit
 		}
 		for _, p := range e.procs {
 			if !e.collect(p) {
 				return "the guest corrupted the executor's memory"
 			}
 			if p.stalledFor(passed) > stallLimit {
-				return "a program cannot be killed"
+				return unkillable
 			}
 		}
 		e.feed(source)

@@ -29,6 +29,10 @@ func compilerFlags() []string {
 	}
 }
 
+func requireCompiler(purpose string) error {
+	return hostdeps.Require(purpose, hostdeps.Dep{Name: "gcc", Package: "gcc"}, hostdeps.Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"})
+}
+
 // buildExecutor compiles the embedded source, or finds the result in the cache.
 func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 	source := executor.Source()
@@ -47,9 +51,7 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 	if binary, err := os.ReadFile(cached); err == nil {
 		return binary, nil
 	}
-	err = hostdeps.Require("building the guest's executor",
-		hostdeps.Dep{Name: "gcc", Package: "gcc"}, hostdeps.Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"})
-	if err != nil {
+	if err := requireCompiler("building the guest's executor"); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(cache, "build")
@@ -77,12 +79,17 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 // Initramfs returns the archive that guests boot: the executor as /init. Given syzkaller's executor,
 // /init only prepares the guest and starts that.
 func Initramfs(ctx context.Context, stockExecutor []byte) ([]byte, error) {
+	return archive(ctx, "syz-executor", stockExecutor)
+}
+
+// archive holds /init and, unless it is nil, one more program.
+func archive(ctx context.Context, name string, program []byte) ([]byte, error) {
 	binary, err := buildExecutor(ctx, compilerFlags())
 	if err != nil {
 		return nil, err
 	}
-	var archive bytes.Buffer
-	w := cpio.NewWriter(&archive)
+	var packed bytes.Buffer
+	w := cpio.NewWriter(&packed)
 	add := func(name string, content []byte) {
 		err = errors.Join(err, w.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
 		_, writeErr := w.Write(content)
@@ -90,9 +97,9 @@ func Initramfs(ctx context.Context, stockExecutor []byte) ([]byte, error) {
 	}
 	add("init", binary)
 	add("longtail-guest", nil)
-	if stockExecutor != nil {
-		add("syz-executor", stockExecutor)
+	if program != nil {
+		add(name, program)
 	}
 	err = errors.Join(err, w.Close())
-	return archive.Bytes(), err
+	return packed.Bytes(), err
 }

@@ -18,7 +18,7 @@ func (p pending) timeout() time.Duration { return time.Duration(p.timeoutMillis)
 
 // recentKept is how many finished programs of each proc a crash log shows. The bug that a crash
 // shows was often set up by an earlier program.
-const recentKept = 8
+const recentKept = 64
 
 // proc is the host's end of one ring. It keeps its own counts, and trusts none of the guest's.
 type proc struct {
@@ -112,7 +112,7 @@ func (p *proc) abandon(lost bool) (recent []exec.Execution) {
 			p.readSlot(&s)
 			for i, c := range request.Prog.Calls[:min(int(s.calls), len(request.Prog.Calls))] {
 				if s.results[i].flags&(callStarted|callFinished) == callStarted {
-					execution.InCall = c.Meta
+					execution.InCall, execution.Call = c.Meta, i
 				}
 			}
 			recent, status = append(recent, execution), exec.Lost

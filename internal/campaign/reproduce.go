@@ -1,0 +1,170 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"longtail/internal/crash"
+	"longtail/internal/prog"
+	"longtail/internal/repro"
+	"longtail/internal/repro/queue"
+)
+
+// ReproBudget bounds the search for one reproducer, unless the user gives another.
+const ReproBudget = 10 * time.Minute
+
+const (
+	// Only one run has a workdir at a time, so a lease of this name at its start is a dead one's.
+	fuzzWorker = "fuzz"
+	fuzzLease  = 2 * time.Minute
+	// After this many failures, a crash is left to 'longtail repro'.
+	maxAutoAttempts = 3
+)
+
+// reproState is a run's account of its reproductions.
+type reproState struct {
+	mu       sync.Mutex
+	spent    time.Duration
+	found    int
+	progress map[int]repro.Progress
+}
+
+func (s *reproState) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func (s *reproState) fill(summary *Summary) {
+	s.update(func() {
+		summary.Reproduced, summary.ReproSeconds, summary.Reproducing = s.found, s.spent.Seconds(), []repro.Progress{}
+		for _, index := range slices.Sorted(maps.Keys(s.progress)) {
+			summary.Reproducing = append(summary.Reproducing, s.progress[index])
+		}
+	})
+}
+
+func isForRun(e queue.Entry) bool { return e.Type == queue.Crash && e.Attempts < maxAutoAttempts }
+
+// mayReproduce reports whether a guest is among the share that can leave off fuzzing.
+func (c *Campaign) mayReproduce(index int) bool {
+	return (c.cfg.VMs-1-index)*100 < c.cfg.VMs*c.cfg.ReproShare
+}
+
+// reproductionIsDue reports whether a crash waits, and reproducing has not had its share of the time.
+func (c *Campaign) reproductionIsDue() (due bool) {
+	run := c.started.Load()
+	c.repros.update(func() {
+		due = run != nil && c.titles.Load() > 0 && c.repros.spent*100 <= run.elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)
+	})
+	if !due {
+		return false
+	}
+	next, _ := c.queue.Peek(isForRun)
+	return next != nil
+}
+
+// untilReproduction returns a context that ends when a guest is wanted for reproducing.
+func (c *Campaign) untilReproduction(ctx context.Context, index int) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil && c.mayReproduce(index); <-ticks {
+			if c.reproductionIsDue() {
+				stop()
+			}
+		}
+	}()
+	return ctx, stop
+}
+
+// reproduceNext works on the next crash of the queue, in the place of one guest.
+func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index int) error {
+	entry, err := c.queue.Claim(fuzzWorker, fuzzLease, isForRun)
+	if entry == nil || err != nil {
+		return err
+	}
+	began, log, stage := time.Now(), c.cfg.Log, ""
+	job := repro.Job{Attempts: 1, Budget: ReproBudget, Progress: func(p repro.Progress) {
+		if c.repros.update(func() { c.repros.progress[index] = p }); p.Stage != stage {
+			stage = p.Stage
+			log.Info("reproducing", "title", p.Title, "stage", stage)
+		}
+	}}
+	var result repro.Result
+	err = Work(ctx, c.queue, *entry, fuzzLease, func() (string, error) {
+		result, err = (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, *entry, job)
+		return OutcomeOf(result), err
+	})
+	c.repros.update(func() {
+		delete(c.repros.progress, index)
+		if c.repros.spent += time.Since(began); err == nil && result.Programs != nil {
+			c.repros.found++
+		}
+	})
+	switch {
+	case ctx.Err() != nil:
+	case err != nil || result.Programs == nil:
+		log.Warn("no reproducer", "title", entry.Summary, "trials", result.Trials, "error", err)
+	default:
+		log.Warn("reproduced", "title", entry.Summary, "crashed", fmt.Sprintf("%d/%d", result.Crashed, result.Runs),
+			"c", result.C != "", "seconds", int(time.Since(began).Seconds()))
+	}
+	return nil
+}
+
+// OutcomeOf words a result for the queue.
+func OutcomeOf(result repro.Result) string {
+	if result.Programs == nil {
+		return queue.Failed
+	}
+	return queue.Succeeded
+}
+
+// Work keeps up the lease of a claimed entry during an attempt, and records the outcome. An attempt
+// that is interrupted does not count.
+func Work(ctx context.Context, q queue.Queue, e queue.Entry, lease time.Duration, attempt func() (outcome string, err error)) error {
+	working, stop := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		for ticks := time.Tick(lease / 3); ; {
+			select {
+			case <-working.Done():
+				return
+			case <-ticks:
+				_, _ = q.Renew(e.Key, e.Owner, lease)
+			}
+		}
+	})
+	outcome, err := attempt()
+	stop()
+	renewer.Wait()
+	if err != nil {
+		outcome = queue.Failed
+	}
+	var queueErr error
+	if err != nil && ctx.Err() != nil {
+		_, queueErr = q.Release(e.Key, e.Owner)
+	} else {
+		_, queueErr = q.Record(e.Key, e.Owner, outcome)
+	}
+	return errors.Join(err, queueErr)
+}
+
+// ReproduceEntry works on a crash of the queue. Each attempt starts from another of its logs.
+func (r *Runner) ReproduceEntry(ctx context.Context, target *prog.Target, store *crash.Store, e queue.Entry, job repro.Job) (repro.Result, error) {
+	saved, err := store.Get(e.Signature)
+	if err == nil {
+		job.Title = saved.Title
+		job.History, err = repro.HistoryOf(target, saved, e.Attempts)
+	}
+	if err != nil {
+		return repro.Result{}, err
+	}
+	result, _, err := r.Reproduce(ctx, store, job)
+	return result, err
+}

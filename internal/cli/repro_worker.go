@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"longtail/internal/campaign"
+	"longtail/internal/crash"
+	"longtail/internal/exec"
+	"longtail/internal/repro"
+	"longtail/internal/repro/queue"
+)
+
+func init() {
+	register("repro-worker", func(a *app) *cobra.Command {
+		return workerCommand(a, "run-once CONFIG WORKER [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]", "Reproduce the next entry of the queue", false)
+	})
+	register("repro-worker", func(a *app) *cobra.Command {
+		return workerCommand(a, "run-batch CONFIG WORKER [MAX_ITEMS] [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]", "Reproduce the next ten entries, or MAX_ITEMS", true)
+	})
+}
+
+// workerReport and batchReport have syzkaller-rust's fields.
+type workerReport struct {
+	Claimed         bool   `json:"claimed"`
+	AttemptNumber   int    `json:"queue_attempt_number"`
+	Planned         int    `json:"replay_attempts_planned"`
+	Run             int    `json:"replay_attempts_run"`
+	Type            string `json:"artifact_type,omitempty"`
+	Signature       string `json:"signature,omitempty"`
+	Summary         string `json:"summary,omitempty"`
+	Outcome         string `json:"queue_outcome,omitempty"`
+	CrashTitle      string `json:"crash_title,omitempty"`
+	Error           string `json:"worker_error,omitempty"`
+	Reproduced      bool   `json:"reproduced"`
+	RequestTimedOut bool   `json:"request_timed_out"`
+	Hanged          bool   `json:"hanged"`
+	OutputLength    int    `json:"output_len"`
+	UsedProgramIR   bool   `json:"used_program_ir"`
+}
+
+type batchReport struct {
+	Worker     string         `json:"worker_id"`
+	MaxItems   int            `json:"max_items"`
+	Claimed    int            `json:"claimed_items"`
+	Reproduced int            `json:"reproduced_items"`
+	TimedOut   int            `json:"timed_out_items"`
+	Failed     int            `json:"failed_items"`
+	Drained    bool           `json:"queue_drained"`
+	Reports    []workerReport `json:"reports"`
+}
+
+type worker struct {
+	*app
+	fuzzFlags
+	name     string
+	lease    time.Duration
+	attempts int
+	// runner is started for the first entry, so an empty queue boots nothing.
+	runner *campaign.Runner
+}
+
+func workerCommand(a *app, use, short string, isBatch bool) *cobra.Command {
+	w, most := &worker{app: a}, 4
+	if isBatch {
+		most++
+	}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.RangeArgs(2, most), RunE: func(cmd *cobra.Command, args []string) (err error) {
+		batch := batchReport{Worker: args[1], MaxItems: 1, Reports: []workerReport{}}
+		if w.configPath, w.name, args = args[0], args[1], args[2:]; isBatch {
+			batch.MaxItems, err = numberAt(args, 0, "MAX_ITEMS", 10)
+			args = args[min(len(args), 1):]
+		}
+		seconds, leaseErr := numberAt(args, 0, "LEASE_SECS", defaultLeaseSeconds)
+		attempts, attemptsErr := numberAt(args, 1, "MAX_REPLAY_ATTEMPTS", 3)
+		w.lease, w.attempts = time.Duration(seconds)*time.Second, attempts
+		if err = errors.Join(err, leaseErr, attemptsErr, w.settle(a, cmd.Flags())); err == nil {
+			err = w.runBatch(cmd.Context(), &batch)
+		}
+		switch {
+		case err != nil:
+			return err
+		case isBatch:
+			return a.printJSON(batch)
+		}
+		return a.printJSON(append(batch.Reports, workerReport{Planned: attempts})[0])
+	}}
+	w.addReproFlags(cmd.Flags())
+	addWorkdirFlag(cmd.Flags(), &w.workdir)
+	return cmd
+}
+
+func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
+	q := queue.Of(w.workdir)
+	if _, err = q.Sync(); err == nil {
+		w.Target, err = w.loadTarget(w.spec)
+	}
+	if err = errors.Join(err, w.check()); err != nil {
+		return err
+	}
+	next, err := q.Peek(queue.Any)
+	if batch.Drained = next == nil; next == nil {
+		return err
+	}
+	if w.runner, err = w.startRunner(ctx, &w.guest); err != nil {
+		return err
+	}
+	defer w.runner.Close()
+	for batch.Claimed < batch.MaxItems && ctx.Err() == nil {
+		e, err := q.Claim(w.name, w.lease, queue.Any)
+		if batch.Drained = e == nil; e == nil || err != nil {
+			return err
+		}
+		report := w.work(ctx, q, *e)
+		if batch.Claimed, batch.Reports = batch.Claimed+1, append(batch.Reports, report); report.Reproduced {
+			batch.Reproduced++
+		} else {
+			batch.Failed++
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerReport {
+	r := workerReport{Claimed: true, AttemptNumber: e.Attempts + 1, Planned: w.attempts, Type: e.Type, Signature: e.Signature, Summary: e.Summary, Outcome: queue.Failed}
+	err := campaign.Work(ctx, q, e, w.lease, func() (string, error) {
+		attempt := w.reproduceCrash
+		if e.Type == queue.Timeout {
+			attempt = w.replayTimeout
+		}
+		err := attempt(ctx, e, &r)
+		if r.Reproduced = r.Reproduced && err == nil; !r.Reproduced {
+			return queue.Failed, err
+		}
+		r.Outcome = "reproduced"
+		return queue.Succeeded, nil
+	})
+	if err != nil {
+		r.Error = err.Error()
+	}
+	return r
+}
+
+func (w *worker) reproduceCrash(ctx context.Context, e queue.Entry, r *workerReport) error {
+	job := repro.Job{Attempts: w.attempts, Budget: campaign.ReproBudget, Progress: w.showProgress}
+	result, err := w.runner.ReproduceEntry(ctx, w.Target, crash.NewStore(w.workdir), e, job)
+	if r.Run, r.Reproduced, r.OutputLength = result.Attempts, result.Programs != nil, len(result.Outcome.Log); r.Reproduced {
+		r.CrashTitle = result.Title
+	}
+	return err
+}
+
+func (w *worker) replayTimeout(ctx context.Context, e queue.Entry, r *workerReport) error {
+	p, err := readProgram(w.Target, filepath.Join(w.workdir, e.ProgramPath), false)
+	for ; err == nil && r.Run < w.attempts && !r.Reproduced; r.Run++ {
+		var report *crash.Report
+		report, err = w.runner.Run(ctx, exec.Request{Prog: p, Fresh: true}, func(result *exec.Result) {
+			r.Hanged, r.OutputLength = result.Status == exec.TimedOut, len(result.Output)
+		})
+		if r.Reproduced = r.Hanged; report != nil {
+			r.CrashTitle = report.Title
+		}
+	}
+	return err
+}

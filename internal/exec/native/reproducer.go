@@ -1,0 +1,85 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	ltexec "longtail/internal/exec"
+	"longtail/internal/vm"
+)
+
+// CompileC returns a C reproducer as a static program. It is for guests, and is kept in no file here.
+func CompileC(ctx context.Context, source string) ([]byte, error) {
+	if err := requireCompiler("building a C reproducer"); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "longtail")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	binary := filepath.Join(dir, "reproducer")
+	cmd := exec.CommandContext(ctx, "gcc", "-x", "c", "-", "-static", "-s", "-pthread", "-o", binary)
+	cmd.Stdin = strings.NewReader(source)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("gcc: %w: %.1000s", err, output)
+	}
+	return os.ReadFile(binary)
+}
+
+// reproducerLimit ends a reproducer that repeats, or blocks.
+const reproducerLimit = 10 * time.Second
+
+// RunReproducer boots a guest that does nothing but run a program, and watches it a while longer.
+// It returns nil if the guest lives.
+func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger time.Duration) (loss *ltexec.Loss, err error) {
+	if cfg.Initramfs, err = archive(ctx, "reproducer", binary); err != nil {
+		return nil, err
+	}
+	cfg.Cmdline = slices.Concat(vm.InitramfsCmdline, []string{"LONGTAIL_PROCS=0"}, cfg.Cmdline)
+	guest, err := vm.Start(cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer guest.Close()
+	said := func(what string) bool {
+		return strings.Contains(guest.Console.Text(), "longtail: the reproducer "+what)
+	}
+	err = guest.AwaitBoot(ctx, func(context.Context) error {
+		if said("starts") {
+			return nil
+		}
+		return errors.New("the reproducer has not started")
+	})
+	if err != nil && !said("starts") {
+		return nil, err
+	}
+	for end := time.Now().Add(reproducerLimit + linger); time.Now().Before(end); {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+			if said("has ended") && time.Until(end) > linger {
+				end = time.Now().Add(linger)
+			}
+			continue
+		case <-guest.Console.Alarm():
+			vm.AwaitReport(guest.Exited())
+		case <-guest.Exited():
+		}
+		break
+	}
+	state := guest.InspectIfSilent()
+	// This guest has no heartbeat, so a CPU that stays deaf to interrupts is the only sign of a silent hang.
+	if state != nil && state.CPUs != nil && (state.StuckCPU() < 0 || state.MayYetReport()) {
+		return nil, nil
+	}
+	return &ltexec.Loss{Reason: "lost connection to test machine", Console: guest.Console.Text(), State: state}, nil
+}

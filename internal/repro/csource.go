@@ -1,0 +1,117 @@
+package repro
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"longtail/executor"
+	"longtail/internal/prog"
+)
+
+// COptions says what a C reproducer does beside making its calls.
+type COptions struct {
+	// Sandbox gives it the executor's network, limits and signal handlers, and a directory of its own.
+	Sandbox bool
+	// Threaded goes on past a call that blocks.
+	Threaded bool
+	// Repeat runs it until it is stopped.
+	Repeat bool
+}
+
+// patienceMillis is how long a call may take before it counts as blocked. Emulated guests need this much.
+const patienceMillis = 100
+
+type cFile struct {
+	COptions
+	prog.CWriter
+	body  strings.Builder
+	steps int
+}
+
+// C returns one C file that carries out a recipe.
+func C(title string, recipe Recipe, options COptions) (string, error) {
+	f := &cFile{COptions: options}
+	var names []string
+	for i, p := range recipe.Programs {
+		if at := slices.IndexFunc(p.Calls, func(c *prog.Call) bool { return c.Meta.Pseudo }); at >= 0 {
+			return "", fmt.Errorf("%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has", p.Calls[at].Meta.CallName)
+		}
+		names = append(names, strings.TrimSuffix(fmt.Sprint("program", i), "0"))
+		f.program(names[i], p)
+	}
+	f.main(names, recipe.Parallel)
+
+	var text strings.Builder
+	// A backslash at its end, even as a trigraph, would join the next line to the comment.
+	fmt.Fprintf(&text, "// %s\n", strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
+	text.WriteString("// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
+	text.WriteString(executor.HelpersFor(f.body.String()))
+	text.WriteString("\n// These are the kernel's values, which the C library's headers may lack or change.\n")
+	for _, name := range slices.Sorted(maps.Keys(f.Constants)) {
+		fmt.Fprintf(&text, "#undef %s\n#define %[1]s %#x\n", name, f.Constants[name])
+	}
+	for i, value := range f.Variables {
+		if i == 0 {
+			text.WriteString("\n")
+		}
+		fmt.Fprintf(&text, "static uint64_t r%d = %d;\n", i, int64(value))
+	}
+	return text.String() + f.body.String(), nil
+}
+
+func (f *cFile) function(signature string, lines []string) {
+	fmt.Fprintf(&f.body, "\n%s\n{\n\t%s\n}\n", signature, strings.Join(lines, "\n\t"))
+}
+
+func (f *cFile) program(name string, p *prog.Prog) {
+	var lines []string
+	if f.Sandbox {
+		lines = append(lines, "enter_new_directory();")
+	}
+	stepsBefore := f.steps
+	for i, statements := range f.Calls(p) {
+		c, patience := p.Calls[i], int64(0)
+		if !c.Props.Async && !f.Threaded {
+			lines = append(lines, statements...)
+			continue
+		}
+		if !c.Props.Async {
+			patience = patienceMillis + c.Meta.Attrs.Timeout.Milliseconds()
+		}
+		f.steps++
+		f.function(fmt.Sprintf("static void step%d(void)", f.steps), statements)
+		lines = append(lines, fmt.Sprintf("in_thread(step%d, %d);", f.steps, patience))
+	}
+	if f.steps > stepsBefore {
+		lines = append(lines, fmt.Sprintf("usleep(%d * 1000); // for the threads that are still at work", patienceMillis))
+	}
+	f.function("static void "+name+"(void)", lines)
+}
+
+func (f *cFile) main(programs []string, parallel bool) {
+	var lines []string
+	add := func(wanted bool, more ...string) {
+		if wanted {
+			lines = append(lines, more...)
+		}
+	}
+	uses := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(f.body.String(), name+"(") })
+	}
+	add(uses("arm_fault"), "allow_faults();")
+	add(parallel, "fork();")
+	add(f.Sandbox, "network_create();", "sandbox_confine_worker();", "survive_signals();")
+	add(uses("GUARDED"), "catch_faults();")
+	add(uses("AT", "MEMORY", "FIELD"), "map_data_area();")
+	add(f.Repeat, "for (;;) {")
+	for _, name := range programs {
+		add(f.Repeat, "\tin_process("+name+");")
+		add(!f.Repeat && len(programs) > 1, "in_process("+name+");")
+		add(!f.Repeat && len(programs) == 1, name+"();")
+	}
+	add(f.Repeat, "}")
+	f.function("int main(void)", lines)
+}

@@ -1,0 +1,68 @@
+package repro
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"longtail/internal/prog"
+)
+
+// History is the programs that ran before a crash, oldest first.
+type History struct {
+	Programs []*prog.Prog
+	// InFlight holds the last program of each proc, newest first.
+	InFlight []*prog.Prog
+	// Unreadable counts the programs that do not fit the descriptions.
+	Unreadable int
+}
+
+// maxHistory bounds the programs taken from the end of a log.
+const maxHistory = 1000
+
+var (
+	programStart = regexp.MustCompile(`executing program (\d+).*:\s*$`)
+	callLine     = regexp.MustCompile(`^\s*(?:r\d+\s*=\s*)?[a-z_][\w$]*\(`)
+)
+
+// readHistory reads a log in syzkaller's form, where console lines may lie among the calls, or else one program.
+func readHistory(target *prog.Target, text string) (h History, err error) {
+	type entry struct {
+		proc string
+		text *strings.Builder
+	}
+	var entries []entry
+	programs, _, hasConsole := strings.Cut(text, "\nkernel console output")
+	for line := range strings.Lines(programs) {
+		if match := programStart.FindStringSubmatch(line[:min(len(line), 200)]); match != nil {
+			entries = append(entries[max(len(entries)+1-maxHistory, 0):], entry{match[1], new(strings.Builder)})
+		} else if len(entries) > 0 && callLine.MatchString(line) {
+			entries[len(entries)-1].text.WriteString(line)
+		}
+	}
+	if len(entries) == 0 && !hasConsole {
+		entries = []entry{{text: new(strings.Builder)}}
+		entries[0].text.WriteString(text)
+	}
+	procs := map[string]bool{}
+	for _, e := range slices.Backward(entries) {
+		p, parseErr := target.Parse(e.text.String(), prog.Lenient)
+		if parseErr != nil {
+			h.Unreadable, err = h.Unreadable+1, cmp.Or(err, parseErr)
+		} else if len(p.Calls) > 0 {
+			if h.Programs = append(h.Programs, p); !procs[e.proc] {
+				h.InFlight, procs[e.proc] = append(h.InFlight, p), true
+			}
+		}
+	}
+	switch slices.Reverse(h.Programs); {
+	case len(h.Programs) > 0:
+		return h, nil
+	case err != nil:
+		return h, fmt.Errorf("no program in it can be read; if it is syzkaller's, pass its checkout as --descriptions: %w", err)
+	}
+	return h, errors.New(`it holds no program: no call, and none after a line "executing program N:"`)
+}
