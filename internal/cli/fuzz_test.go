@@ -48,7 +48,7 @@ func TestFuzzStopsResumesAndSurvivesKills(t *testing.T) {
 	p.awaitLog("fuzzing")
 	longtail(t, "fuzz", "--workdir", workdir).exits(1, fmt.Sprintf("in use by another longtail (process %d)", p.Process.Pid))
 	_ = syscall.Kill(p.guests()[0], syscall.SIGSTOP)
-	p.awaitLog("no output from test machine")
+	p.awaitLog("no output from test machine: QEMU does not answer")
 	p.await("a new guest", func() bool { return len(p.guests()) == 1 })
 	_ = p.Process.Signal(os.Interrupt)
 	p.exits(0, "progress").decode(&second)
@@ -63,9 +63,10 @@ func TestFuzzStopsResumesAndSurvivesKills(t *testing.T) {
 	p.exits(-1).await("QEMU to die", func() bool { return !isRunning(guest) })
 
 	longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--max-execs", "1", "--json").exits(0).decode(&third)
-	if third.Execs <= second.Execs || third.Corpus < second.Corpus || third.Crashes != 1 || third.Restarts != 1 {
+	if third.Execs <= second.Execs || third.Corpus < second.Corpus || third.Crashes != 0 || third.Restarts != 1 {
 		t.Errorf("%+v became %+v", second, third)
 	}
+	longtail(t, "crash", "list", "--losses", "--workdir", workdir).exits(0, "QEMU does not answer")
 	longtail(t, "corpus", "stats", "--workdir", workdir, "--json").exits(0, fmt.Sprintf(`{"programs":%d}`, third.Corpus))
 }
 

@@ -44,7 +44,7 @@ type process struct {
 }
 
 func longtail(t *testing.T, args ...string) *process {
-	if args[0] == "fuzz" || args[0] == "run" || strings.HasPrefix(args[0], "smoke") {
+	if args[0] == "fuzz" || args[0] == "run" || args[0] == "repro" || strings.HasPrefix(args[0], "smoke") {
 		args = append([]string{args[0], "--accel", "tcg"}, args[1:]...)
 	}
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0], args...), t: t}

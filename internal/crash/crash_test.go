@@ -3,26 +3,45 @@ package crash
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"longtail/internal/kernel"
+	"longtail/internal/testenv"
+	"longtail/internal/vm"
 )
 
 // The logs are those of the default kernel, crashed through LKDTM.
 var titles = map[string]string{
-	"bug":                    "kernel BUG in lkdtm_BUG",
-	"corrupt_list_add":       "BUG: corrupted list in lkdtm_CORRUPT_LIST_ADD",
-	"exception":              "general protection fault in lkdtm_EXCEPTION",
-	"kfence_read_after_free": "KFENCE: use-after-free in lkdtm_KFENCE_READ_AFTER_FREE",
-	"panic":                  "kernel panic: dumptest",
-	"read_after_free":        "KASAN: slab-use-after-free Read in lkdtm_READ_AFTER_FREE",
-	"refcount_inc_zero":      "WARNING: refcount bug in lkdtm_REFCOUNT_INC_ZERO",
-	"slab_free_double":       "KASAN: double-free in lkdtm_SLAB_FREE_DOUBLE",
-	"slab_linear_overflow":   "KASAN: slab-out-of-bounds Write in lkdtm_SLAB_LINEAR_OVERFLOW",
-	"warning":                "WARNING in lkdtm_WARNING",
-	"write_ro":               "BUG: unable to handle kernel paging request in lkdtm_WRITE_RO",
+	"access_null":             "general protection fault in lkdtm_ACCESS_NULL",
+	"bug":                     "kernel BUG in lkdtm_BUG",
+	"corrupt_list_add":        "WARNING in lkdtm_CORRUPT_LIST_ADD",
+	"corrupt_list_del":        "WARNING in lkdtm_CORRUPT_LIST_DEL",
+	"exception":               "general protection fault in lkdtm_EXCEPTION",
+	"exec_data":               "BUG: unable to handle kernel paging request in data_area",
+	"exec_null":               "BUG: unable to handle kernel NULL pointer dereference in execute_location",
+	"exec_userspace":          "BUG: unable to handle kernel paging request in lkdtm_EXEC_USERSPACE",
+	"exhaust_stack":           "KASAN: slab-out-of-bounds Read in recursive_loop",
+	"hung_task":               "INFO: task hung in lkdtm_HUNG_TASK",
+	"kfence_read_after_free":  "KFENCE: use-after-free read in lkdtm_KFENCE_READ_AFTER_FREE",
+	"panic":                   "kernel panic: dumptest",
+	"read_after_free":         "KASAN: slab-use-after-free Read in lkdtm_READ_AFTER_FREE",
+	"refcount_dec_zero":       "WARNING: refcount bug in lkdtm_REFCOUNT_DEC_ZERO",
+	"refcount_inc_zero":       "WARNING: refcount bug in lkdtm_REFCOUNT_INC_ZERO",
+	"slab_free_double":        "KASAN: invalid-free in lkdtm_SLAB_FREE_DOUBLE",
+	"slab_linear_overflow":    "KASAN: slab-out-of-bounds Write in lkdtm_SLAB_LINEAR_OVERFLOW",
+	"softlockup":              "BUG: soft lockup in full_proxy_write",
+	"vmalloc_linear_overflow": "BUG: unable to handle kernel paging request in lkdtm_do_action",
+	"warning":                 "WARNING in lkdtm_WARNING",
+	"warning_message":         "WARNING in lkdtm_WARNING_MESSAGE",
+	"write_after_free":        "KASAN: slab-use-after-free Write in lkdtm_WRITE_AFTER_FREE",
+	"write_kern":              "BUG: unable to handle kernel paging request in lkdtm_do_action",
+	"write_ro":                "BUG: unable to handle kernel paging request in lkdtm_WRITE_RO",
 }
 
 func readLog(tb testing.TB, name string) string {
@@ -37,14 +56,127 @@ func TestTitles(t *testing.T) {
 	for name, want := range titles {
 		log := readLog(t, name)
 		for _, text := range []string{log, "\ufeff" + strings.ReplaceAll(log, "\n", " \r\n\r\n"), strings.ReplaceAll(log, "] ", "][  T42] ")} {
-			if report := Parse(text); report == nil || report.Title != want || report.Task() != "longtail.00" {
-				t.Errorf("%s: %+v", name, report)
+			if report := Parse(text); report == nil || report.Title != want || report.Task() == "" && name != "hung_task" ||
+				(report.Corrupted != "") != (name == "exhaust_stack") {
+				t.Errorf("%s: %.300v", name, report)
 			}
 		}
 		lines := strings.Split(log, "\n")
 		if before := strings.Join(lines[:slices.IndexFunc(lines, Starts)], "\n"); Parse(before) != nil {
 			t.Errorf("%s: a crash is seen too early", name)
 		}
+	}
+}
+
+func TestTitlesAgreeWithSyzkallers(t *testing.T) {
+	tool := filepath.Join(testenv.SyzkallerDir(t), "bin", "syz-symbolize")
+	if _, err := os.Stat(tool); err != nil {
+		t.Skip("needs ", tool)
+	}
+	// It insists on a vmlinux, and any small program will do.
+	objects := t.TempDir()
+	compile := exec.Command("gcc", "-g", "-xc", "-", "-o", filepath.Join(objects, "vmlinux"))
+	if compile.Stdin = strings.NewReader("int main(void) {}"); compile.Run() != nil {
+		t.Fatal("cannot compile")
+	}
+	for name, want := range titles {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			output, _ := exec.Command(tool, "-kernel_obj", objects, filepath.Join("testdata", name+".log")).Output()
+			if !strings.HasPrefix(string(output), "TITLE: "+want+"\n") {
+				t.Errorf("%.100s", output)
+			}
+		})
+	}
+}
+
+// The default kernel lacks these detectors. The lines follow their format strings in the kernel's source.
+func TestTitlesOfOtherDetectors(t *testing.T) {
+	const stack = "Call Trace:\n <TASK>\n dump_stack_lvl+0x1/0x9\n lock_acquire+0x1/0x9\n __ubsan_handle_out_of_bounds+0x1/0x9\n own.isra.0+0x1/0x9\n </TASK>\n"
+	for text, want := range map[string]string{
+		"BUG: KMSAN: uninit-value in own+0x1/0x9\n own+0x1/0x9\n":                                   "KMSAN: uninit-value in own",
+		"BUG: KCSAN: data-race in one / other\n":                                                    "KCSAN: data-race in one / other",
+		"UBSAN: array-index-out-of-bounds in fs/own.c:1:2\n" + stack:                                "UBSAN: array-index-out-of-bounds in own",
+		"WARNING: possible circular locking dependency detected\n" + stack:                          "possible deadlock in own",
+		"WARNING: lock held when returning to user space!\n #0: ffff (&m){+.+.}, at: own+0x1/0x9\n": "WARNING: lock held when returning to user space in own",
+		"rcu: INFO: rcu_sched self-detected stall on CPU\n" + stack:                                 "INFO: rcu detected stall in own",
+		"unreferenced object 0xffff8880 (size 8):\n  __kmalloc_noprof+0x1/0x9\n  own+0x1/0x9\n":     "memory leak in own",
+		"WARNING: fs/own.c:1 at __x64_sys_own+0x1/0x9, CPU#0: a/1\nRIP: 0010:__x64_sys_own+0x1/0x9": "WARNING in sys_own",
+	} {
+		if report := Parse(text); report == nil || report.Title != want || report.Corrupted != "" {
+			t.Errorf("%+v, want %s", report, want)
+		}
+	}
+}
+
+func TestDamagedReportsAreMarked(t *testing.T) {
+	log, other := readLog(t, "warning"), readLog(t, "exception")
+	inStack := strings.Index(log, " direct_entry")
+	inStack += strings.Index(log[inStack:], "\n") + 1
+	for text, want := range map[string]string{
+		log[:strings.Index(log, "RIP: ")]:     "cut off before",
+		log[:inStack]:                         "cut off inside",
+		log[:inStack] + other + log[inStack:]: "interleaved",
+	} {
+		if report := Parse(text); !strings.Contains(report.Corrupted, want) {
+			t.Errorf("%q, want %s", report.Corrupted, want)
+		}
+	}
+	by := func(task, text string) string { return strings.ReplaceAll(text, "] ", "][ T"+task+"] ") }
+	if report := Parse(by("1", log[:inStack]) + by("2", other) + by("1", log[inStack:])); report.Corrupted != "" || strings.Contains(report.Text, "protection") {
+		t.Errorf("callers' IDs do not part the reports: %+v", report)
+	}
+}
+
+func TestACleanBootIsNoCrash(t *testing.T) {
+	if log := readLog(t, "boot"); Parse(log) != nil || !strings.Contains(log, "Linux version") {
+		t.Error(Parse(log))
+	}
+}
+
+func TestFilter(t *testing.T) {
+	list := func(pattern string) []*regexp.Regexp { return []*regexp.Regexp{regexp.MustCompile(pattern)} }
+	log := strings.Split(readLog(t, "warning"), "Kernel panic")[0] + "\n" + readLog(t, "bug")
+	if report := (Filter{Ignores: list(`bugs\.c:\d+ lkdtm_WARNING`)}).Parse(log); report.Title != titles["bug"] {
+		t.Error(report.Title)
+	}
+	for i, f := range []Filter{{Suppressions: list("direct_entry")}, {Interests: list("^net/")}, {}, {Interests: list("^WARNING in")}, {Interests: list("^drivers/")}} {
+		if got := f.Suppresses(Parse(log), log, func(r *Report) { r.GuiltyFile = "drivers/a.c" }); got != (i < 2) {
+			t.Errorf("%+v: %v", f, got)
+		}
+	}
+}
+
+func TestOnlyTheKernelsFaultsAreCrashes(t *testing.T) {
+	cpu := func(s vm.Sample) *vm.State { return &vm.State{CPUs: [][]vm.Sample{{s, s}}} }
+	idle, initDied := cpu(vm.Sample{InKernel: true, Halted: true, Interruptible: true}), "Kernel panic - not syncing: Attempted to kill init!\n"
+	for _, c := range []struct {
+		loss Loss
+		kind string
+	}{
+		{Loss{State: &vm.State{HostProblem: "QEMU does not answer"}}, KindHost},
+		{Loss{State: idle}, KindExecutor},
+		{Loss{State: cpu(vm.Sample{})}, KindExecutor},
+		{Loss{Console: initDied, ExecutorFailed: true}, KindExecutor},
+		{Loss{Console: "Out of memory: Killed process 9\n" + initDied, ExecutorFailed: true}, KindMemory},
+		{Loss{Console: "Kernel panic - not syncing: System is deadlocked on memory\n"}, KindMemory},
+		{Loss{State: cpu(vm.Sample{InKernel: true, Halted: true})}, KindHang},
+		{Loss{State: idle, Unkillable: true}, KindHang},
+		{Loss{State: &vm.State{Reset: true}}, KindLost},
+		{Loss{Console: readLog(t, "bug"), ExecutorFailed: true}, "BUG"},
+	} {
+		if report := (Filter{}).Diagnose(c.loss, func() *kernel.Symbols { return nil }); report.Kind != c.kind {
+			t.Errorf("%+v: %s, want %s", c.loss.State, report.Kind, c.kind)
+		}
+	}
+}
+
+func TestConsoleTextStaysText(t *testing.T) {
+	workdir := t.TempDir()
+	report := Parse("Kernel panic - not syncing: ../../x/\x1b]0;a\a\rTo: a\n" + strings.Repeat("a", 5<<20) + strings.Repeat("\n\x9b\x1b[2J", 50000))
+	saved, err := NewStore(workdir).Add(report, "log", 0)
+	if mail := saved.Mail(); err != nil || filepath.Dir(saved.Dir) != filepath.Join(workdir, "crashes") || len(mail) > 20000 || strings.ContainsAny(mail, "\x1b\a\r") {
+		t.Errorf("%v %s %.200q", err, saved.Dir, mail)
 	}
 }
 

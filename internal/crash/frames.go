@@ -34,6 +34,10 @@ const maxFrames = 32
 func frames(lines []string) []string {
 	names := []string{}
 	for _, line := range lines {
+		// A sanitiser names the innermost frame in its first line too, which outlasts a broken stack.
+		if strings.HasPrefix(line, "BUG: K") {
+			_, line, _ = strings.Cut(line, " in ")
+		}
 		if endsStack(line) && len(names) > 0 || len(names) == maxFrames {
 			break
 		}
@@ -41,7 +45,7 @@ func frames(lines []string) []string {
 			names = append(names, match[2])
 		}
 	}
-	return names
+	return slices.Compact(names)
 }
 
 func endsStack(line string) bool {

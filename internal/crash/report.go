@@ -75,12 +75,13 @@ func Starts(line string) bool { return Filter{}.Starts(line) }
 // Parse returns the first crash in a console log that is not ignored, or nil.
 func (f Filter) Parse(log string) *Report {
 	var first *rule
-	var owner string
+	var owner, preface string
 	var lines []string
 	for line := range strings.Lines(strings.TrimPrefix(log, "\ufeff")) {
 		text, caller := split(line)
 		if first == nil {
 			if first, owner, text = f.match(text), caller, strings.TrimSpace(text); first == nil {
+				preface = nextPreface(preface, text)
 				continue
 			}
 		} else if strings.HasPrefix(text, "Kernel Offset:") || len(lines) == maxReportLines {
@@ -94,19 +95,37 @@ func (f Filter) Parse(log string) *Report {
 	if first == nil {
 		return nil
 	}
-	report := &Report{Kind: first.kind, Frames: frames(lines), Text: strings.Join(lines, "\n") + "\n"}
+	report := &Report{Kind: first.kind, Frames: frames(lines), Text: preface + strings.Join(lines, "\n") + "\n"}
 	report.KernelVersion, report.Corrupted = report.find(kernelVersion), damage(first, lines)
 	first.word(report, lines[0])
 	return report
 }
 
+const cutHere = "------------[ cut here ]------------"
+
+// nextPreface keeps the message that a WARN or a BUG prints before its own first line.
+func nextPreface(preface, line string) string {
+	switch {
+	case line == "":
+		return preface
+	case line == cutHere:
+		return line + "\n"
+	case preface != "" && strings.Count(preface, "\n") < 4:
+		return preface + line + "\n"
+	}
+	return ""
+}
+
 // damage says what is wrong with a report's first stack, if anything.
 func damage(first *rule, lines []string) string {
-	traces, open := 0, false
+	traces, open, hasFrame := 0, false, false
 	for _, line := range lines[1:] {
-		if line = strings.TrimSpace(line); endsStack(line) {
+		if line = strings.TrimSpace(line); endsStack(line) && traces > 0 && !hasFrame {
+			return "its stack is empty"
+		} else if endsStack(line) {
 			return ""
 		}
+		hasFrame = hasFrame || frameLine.MatchString(line)
 		if open = open || line == "<TASK>"; line == "Call Trace:" {
 			traces++
 		}

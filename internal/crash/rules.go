@@ -48,7 +48,7 @@ var rules = []rule{
 	newRule(KindHang, `unregister_netdevice: waiting for`, "unregister_netdevice: waiting for DEV to become free", nil),
 	newRule(KindHang, `BUG: workqueue lockup`, "BUG: workqueue lockup", nil),
 
-	newRule("BUG", `(?:list_(?:add|del) (?:corruption|double add)|kernel BUG at lib/list_debug)`, "BUG: corrupted list", innermost),
+	newRule("BUG", `kernel BUG at lib/list_debug`, "BUG: corrupted list", innermost),
 	newRule("BUG", `kernel BUG at mm/usercopy`, "BUG: bad usercopy", innermost),
 	newRule("BUG", `kernel BUG at `, "kernel BUG", firstBut(`skb_.*`)),
 	newRule("BUG", `BUG: (sleeping function called from invalid context|scheduling while atomic|Bad page state|(?:spinlock|rwlock) [a-z ]+?)(?: at|:| in| on)`, "BUG: $1", innermost),
@@ -66,7 +66,7 @@ var rules = []rule{
 	newRule("lockdep", `INFO: trying to register non-static key`, "INFO: trying to register non-static key", firstBut(`.*lock.*`)),
 
 	newRule("BUG", `BUG: ([A-Za-z _-]+)`, "BUG: $1", nil),
-	newRule("WARNING", `(?:refcount_t: |`+warningAt(`lib/refcount\.c`)+`)`, "WARNING: refcount bug", innermost),
+	newRule("WARNING", warningAt(`lib/refcount\.c`), "WARNING: refcount bug", innermost),
 	newRule("WARNING", warningAt(`lib/debugobjects\.c`), "WARNING: ODEBUG bug", innermost),
 	newRule("WARNING", warningAt(`\S+`), "WARNING", innermost),
 
@@ -99,7 +99,7 @@ func (rule *rule) word(r *Report, first string) {
 
 func matchRule(line string) *rule {
 	// Every rule has one of these, and most lines of a log have none.
-	if !strings.ContainsAny(line, ":,") && !strings.Contains(line, "list_") {
+	if !strings.ContainsAny(line, ":,") {
 		return nil
 	}
 	for i := range rules {

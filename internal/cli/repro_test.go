@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"longtail/internal/crash"
+	"longtail/internal/repro/queue"
+	"longtail/internal/testenv"
+)
+
+const openPlanted = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` + "\n"
+
+func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
+	workdir, planted := t.TempDir(), testenv.Kernel(t, true).Image
+	file := writeFile(t, "long.prog", "getpid()\n"+openPlanted+"ioctl$PLANTED_ALLOC(r0, AUTO)\nioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2, rerun: 2)\ngettid()")
+	var result reproResult
+	longtail(t, "repro", file, "--kernel", planted, "--workdir", workdir, "--json").exits(0, "minimising calls").decode(&result)
+	source, _ := os.ReadFile(result.C)
+	if !slices.Equal(result.Calls, []string{"openat$planted", "ioctl$PLANTED_RESIZE"}) || !strings.HasSuffix(result.Text, "(fail_nth: 2)\n") ||
+		result.Crashed != 5 || !strings.Contains(string(source), "PLANTED_RESIZE, 0x10);") {
+		t.Fatalf("%+v\n%s", result, source)
+	}
+	longtail(t, "crash", "report", "resize", "--workdir", workdir).
+		exits(0, "Subject: KASAN: slab-use-after-free Write in planted_resize", "Kernel: 6.", "planted.c:", "arm_fault(2)", "CONFIG_KASAN=y")
+
+	// The crash remembers its kernel. The default one stands for a patched one.
+	longtail(t, "repro", "resize", "--workdir", workdir).exits(1, "crashes: it showed in run 1")
+	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", testenv.Kernel(t, false).Image).exits(0, "fixed: it did not show in 4 runs")
+	longtail(t, "repro", filepath.Join(result.Dir, crash.ReproFile), "--runs", "1").exits(125, "too few runs")
+	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", file).exits(125, "not an x86-64 Linux kernel")
+}
+
+func TestAWorkerReproducesABugThatNeedsTwoPrograms(t *testing.T) {
+	const title = "kernel BUG in lkdtm_BUG"
+	// A program ends at its exit, so the two cannot be joined. No reset removes a link from /dev.
+	first := `symlink(&AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', &AUTO='/dev/trap\x00')` + "\ngetpid()"
+	second := `r0 = openat(0, &AUTO='/dev/trap\x00', 1, 0)` + "\nwrite(r0, &AUTO='BUG', AUTO)"
+	var log string
+	for _, text := range []string{"getpid()", first, "gettid()", "getuid()", second} {
+		log += "executing program 0:\n" + text + "\n"
+	}
+	workdir := t.TempDir()
+	saved, _ := crash.NewStore(workdir).Add(&crash.Report{Title: title}, log, 0)
+	config := writeFile(t, "cfg", fmt.Sprintf(`{"workdir": %q, "procs": 1, "vm": {"kernel": %q}}`, workdir, testenv.Kernel(t, false).Image))
+	var batch batchReport
+	longtail(t, "repro-worker", "run-batch", config, "w", "--accel", "tcg").exits(0, "bisecting the history").decode(&batch)
+	if text := saved.Read(crash.ReproFile); batch.Reproduced != 1 || !batch.Drained || strings.Contains(text, "get") || !strings.Contains(text, "symlink") || saved.Read(crash.ReproCFile) == "" {
+		t.Errorf("%+v\n%s", batch, text)
+	}
+	longtail(t, "repro-queue", "status", workdir).exits(0, `"succeeded_entries": 1`)
+	longtail(t, "repro-worker", "run-once", config, "w").exits(0, `"claimed": false`)
+}
+
+func TestAReproductionSurvivesAKill(t *testing.T) {
+	workdir := t.TempDir()
+	args := []string{"fuzz", "--workdir", workdir, "--vms", "1", "--kernel", testenv.Kernel(t, true).Image, "--enable", "openat$planted,ioctl$PLANTED_KEY"}
+	p := longtail(t, args...).start()
+	p.awaitLog("minimising calls")
+	_ = p.Process.Kill()
+	p.exits(-1)
+	if c, err := queue.Of(workdir).Read(); err != nil || len(c.Entries) != 1 || c.Entries[0].Owner == "" || c.Entries[0].Attempts != 0 {
+		t.Fatalf("%v %+v", err, c)
+	}
+	p = longtail(t, args...).start()
+	p.awaitLog("reproduced")
+	_ = p.Process.Signal(os.Interrupt)
+	p.exits(0, "crashed=5/5 c=true")
+	longtail(t, "crash", "show", "planted_key", "--workdir", workdir).exits(0, "planted.c:", "0x7a3f19c4d2e8b605})\n")
+}
+
+func TestReproQueueCommands(t *testing.T) {
+	workdir := t.TempDir()
+	saved, _ := crash.NewStore(workdir).Add(&crash.Report{Title: "bug"}, "log", 0)
+	for _, step := range [][]string{
+		{`"crash_entries": 1`, "sync"}, {saved.ID, "peek"}, {`"lease_owner": "a"`, "claim", "a", "60"}, {"null", "claim", "b"},
+		{`"released": false`, "release", "crash", saved.ID, "b"}, {`"requeued": true`, "requeue", "crash", saved.ID, "a", "failed"},
+		{`"backed_off_entries": 1`, "status"}, {`"recorded": true`, "attempt", "crash", saved.ID, "succeeded"},
+	} {
+		longtail(t, slices.Concat([]string{"repro-queue", step[1], workdir}, step[2:])...).exits(0, step[0])
+	}
+	longtail(t, "repro-queue", "attempt", workdir, "crash", saved.ID, "maybe").exits(2, "succeeded, failed or timed_out")
+	longtail(t, "repro", "bug", "--workdir", workdir, "--kernel", "/absent").exits(1, "no kernel")
+}
