@@ -1,6 +1,7 @@
 // The guest's first process: prepares the machine, starts the procs and beats the heart.
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/random.h>
 #include <sched.h>
 #include <signal.h>
@@ -86,6 +87,17 @@ static void prepare_machine(void)
 		write_file(settings[i][0], settings[i][1]);
 }
 
+// A program that changed these settings would have allocations fail at random all over the guest.
+static void lock_fault_settings(void)
+{
+	glob_t dirs;
+	if (glob("/sys/kernel/debug/fail*", 0, NULL, &dirs))
+		return;
+	for (char **dir = dirs.gl_pathv; *dir; dir++)
+		if (!mount(*dir, *dir, NULL, MS_BIND, NULL))
+			mount(NULL, *dir, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
+}
+
 static void start_proc(unsigned id)
 {
 	proc = map_shared(sizeof(*proc));
@@ -118,6 +130,7 @@ int main(void)
 	if (stock_executor >= 0)
 		stock_run();
 	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
+	lock_fault_settings();
 	root = map_pinned(PAGE);
 	root->features = trace_features();
 	if (!access("/proc/self/fail-nth", W_OK))
