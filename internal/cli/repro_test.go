@@ -37,9 +37,11 @@ func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 
 func TestAWorkerReproducesABugThatNeedsTwoPrograms(t *testing.T) {
 	const title = "kernel BUG in lkdtm_BUG"
-	// A program ends at its exit, so the two cannot be joined. No reset removes a link from /dev.
-	first := `symlink(&AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', &AUTO='/dev/trap\x00')` + "\ngetpid()"
-	second := `r0 = openat(0, &AUTO='/dev/trap\x00', 1, 0)` + "\nwrite(r0, &AUTO='BUG', AUTO)"
+	// No reset removes a link from /dev.
+	trap := writeFile(t, "trap.txt", `symlink$trap(old ptr[in, string["/sys/kernel/debug/provoke-crash/DIRECT"]], new ptr[in, string["/dev/trap"]])
+openat$trap(dir const[0], path ptr[in, string["/dev/trap"]], flags const[1], mode const[0]) fd`)
+	first := `symlink$trap(&AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', &AUTO='/dev/trap\x00')` + "\ngetpid()"
+	second := `r0 = openat$trap(0, &AUTO='/dev/trap\x00', 1, 0)` + "\nwrite(r0, &AUTO='BUG', AUTO)"
 	var log string
 	for _, text := range []string{"getpid()", first, "gettid()", "getuid()", second} {
 		log += "executing program 0:\n" + text + "\n"
@@ -48,7 +50,7 @@ func TestAWorkerReproducesABugThatNeedsTwoPrograms(t *testing.T) {
 	saved, _ := crash.NewStore(workdir).Add(&crash.Report{Title: title}, log, 0)
 	config := writeFile(t, "cfg", fmt.Sprintf(`{"workdir": %q, "procs": 1, "vm": {"kernel": %q}}`, workdir, testenv.Kernel(t, false).Image))
 	var batch batchReport
-	longtail(t, "repro-worker", "run-batch", config, "w", "--accel", "tcg").exits(0, "bisecting the history").decode(&batch)
+	longtail(t, "repro-worker", "run-batch", config, "w", "--accel", "tcg", "--descriptions", "builtin,"+trap).exits(0, "bisecting the history").decode(&batch)
 	if text := saved.Read(crash.ReproFile); batch.Reproduced != 1 || !batch.Drained || strings.Contains(text, "get") || !strings.Contains(text, "symlink") || saved.Read(crash.ReproCFile) == "" {
 		t.Errorf("%+v\n%s", batch, text)
 	}

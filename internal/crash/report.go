@@ -84,13 +84,15 @@ func (f Filter) Parse(log string) *Report {
 				preface = nextPreface(preface, text)
 				continue
 			}
-		} else if strings.HasPrefix(text, "Kernel Offset:") || len(lines) == maxReportLines {
-			break
 		}
 		// A hang is reported by one CPU and shown by another.
-		if caller == owner || caller == "" || first.kind == KindHang {
-			lines = append(lines, text)
+		if caller != owner && caller != "" && first.kind != KindHang {
+			continue
 		}
+		if strings.HasPrefix(text, "Kernel Offset:") || len(lines) == maxReportLines {
+			break
+		}
+		lines = append(lines, text)
 	}
 	if first == nil {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -135,8 +136,10 @@ func (s *Symbols) relative(file string) string {
 			return rest
 		}
 	}
-	return file
+	return cmp.Or(generatedFile.FindString(file), file)
 }
+
+var generatedFile = regexp.MustCompile(`(?:arch/\w+/)?include/generated/.*`)
 
 // Maintainers asks the kernel's own script whom to tell of a bug in a file. There are none outside the tree.
 func (s *Symbols) Maintainers(ctx context.Context, file string) ([]string, error) {

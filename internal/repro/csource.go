@@ -39,7 +39,9 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		if at := slices.IndexFunc(p.Calls, func(c *prog.Call) bool { return c.Meta.Pseudo }); at >= 0 {
 			return "", fmt.Errorf("%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has", p.Calls[at].Meta.CallName)
 		}
-		names = append(names, strings.TrimSuffix(fmt.Sprint("program", i), "0"))
+		if names = append(names, "program"); len(recipe.Programs) > 1 {
+			names[i] += fmt.Sprint(i + 1)
+		}
 		f.program(names[i], p)
 	}
 	f.main(names, recipe.Parallel)
