@@ -17,7 +17,7 @@ const openPlanted = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00'
 
 func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 	workdir, planted := t.TempDir(), testenv.Kernel(t, true).Image
-	file := writeFile(t, "long.prog", "getpid()\n"+openPlanted+"ioctl$PLANTED_ALLOC(r0, AUTO)\nioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2, rerun: 2)\ngettid()")
+	file := writeFile(t, "long.prog", "getpid()\n"+openPlanted+"ioctl$PLANTED_ALLOC(r0, AUTO) (rerun: 2)\nioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2)\ngettid()")
 	var result reproResult
 	longtail(t, "repro", file, "--kernel", planted, "--workdir", workdir, "--json").exits(0, "minimising calls").decode(&result)
 	source, _ := os.ReadFile(result.C)

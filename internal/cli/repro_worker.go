@@ -106,6 +106,7 @@ func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
 	if batch.Drained = next == nil; next == nil {
 		return err
 	}
+	w.guest.Setup = w.setup()
 	if w.runner, err = w.startRunner(ctx, &w.guest); err != nil {
 		return err
 	}
