@@ -24,6 +24,8 @@ static void limit(int resource, rlim_t value)
 	setrlimit(resource, &(struct rlimit){value, value});
 }
 
+static struct rlimit limits[RLIM_NLIMITS];
+
 void sandbox_enter(void)
 {
 	// Without these the procs share more, but still work.
@@ -40,11 +42,16 @@ void sandbox_enter(void)
 	limit(RLIMIT_AS, 256 << 20);
 	limit(RLIMIT_FSIZE, 16 << 20);
 	limit(RLIMIT_CORE, 0);
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		getrlimit(resource, &limits[resource]);
 }
 
 // sandbox_renew undoes what the last worker left, and gives the next an empty directory.
 void sandbox_renew(uint32_t residue)
 {
+	// A program can lower the supervisor's limits, which every later worker would inherit.
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+		setrlimit(resource, &limits[resource]);
 	if (residue & RESIDUE_NETWORK)
 		network_renew();
 	if (!reset_shared_state() || residue & RESIDUE_MOUNTS || rmdir("/work/dir"))

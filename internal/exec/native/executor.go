@@ -135,8 +135,10 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 			if !e.collect(p) {
 				return "the guest corrupted the executor's memory"
 			}
-			if p.stalledFor(passed) > stallLimit {
+			if stalled := p.stalledFor(passed) > stallLimit; stalled && p.isRunning() {
 				return unkillable
+			} else if stalled {
+				return "the executor starts no more programs"
 			}
 		}
 		e.feed(source)

@@ -71,6 +71,7 @@ func TestGuest(t *testing.T) {
 		{"credentials", "setuid(0x3e8)\nsetuid(0)\nsetgid(5)", "ok EPERM EPERM"},
 		{"sealed memory", "mprotect(&(0x7f0000ffc000/0x1000)=nil, AUTO, 1)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok"},
 		{"fault injection's settings", `openat(0, &AUTO='/sys/kernel/debug/failslab/probability\x00', 1, 0)`, "EROFS"},
+		{"the supervisor's limits", "prlimit64(1, 2, &AUTO={1, 1}, 0)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok"},
 		{"root again", "setgid(5)", "ok"},
 		{"ipc", "msgget(1, 0x600)\nsemget(1, 1, 0x600)\nshmget(1, 1, 0x600)\n" + `mq_open(&AUTO='queue0\x00', 0xc2, 0x1ff, 0)`, "ok ok ok ok"},
 		{"network", udp + "connect$inet(r0, " + here + ")\nwrite(r0, 0, 0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})", "ok ok ok ok"},

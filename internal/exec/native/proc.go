@@ -89,6 +89,8 @@ func (p *proc) retire(elapsed time.Duration) {
 	atomic.StoreUint32(&p.counters.consumed, p.consumed)
 }
 
+func (p *proc) isRunning() bool { return atomic.LoadUint32(&p.counters.started) != p.consumed }
+
 // stalledFor returns how long the oldest request has run past its own timeout.
 func (p *proc) stalledFor(passed time.Duration) time.Duration {
 	if p.inFlight() == 0 {
@@ -103,7 +105,7 @@ func (p *proc) abandon(lost bool) (recent []exec.Execution) {
 	for i := range uint32(recentKept) {
 		recent = append(recent, p.recent[(p.consumed+i)%recentKept])
 	}
-	running := lost && atomic.LoadUint32(&p.counters.started) != p.consumed
+	running := lost && p.isRunning()
 	for ; p.inFlight() > 0; p.consumed++ {
 		request, status := p.oldest().request, exec.NotRun
 		if running && request.Prog != nil {
