@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 var (
 	fuzzers = []string{"longtail", "syzkaller"}
@@ -17,11 +20,22 @@ func (b *bench) judgeJobs(fuzzer string) (jobs []job) {
 		for _, judge := range judges {
 			jobs = append(jobs, b.replayJob(judgedName(judge, runName(fuzzer, i)), func() (replay, error) {
 				r, err := load[run](b, runName(fuzzer, i))
-				return replay{Programs: r.Programs, Stock: judge == "stock", Procs: 1}, err
+				return replay{Programs: withoutFaultSettings(r.Programs), Stock: judge == "stock", Procs: 1}, err
 			}))
 		}
 	}
 	return jobs
+}
+
+// withoutFaultSettings empties the programs that can make allocations fail all over the guest, which would
+// give all later ones error paths that they have not earned.
+func withoutFaultSettings(programs []program) []program {
+	for i, p := range programs {
+		if strings.Contains(p.Text, "/sys/kernel/debug/fail") {
+			programs[i].Text, programs[i].Signals = "getpid()\n", nil
+		}
+	}
+	return programs
 }
 
 // A program runs this many more times in the bare loop.
