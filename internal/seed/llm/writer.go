@@ -77,7 +77,12 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 		if written.Succeeded = e.Attempt.Verdict != nil && e.Attempt.Verdict.Succeeded(job.Call.Name); written.Succeeded || p != nil && w.Try == nil {
 			break
 		}
-		messages = slices.Concat(opening, feedback(job.Call, e))
+		// A model that has repeated itself would be asked the same again.
+		next := slices.Concat(opening, feedback(job.Call, e))
+		if slices.Equal(next, messages) {
+			break
+		}
+		messages = next
 	}
 	return written, nil
 }
