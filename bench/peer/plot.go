@@ -13,6 +13,7 @@ func plotCoverage(path string, ours, theirs []judged) error {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = "Minutes from the first execution", "Distinct kernel PCs of the corpus"
 	p.Add(plotter.NewGrid())
+	p.Legend.YOffs = 1.6 * vg.Inch
 	colours := []color.Color{color.RGBA{0, 114, 178, 255}, color.RGBA{213, 94, 0, 255}}
 	for f, runs := range [][]judged{ours, theirs} {
 		for _, judge := range judges {
