@@ -82,6 +82,9 @@ func (f repairFlags) drafts(file string) (drafts []draft) {
 			drafts = append(drafts, d)
 		}
 	}
+	if len(drafts) == 0 {
+		return []draft{{name: file, err: errors.New(`it is empty; write {"target": CALL, "text": PROGRAM} on each line`)}}
+	}
 	return drafts
 }
 
@@ -138,7 +141,7 @@ func (r repairResult) print(w io.Writer) {
 	for _, fix := range r.Fixes {
 		fmt.Fprintf(w, "# %s: %s\n", diag.Printable(r.File), fix)
 	}
-	for line := range strings.Lines(r.Text) {
-		fmt.Fprintln(w, diag.Printable(strings.TrimRight(line, "\r\n")))
+	for line := range strings.Lines(diag.Normalize(r.Text)) {
+		fmt.Fprintln(w, diag.Printable(strings.TrimSuffix(line, "\n")))
 	}
 }

@@ -35,6 +35,18 @@ func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", file).exits(125, "not an x86-64 Linux kernel")
 }
 
+const plantedKey = "ioctl$PLANTED_KEY(r0, AUTO, &AUTO={0, 0, 0x7a3f19c4d2e8b605})\n"
+
+func TestAGuestOutlivesAnIgnoredReport(t *testing.T) {
+	config := writeConfig(t, object{"workdir": t.TempDir(), "ignores": []string{"WARNING: .* planted_key"}, "vm": object{"kernel": testenv.Kernel(t, true).Image}})
+	file := writeFile(t, "two.prog", openPlanted+plantedKey+"ioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2)")
+	var result reproResult
+	longtail(t, "repro", file, "--config", config, "--json").exits(0).decode(&result)
+	if !strings.HasSuffix(result.Title, "planted_resize") || len(result.Calls) != 2 {
+		t.Errorf("%+v", result)
+	}
+}
+
 func TestAWorkerReproducesABugThatNeedsTwoPrograms(t *testing.T) {
 	const title = "kernel BUG in lkdtm_BUG"
 	// No reset removes a link from /dev.

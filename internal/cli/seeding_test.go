@@ -173,6 +173,8 @@ func TestProgRepair(t *testing.T) {
 	lines := writeFile(t, "in", "\ufeff"+`{"target": "close", "text": "eventfd(0"}`+"\r\n\r\nnonsense\r\n")
 	longtail(t, "prog", "repair", "--json", "--jsonl", lines).exits(1, `"valid":true,"text":"r0 = eventfd(0x0)\nclose(r0)\n"`, "in:3", "each line must be")
 	longtail(t, "prog", "repair", "--target", "clos", lines).exits(2, "did you mean close?")
+	longtail(t, "prog", "repair", "--jsonl", writeFile(t, "in", "\n")).exits(1, "it is empty")
+	longtail(t, "prog", "repair", writeFile(t, "in", "getpid()\rgettid()\r")).exits(0, "getpid()\ngettid()\n")
 }
 
 func TestARealModelWritesSeeds(t *testing.T) {
