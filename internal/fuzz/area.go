@@ -20,10 +20,11 @@ type area struct {
 	turns []turn
 	// explored and triaged are the guest time spent on new programs and on their findings.
 	explored, triaged time.Duration
-	// Each new entry waits for its comparisons to be traced and its allocations to be failed.
-	unhinted []*entry
-	hints    hintQueue
-	faults   []fault
+	// Each new entry waits for its comparisons to be traced, its allocations to be failed and its call to be raced.
+	unhinted  []*entry
+	hints     hintQueue
+	faults    []fault
+	rivalries []rivalry
 }
 
 // entry is a corpus program and the call that it is kept for.
@@ -87,6 +88,10 @@ func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal 
 	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth(signal, len(calls))})
 	if f.cfg.Features.Comparisons {
 		a.unhinted = append(a.unhinted, e)
+	}
+	// It takes a maker, a set-up and the call itself.
+	if signal.Call >= 2 {
+		a.rivalries = append(a.rivalries, rivalry{e, 0})
 	}
 	if f.cfg.Features.Faults {
 		a.faults = append(a.faults, fault{e, 1})

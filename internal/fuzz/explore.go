@@ -16,6 +16,7 @@ const (
 	generate = strategy(prog.Mutations) + iota
 	followHints
 	injectFaults
+	raceSetUps
 	// The bandit chooses among those above. This one has a share of its own.
 	planned
 	strategies
@@ -27,7 +28,7 @@ func (s strategy) String() string {
 	if s < generate {
 		return prog.Mutation(s).String()
 	}
-	return [...]string{"generate", "hints", "faults", "plan"}[s-generate]
+	return [...]string{"generate", "hints", "faults", "rivals", "plan"}[s-generate]
 }
 
 // origin is the choice that led to a program, which is charged for its time and credited with its finds.
@@ -52,6 +53,8 @@ func (s *source) explore() *exec.Request {
 		request = s.nextHint(from)
 	case injectFaults:
 		request = s.nextFault(from)
+	case raceSetUps:
+		request = s.nextRivalry(from)
 	}
 	if request == nil && from.strategy > generate {
 		from.strategy = strategy(s.rnd.IntN(int(generate)))
@@ -97,9 +100,14 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 
 var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateRepeat, prog.MutateBurst, prog.MutateBurst}
 
-// attempt returns the request that runs a new program and follows up on what it finds.
+// attempt returns the request that runs a new program, less the calls that are being avoided.
 func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 	s.dropAvoided(p)
+	return s.tryAsItIs(p, from)
+}
+
+// tryAsItIs returns the request that runs a program and follows up on what it finds.
+func (s *source) tryAsItIs(p *prog.Prog, from origin) *exec.Request {
 	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Tolerant: true, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
 		found := s.findings(p, result)

@@ -133,6 +133,9 @@ func TestFeedbackReachesWhatBlindFuzzingCannot(t *testing.T) {
 	if !guided.seen[unlockedBlock] || !guided.seen[keyBlock] || guided.stats.Execs != 40000 {
 		t.Errorf("lock %v, key %v, %+v", guided.seen[unlockedBlock], guided.seen[keyBlock], guided.stats)
 	}
+	if guided.stats.Strategies["rivals"].Execs == 0 {
+		t.Error("no turn of the lock was raced with the turns before it")
+	}
 	blind := fuzzToy(t, t.TempDir(), func(c *Config) { c.Blind = true }, nil)
 	if blind.seen[unlockedBlock] || blind.seen[keyBlock] || blind.stats.Corpus != 0 || blind.stats.Coverage == 0 {
 		t.Errorf("%+v", blind.stats)

@@ -125,33 +125,3 @@ func (b *builder) repeat(c *Call) {
 	}
 	b.add(again)
 }
-
-// Each rerun is one more chance for the scheduler to switch threads inside the window.
-const raceReruns = 32
-
-// race follows the last call built, which is first, with a rival that runs beside it.
-func (b *builder) race(first *Call) {
-	// What set a resource up is the likeliest to pull it away from under a call that uses it.
-	setUps := slices.DeleteFunc(slices.Clone(b.calls), func(c *Call) bool {
-		return c == first || !slices.ContainsFunc(c.Uses(), func(source *Arg) bool { return slices.Contains(first.Uses(), source) })
-	})
-	switch {
-	case len(setUps) > 0 && b.oneIn(2):
-		b.calls = append(b.calls, new(cloner).call(setUps[b.rnd.IntN(len(setUps))]))
-	case b.oneIn(2):
-		b.repeat(first)
-	default:
-		b.call(b.nextCall())
-	}
-	// The rival's makers, if it has any, must not wait for the race.
-	index := slices.Index(b.calls, first)
-	rival := b.calls[len(b.calls)-1]
-	if index != len(b.calls)-2 || first.Ret != nil {
-		first = new(cloner).call(first)
-		b.calls = slices.Insert(b.calls, len(b.calls)-1, first)
-	}
-	first.Props = Props{Async: true}
-	if rival.Props = (Props{}); b.oneIn(2) {
-		first.Props.Rerun, rival.Props.Rerun = raceReruns, raceReruns
-	}
-}

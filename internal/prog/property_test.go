@@ -3,6 +3,7 @@ package prog_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"longtail/internal/prog"
@@ -73,6 +74,24 @@ func TestGeneratedAndMutatedProgramsAreValidAndSurviveText(t *testing.T) {
 			checkProgram(t, p)
 		}
 	})
+}
+
+func TestACallIsRacedWithEachOfItsSetUps(t *testing.T) {
+	const maker, other = "r0 = eventfd2(0x0, 0x0)\n", "getpid()\n"
+	p, err := testenv.Builtin(t).Target.Parse(maker+"fsync(r0)\n"+other+"fdatasync(r0)\nclose(r0)\n"+other, prog.Strict)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for nth, rival := range []string{"fdatasync", "fsync"} {
+		raced := p.RacedWithSetUp(4, nth)
+		checkProgram(t, raced)
+		if want := "close(r0) (async, rerun: 32)\n" + rival + "(r0) (rerun: 32)\n"; !strings.HasSuffix(raced.Text(), want) {
+			t.Errorf("set-up %d:\n%s", nth, raced.Text())
+		}
+	}
+	if p.RacedWithSetUp(4, 2) != nil || p.RacedWithSetUp(2, 0) != nil {
+		t.Error("a call was raced with one that shares nothing with it")
+	}
 }
 
 func TestHintedAndMinimisedProgramsAreValid(t *testing.T) {
