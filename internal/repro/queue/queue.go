@@ -21,8 +21,12 @@ import (
 
 // The types of an Entry, and the outcomes of an attempt.
 const (
-	Crash, Timeout              = "crash", "timeout"
-	Succeeded, Failed, TimedOut = "succeeded", "failed", "timed_out"
+	Crash   = "crash"
+	Timeout = "timeout"
+
+	Succeeded = "succeeded"
+	Failed    = "failed"
+	TimedOut  = "timed_out"
 )
 
 // Key names an entry.
