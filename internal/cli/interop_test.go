@@ -74,7 +74,7 @@ func TestImportKeepsWhatDoesNotParse(t *testing.T) {
 
 	testenv.Kernel(t, false)
 	var s campaign.Summary
-	longtail(t, "fuzz", "--workdir", filepath.Dir(db), "--vms", "1", "--enable", "getpid", "--max-execs", "20", "--json").exits(0, "imported syzkaller's corpus.db").decode(&s)
+	longtail(t, "fuzz", "--workdir", filepath.Dir(db), "--vms", "1", "--enable", "getpid", "--max-execs", "2000", "--json").exits(0, "imported syzkaller's corpus.db").decode(&s)
 	if after, _ := os.ReadFile(db); s.Unusable != 1 || s.CallsCovered != 1 || string(after) != string(data) {
 		t.Errorf("%+v", s)
 	}

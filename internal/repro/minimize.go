@@ -28,8 +28,8 @@ func (s *search) minimize() {
 	if r := s.result; r.Parallel {
 		s.improve(Recipe{r.Programs, r.Rounds, false})
 	}
-	if r := s.result; r.Rounds > 1 && !r.Parallel {
-		s.improve(Recipe{r.Programs, 1, false})
+	if brief := briefly(s.result.Programs...); s.result.Rounds > brief.Rounds && !s.result.Parallel {
+		s.improve(brief)
 	}
 }
 

@@ -72,6 +72,18 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestAReproducerKeepsItsRoundsOnlyWhileItInjectsAFault(t *testing.T) {
+	plain, faulty := testenv.Parse(t, testenv.Builtin(t).Target, "getpid()"), testenv.Parse(t, testenv.Builtin(t).Target, "getpid() (fail_nth: 2)")
+	if briefly(plain).Rounds != 1 || briefly(plain, faulty).Rounds != someRounds {
+		t.Error(briefly(plain), briefly(plain, faulty))
+	}
+	history := History{Programs: []*prog.Prog{faulty}, InFlight: []*prog.Prog{faulty}}
+	job := Job{History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}}
+	if result, _ := Run(t.Context(), fakeKernel{needs: []string{"getpid"}}, job); result.Rounds != 1 || result.Programs[0].Text() != plain.Text() {
+		t.Error(result.Text())
+	}
+}
+
 func TestAReproducerReadsBack(t *testing.T) {
 	target := testenv.Builtin(t).Target
 	p := testenv.Parse(t, target, "getpid() (async)\n")

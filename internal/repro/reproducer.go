@@ -4,6 +4,7 @@ package repro
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,17 @@ type Recipe struct {
 	// Rounds is how many times to go through them. Parallel lets them overlap, in all of a guest's procs.
 	Rounds   int
 	Parallel bool
+}
+
+// briefly returns the recipe that runs programs as few times as can be relied on. Which allocation
+// is a call's nth depends on whether its slab must grow, so one with a fault gets a few rounds.
+func briefly(programs ...*prog.Prog) Recipe {
+	for _, p := range programs {
+		if slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.Props.FailNth > 0 }) {
+			return Recipe{programs, someRounds, false}
+		}
+	}
+	return Recipe{programs, 1, false}
 }
 
 // Reproducer is a recipe for a crash, and how often it worked in fresh guests.

@@ -124,7 +124,7 @@ func (s *search) find() {
 	}
 	var once, repeated []step
 	for _, p := range last {
-		once = append(once, step{"trying the programs in flight", Recipe{[]*prog.Prog{p}, 1, false}})
+		once = append(once, step{"trying the programs in flight", briefly(p)})
 		repeated = append(repeated, step{"repeating the programs in flight", Recipe{[]*prog.Prog{p}, manyRounds, false}})
 	}
 	repeated = append(repeated, step{"racing the programs in flight", Recipe{last, manyRounds, true}})
