@@ -12,7 +12,7 @@ for grammar in true false; do
 	for examples in 3 0; do
 		rm -f "$scratch/llm.jsonl"
 		"$longtail" seed generate --accel tcg --workdir "$scratch" --calls "$calls" --log-level error \
-			--llm-url "$1" --llm-grammar="$grammar" --llm-examples "$examples" >/dev/null
+			--llm-url "$1" --llm-timeout 10m --llm-grammar="$grammar" --llm-examples "$examples" >/dev/null
 		jq -sc --argjson grammar "$grammar" --argjson examples "$examples" '
 			def count(f): map(select(f)) | length;
 			map(select(.outcome)) | {$grammar, $examples, answers: length,
