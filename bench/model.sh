@@ -6,7 +6,16 @@ longtail=$(dirname "$0")/../bin/longtail
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 cp "$2"/longtail.db* "$scratch"
-calls=$("$longtail" calls --rare --json "$scratch" | jq -r --argjson n "${3:-10}" 'map(select(.succeeded == 0).name)[:$n] | join(",")')
+
+# A call for which the corpus has no example would get the same prompt with retrieval as without.
+chosen=()
+for call in $("$longtail" calls --rare --json "$scratch" | jq -r '.[] | select(.succeeded == 0).name'); do
+	if ((${#chosen[@]} < ${3:-10} && $("$longtail" corpus search --workdir "$scratch" --json "$call" | jq '.programs | length') > 0)); then
+		chosen+=("$call")
+	fi
+done
+calls=$(IFS=, && echo "${chosen[*]}")
+echo "$calls"
 
 for grammar in true false; do
 	for examples in 3 0; do
