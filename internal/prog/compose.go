@@ -25,7 +25,7 @@ func (p *Prog) WayTo(call int, worked func(index int) bool) *Prog {
 	const maxSteps = 4
 	needed, used, steps := p.makersOf(call), p.Calls[call].Uses(), 0
 	for i := call - 1; i >= 0 && steps < maxSteps; i-- {
-		if !needed[i] && worked(i) && slices.ContainsFunc(p.Calls[i].Uses(), func(a *Arg) bool { return slices.Contains(used, a) }) {
+		if !needed[i] && worked(i) && p.Calls[i].usesAny(used) {
 			for maker, needs := range p.makersOf(i) {
 				needed[maker] = needed[maker] || needs
 			}
@@ -110,4 +110,8 @@ func (g *Generator) Precede(rnd *rand.Rand, p *Prog, steps ...*Syscall) *Prog {
 func (c *Call) Uses() (sources []*Arg) {
 	c.eachArg(func(a *Arg) { addIf(&sources, a.Source, a.Source != nil) })
 	return sources
+}
+
+func (c *Call) usesAny(sources []*Arg) bool {
+	return slices.ContainsFunc(c.Uses(), func(source *Arg) bool { return slices.Contains(sources, source) })
 }

@@ -78,10 +78,7 @@ func TestGeneratedAndMutatedProgramsAreValidAndSurviveText(t *testing.T) {
 
 func TestACallIsRacedWithEachOfItsSetUps(t *testing.T) {
 	const maker, other = "r0 = eventfd2(0x0, 0x0)\n", "getpid()\n"
-	p, err := testenv.Builtin(t).Target.Parse(maker+"fsync(r0)\n"+other+"fdatasync(r0)\nclose(r0)\n"+other, prog.Strict)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := testenv.Parse(t, testenv.Builtin(t).Target, maker+"fsync(r0)\n"+other+"fdatasync(r0)\nclose(r0)\n"+other)
 	for nth, rival := range []string{"fdatasync", "fsync"} {
 		raced := p.RacedWithSetUp(4, nth)
 		checkProgram(t, raced)

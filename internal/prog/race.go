@@ -9,9 +9,7 @@ const raceReruns = 32
 // is the likeliest to pull it away from under a call that uses it.
 func setUpsOf(c *Call, earlier []*Call) []*Call {
 	used := c.Uses()
-	return slices.DeleteFunc(slices.Clone(earlier), func(other *Call) bool {
-		return !slices.ContainsFunc(other.Uses(), func(source *Arg) bool { return slices.Contains(used, source) })
-	})
+	return slices.DeleteFunc(slices.Clone(earlier), func(other *Call) bool { return !other.usesAny(used) })
 }
 
 // RacedWithSetUp returns p up to a call, which runs beside a repeat of one of the calls that set
