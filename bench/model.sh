@@ -10,7 +10,8 @@ cp "$2"/longtail.db* "$scratch"
 # A call for which the corpus has no example would get the same prompt with retrieval as without.
 chosen=()
 for call in $("$longtail" calls --rare --json "$scratch" | jq -r '.[] | select(.succeeded == 0).name'); do
-	if ((${#chosen[@]} < ${3:-10} && $("$longtail" corpus search --workdir "$scratch" --json "$call" | jq '.programs | length') > 0)); then
+	((${#chosen[@]} < ${3:-10})) || break
+	if (($("$longtail" corpus search --workdir "$scratch" --json "$call" | jq '.programs | length') > 0)); then
 		chosen+=("$call")
 	fi
 done
