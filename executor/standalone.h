@@ -1,7 +1,9 @@
 // What a C reproducer needs beside the helpers in src. Each takes only the definitions that it uses,
 // and those here come first.
 #include <endian.h>
+#include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -9,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -20,11 +23,26 @@
 
 #define FIELD(bits, offset) (*(volatile uint##bits##_t *)MEMORY(offset))
 
-#define CLONE(number, ...) raw_clone(number, (const uint64_t[6]){__VA_ARGS__})
+#define CALL(...) or_minus_one(RAW(__VA_ARGS__))
+
+#define CLONE(number, ...) or_minus_one(raw_clone(number, (const uint64_t[6]){__VA_ARGS__}))
+
+#define PSEUDO(name, ...) or_minus_one(run_guarded(name, (const uint64_t[9]){__VA_ARGS__}))
 
 static long raw_syscall(long number, const uint64_t args[6])
 {
-	return syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+	long result = syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+	return result == -1 ? -errno : result;
+}
+
+static long or_minus_one(long result)
+{
+	return result < 0 && result > -4096 ? -1 : result;
+}
+
+static unsigned proc_id(void)
+{
+	return 0;
 }
 
 static __thread long outcome;
@@ -42,6 +60,13 @@ static __thread sigjmp_buf *landing;
 			__VA_ARGS__;        \
 		landing = NULL;             \
 	} while (0)
+
+static long run_guarded(long (*pseudo)(const uint64_t *), const uint64_t *args)
+{
+	volatile long result = -EFAULT;
+	GUARDED(result = pseudo(args));
+	return result;
+}
 
 static void on_fault(int number)
 {
@@ -75,6 +100,35 @@ static void enter_new_directory(void)
 		_exit(1);
 }
 
+static bool enter_new(int kind, const char *name)
+{
+	(void)name;
+	return !unshare(kind);
+}
+
+static void drop_privileges(void)
+{
+	deny_capabilities();
+}
+
+// From here on, the program has no privilege.
+static void become_nobody(void)
+{
+	enter_new_directory();
+	chmod(".", 0777);
+	RAW(SYS_setgroups, 0);
+	become(NOBODY);
+}
+
+static void enter_user_namespace(void)
+{
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS))
+		fail("making a user namespace");
+	write_file("/proc/self/setgroups", "deny");
+	write_file("/proc/self/uid_map", "0 65534 1");
+	write_file("/proc/self/gid_map", "0 65534 1");
+}
+
 static void *thread_body(void *step)
 {
 	((void (*)(void))step)();
@@ -102,8 +156,8 @@ static void in_process(void (*body)(void))
 		_exit(0);
 	}
 	for (int ms = 0; child > 0 && !waitpid(child, NULL, WNOHANG); ms++) {
-		if (ms == 5000)
-			kill(child, SIGKILL);
+		if (ms == 5000 && !kill(child, SIGKILL))
+			abort_fuse_connections();
 		usleep(1000);
 	}
 }

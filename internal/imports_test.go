@@ -13,7 +13,7 @@ import (
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
 	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "syzlang", "testenv", "vm"},
-	"cli":          {"repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
+	"cli":          {"executor", "repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "kernel", "native", "prog", "syzlang", "vm"},
 	"campaign":     {"repro", "queue", "cover", "llm", "seed", "flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
 	"seed":         {"exec", "prog"},
 	"llm":          {"prog", "seed"},

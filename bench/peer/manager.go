@@ -49,7 +49,7 @@ func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int
 		accel = "-machine accel=tcg"
 	}
 	// It gets longtail's own tuning of the guest. Its init is the image's, and it sets its own panics.
-	cmdline := slices.DeleteFunc(slices.Clone(vm.InitramfsCmdline), func(option string) bool {
+	cmdline := slices.DeleteFunc(vm.Config{}.InitramfsCmdline(), func(option string) bool {
 		return strings.HasPrefix(option, "rdinit") || strings.Contains(option, "panic")
 	})
 	return map[string]any{

@@ -4,8 +4,10 @@
 
 #include "executor.h"
 
-static long enter_kernel(struct call *call)
+static long enter_kernel(unsigned thread, struct call *call)
 {
+	if (call->number >= FIRST_PSEUDO_CALL)
+		return run_pseudo_call(thread, call);
 	long returned;
 	switch (call->number) {
 	case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork:
@@ -29,11 +31,11 @@ long make_call(unsigned thread, struct call *call, struct call_result *result)
 	trace_begin_call(thread, result);
 	result->flags |= CALL_STARTED;
 	set_activity(ACTIVITY_CALL);
-	long returned = enter_kernel(call);
+	long returned = enter_kernel(thread, call);
 	trace_end_call(result);
 	// A signal ends the repeats too, or a blocked call would have to be interrupted once for each.
 	for (uint64_t i = 0; i < call->rerun && returned != -EINTR; i++)
-		if (enter_kernel(call) == -EINTR)
+		if (enter_kernel(thread, call) == -EINTR)
 			break;
 	set_activity(ACTIVITY_EXECUTOR);
 	if (fault_fd >= 0 && disarm_fault(fault_fd))

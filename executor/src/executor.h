@@ -9,13 +9,20 @@
 
 #include "protocol.h"
 
-#define DATA_AREA ((uint8_t *)0x200000000000)
+#ifdef __aarch64__
+#include "arm64.h"
+#else
+#include "amd64.h"
+#endif
+
 #define DATA_AREA_BYTES (16UL << 20)
 
 // Programs get descriptors below this.
 enum { PROGRAM_FDS = 200 };
 // The executor keeps its own from there up.
-enum { NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_TRACE_FD };
+enum { NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_NETWORK_FD, USER_NAMESPACE_FD, TAP_FD, FIRST_TRACE_FD };
+
+enum { NOBODY = 65534 };
 
 // What a program has left behind.
 enum residue {
@@ -75,11 +82,15 @@ struct proc {
 	uint32_t network_suspects;
 	// When the network was first seen to be changed, or 0, and how long renewing it takes.
 	uint64_t network_changed_us, network_renewal_us;
+	// The sandbox and the virtual devices that are in place.
+	uint32_t sandbox, devices;
 	// Set once the request's program has run to its end.
 	bool ran;
 	// Set once the worker may be under a seccomp filter, which can stop the executor's own calls.
 	_Atomic bool filtered;
 	struct thread threads[MAX_THREADS];
+	// What the kernel's own threads do on the proc's behalf.
+	struct trace remote;
 };
 
 extern struct root *root;
@@ -99,15 +110,15 @@ static inline struct slot *current_slot(void)
 _Noreturn void fail(const char *what);
 bool write_file(const char *path, const char *text);
 void keep_as(int wanted, int fd, const char *what);
+void *map_low(size_t size, int flags, int fd);
 void *map_shared(size_t size);
 void *map_pinned(size_t size);
 uint64_t now_us(void);
 void sleep_us(long duration);
 void futex_wait(_Atomic uint32_t *word, uint32_t value);
 void futex_wake(_Atomic uint32_t *word);
-// These two return a negated errno, as the worker's threads have no errno of their own.
+// This returns a negated errno, as the worker's threads have no errno of their own.
 long raw_syscall(long number, const uint64_t args[6]);
-long raw_clone(long number, const uint64_t args[6]);
 #define RAW(number, ...) raw_syscall(number, (const uint64_t[6]){__VA_ARGS__})
 
 // share.c
@@ -117,17 +128,44 @@ uint32_t frame_of(const void *address);
 
 // trace.c
 uint32_t trace_features(void);
-void trace_open(unsigned thread);
+void trace_open_all(void);
+void trace_enable_remote(void);
+void trace_begin_remote(struct slot *slot);
+void trace_end_remote(struct slot *slot);
 void trace_discard(struct trace *trace);
 void trace_rewind(struct trace *trace);
 void trace_prepare(unsigned thread, uint32_t request_flags);
 void trace_begin_call(unsigned thread, struct call_result *result);
 void trace_end_call(struct call_result *result);
 
-// sandbox.c, network.c and network_changes.c
+// sandbox.c and privileges.c
 void sandbox_enter(void);
 void sandbox_renew(uint32_t residue);
+void sandbox_suit(const struct slot *slot);
 void sandbox_confine_worker(void);
+void remember_first_network(void);
+void abort_fuse_connections(void);
+bool enter_new(int kind, const char *name);
+void deny_capabilities(void);
+void become(uid_t user);
+void drop_privileges(void);
+
+// Tie says what the other device is to this one: IFLA_LINK or IFLA_MASTER. Some kinds need an ID.
+struct link_plan {
+	const char *name, *kind, *peer, *other;
+	int tie, id_attribute, id_size;
+};
+
+// rtnetlink.c
+void create_link(const struct link_plan *plan);
+void raise_link(const char *name, unsigned flags, const char *mac);
+void add_address(const char *name, const char *address, int prefix);
+void add_neighbour(const char *name, const char *address, const char *mac);
+void add_default_route(const char *name);
+
+// network.c, devices.c and network_changes.c
+void add_device(const char *name);
+void add_devices(uint32_t wanted);
 void network_create(void);
 void network_renew(void);
 void network_watch(void);
@@ -161,7 +199,7 @@ bool guarded(unsigned thread, void (*access)(void *), void *context);
 // program.c
 struct call {
 	long number;
-	uint64_t args[6], result_slot, fail_nth, async, rerun;
+	uint64_t args[MAX_ARGS], result_slot, fail_nth, async, rerun;
 	uint32_t index, patience_ms;
 	// Where the call's copyout instructions start.
 	const uint8_t *outputs;
@@ -187,6 +225,7 @@ _Noreturn void reproducer_run(void);
 void stock_switch_root(int executor);
 _Noreturn void stock_run(void);
 
-// call.c and glob.c
+// call.c, pseudo.c and glob.c
+long run_pseudo_call(unsigned thread, const struct call *call);
 long make_call(unsigned thread, struct call *call, struct call_result *result);
 void answer_glob(struct slot *slot);

@@ -58,6 +58,10 @@ static void prepare_machine(void)
 	mount_at("/sys", "sysfs");
 	mount_at("/sys/kernel/debug", "debugfs");
 	mount_at("/dev/pts", "devpts");
+	mount_at("/sys/fs/fuse/connections", "fusectl");
+	// As distributions have them.
+	chmod("/dev/fuse", 0666);
+	chmod("/dev/net/tun", 0666);
 	mkdir("/work", 0755);
 	mkdir("/queues", 0755);
 
@@ -96,8 +100,8 @@ static void start_proc(unsigned id)
 	proc->id = id;
 	proc->ring = map_pinned(sizeof(*proc->ring));
 	share_pages(proc->ring, sizeof(*proc->ring));
-	for (unsigned thread = 0; thread < MAX_THREADS && root->features & FEATURE_COVERAGE; thread++)
-		trace_open(thread);
+	if (root->features & FEATURE_COVERAGE)
+		trace_open_all();
 
 	long pid = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
 	if (pid < 0)
@@ -108,6 +112,7 @@ static void start_proc(unsigned id)
 	madvise(proc->ring, sizeof(*proc->ring), MADV_DONTFORK);
 	for (unsigned thread = 0; thread < MAX_THREADS && proc->threads[thread].trace.count; thread++)
 		munmap((void *)proc->threads[thread].trace.count, PAGE);
+	munmap((void *)proc->remote.count, PAGE);
 	munmap(proc, sizeof(*proc));
 }
 

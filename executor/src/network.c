@@ -1,75 +1,48 @@
-// A proc's own network: loopback, and a dummy device that swallows whatever is routed out.
-// A kernel may lack any part of it, so failures are ignored.
-#include <arpa/inet.h>
-#include <linux/rtnetlink.h>
+// A proc's own network: loopback, a dummy device that swallows whatever is routed out, and a tap
+// whose other end the program plays. A kernel may lack any part of it, so failures are ignored.
+#include <fcntl.h>
+#include <linux/if_tun.h>
 #include <net/if.h>
-#include <net/route.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <linux/ipv6.h>
-
 #include "executor.h"
 
-static void create_dummy(void)
+// The name and the addresses are those that syzkaller's descriptions expect.
+static void create_tap(void)
 {
-	struct {
-		struct nlmsghdr header;
-		struct ifinfomsg link;
-		struct rtattr info, kind;
-		char name[8];
-	} request = {
-	    .header = {.nlmsg_len = sizeof(request), .nlmsg_type = RTM_NEWLINK, .nlmsg_flags = NLM_F_REQUEST | NLM_F_CREATE | NLM_F_EXCL},
-	    .info = {RTA_LENGTH(RTA_LENGTH(sizeof(request.name))), IFLA_LINKINFO},
-	    .kind = {RTA_LENGTH(sizeof(request.name)), IFLA_INFO_KIND},
-	    .name = "dummy",
-	};
-	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
-	send(fd, &request, sizeof(request), 0);
+	int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK);
+	if (!ioctl(fd, TUNSETIFF, &(struct ifreq){.ifr_name = "syz_tun", .ifr_flags = IFF_TAP | IFF_NO_PI})) {
+		// Otherwise closing it would wait for the device to go.
+		ioctl(fd, TUNSETPERSIST, 1);
+		dup2(fd, TAP_FD);
+	}
 	close(fd);
-}
-
-static void set_ipv4(struct sockaddr *to, const char *address)
-{
-	struct sockaddr_in value = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(address)};
-	memcpy(to, &value, sizeof(value));
-}
-
-static void configure_devices(void)
-{
-	int fd = socket(AF_INET, SOCK_DGRAM, 0), fd6 = socket(AF_INET6, SOCK_DGRAM, 0);
-	ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP});
-	struct ifreq dummy = {.ifr_name = "dummy0", .ifr_flags = IFF_UP | IFF_MULTICAST | IFF_NOARP};
-	ioctl(fd, SIOCSIFFLAGS, &dummy);
-	set_ipv4(&dummy.ifr_addr, "10.0.0.1");
-	ioctl(fd, SIOCSIFADDR, &dummy);
-	set_ipv4(&dummy.ifr_netmask, "255.255.255.0");
-	ioctl(fd, SIOCSIFNETMASK, &dummy);
-
-	struct rtentry route = {.rt_flags = RTF_UP, .rt_dev = dummy.ifr_name};
-	set_ipv4(&route.rt_dst, "0.0.0.0");
-	set_ipv4(&route.rt_genmask, "0.0.0.0");
-	ioctl(fd, SIOCADDRT, &route);
-
-	ioctl(fd, SIOCGIFINDEX, &dummy);
-	struct in6_ifreq address = {.ifr6_prefixlen = 64, .ifr6_ifindex = dummy.ifr_ifindex};
-	inet_pton(AF_INET6, "fd00::1", &address.ifr6_addr);
-	ioctl(fd6, SIOCSIFADDR, &address);
-	close(fd);
-	close(fd6);
+	write_file("/proc/sys/net/ipv6/conf/syz_tun/router_solicitations", "0");
+	raise_link("syz_tun", 0, "\xaa\xaa\xaa\xaa\xaa\xaa");
+	add_address("syz_tun", "172.20.20.170", 24);
+	add_address("syz_tun", "fe80::aa", 120);
+	add_neighbour("syz_tun", "172.20.20.187", "\xaa\xaa\xaa\xaa\xaa\xbb");
+	add_neighbour("syz_tun", "fe80::bb", "\xaa\xaa\xaa\xaa\xaa\xbb");
 }
 
 void network_create(void)
 {
-	unshare(CLONE_NEWNET);
+	// Fallback tunnels would make each network dearer, and take the indexes of the devices below.
+	write_file("/proc/sys/net/core/fb_tunnels_only_for_init_net", "1");
+	enter_new(CLONE_NEWNET, "net");
 	// A closed connection must not keep its port from the next program.
 	write_file("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
 	write_file("/proc/sys/net/ipv4/ping_group_range", "0 65535");
 	write_file("/proc/sys/net/ipv6/conf/default/accept_dad", "0");
-	create_dummy();
-	configure_devices();
+	raise_link("lo", 0, NULL);
+	create_link(&(struct link_plan){.name = "dummy0", .kind = "dummy"});
+	raise_link("dummy0", IFF_MULTICAST | IFF_NOARP, NULL);
+	add_address("dummy0", "10.0.0.1", 24);
+	add_address("dummy0", "fd00::1", 64);
+	add_default_route("dummy0");
+	create_tap();
 }
 
 void network_renew(void)
@@ -77,5 +50,6 @@ void network_renew(void)
 	uint64_t began_us = now_us();
 	network_create();
 	network_watch();
+	proc->devices = 0;
 	proc->network_renewal_us = now_us() - began_us;
 }

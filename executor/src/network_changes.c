@@ -35,6 +35,8 @@ bool network_is_fit(uint32_t request_flags)
 {
 	if (request_flags & REQUEST_TOLERANT)
 		return true;
+	if (proc->devices & ~current_slot()->devices)
+		return false;
 	// A new network goes on announcing its addresses for a while.
 	while (!proc->network_changed_us && take_event() >= 0)
 		;

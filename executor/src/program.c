@@ -140,7 +140,7 @@ static void read_call(uint64_t word, struct call *call)
 	call->result_slot = next();
 	for (uint64_t i = 0, count = next(); i < count && cursor < end; i++) {
 		struct scalar scalar = read_scalar(next());
-		if (i < 6)
+		if (i < MAX_ARGS)
 			call->args[i] = in_byte_order(scalar.value, scalar.size, scalar.format == FORMAT_BIG_ENDIAN);
 	}
 	call->outputs = cursor;

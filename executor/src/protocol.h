@@ -9,11 +9,14 @@ enum {
 	MAX_PROCS = 16,
 	MAX_THREADS = 8,
 	MAX_CALLS = 64,
+	MAX_ARGS = 9,
+	FIRST_PSEUDO_CALL = 0xf000,
 	SLOTS = 32,
 	DATA_BYTES = 4 << 20,
 	// The first thread runs nearly every call; the others only those after a blocked one.
 	MAIN_TRACE_WORDS = 512 << 10,
 	SPARE_TRACE_WORDS = 64 << 10,
+	REMOTE_TRACE_WORDS = 256 << 10,
 	DIRECTORY_PAGES = 64,
 };
 
@@ -23,7 +26,7 @@ enum feature { FEATURE_COVERAGE = 1, FEATURE_COMPARISONS = 2, FEATURE_FAULTS = 4
 enum activity { ACTIVITY_EXECUTOR, ACTIVITY_CALL, ACTIVITY_WAITING, ACTIVITY_STARVED };
 
 // The guest prints this page's frame number on the console. The directory lists, for each proc,
-// the frames of its ring and then those of each thread's trace.
+// the frames of its ring and then those of each thread's trace and of the remote one.
 struct root {
 	_Atomic uint32_t heartbeat;
 	_Atomic uint32_t activity;
@@ -32,7 +35,19 @@ struct root {
 	uint32_t directory[DIRECTORY_PAGES];
 };
 
-enum request_flag { REQUEST_COVERAGE = 1, REQUEST_COMPARISONS = 2, REQUEST_FRESH = 4, REQUEST_GLOB = 8, REQUEST_PAGES = 16, REQUEST_TOLERANT = 32 };
+enum request_flag {
+	REQUEST_COVERAGE = 1,
+	REQUEST_COMPARISONS = 2,
+	REQUEST_FRESH = 4,
+	REQUEST_GLOB = 8,
+	REQUEST_PAGES = 16,
+	REQUEST_TOLERANT = 32,
+	REQUEST_REMOTE = 64,
+	// The program reads the tap, so what earlier ones have sent there must go.
+	REQUEST_TAP = 128,
+};
+
+enum sandbox { SANDBOX_NONE, SANDBOX_SETUID, SANDBOX_NAMESPACE };
 
 enum status { STATUS_DONE, STATUS_DIED, STATUS_TIMED_OUT };
 
@@ -48,9 +63,9 @@ struct call_result {
 
 struct slot {
 	// From the host. A glob's answer replaces its pattern in the data, and sets size.
-	uint32_t flags, offset, size, footprint, timeout_ms, loops;
+	uint32_t flags, offset, size, footprint, timeout_ms, loops, sandbox, devices;
 	// From the guest.
-	uint32_t status, elapsed_us, calls;
+	uint32_t status, elapsed_us, calls, remote_start, remote_end;
 	struct call_result results[MAX_CALLS];
 };
 

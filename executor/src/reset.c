@@ -75,7 +75,7 @@ void close_program_fds(void)
 		for (uint32_t fd = STDERR_FILENO + 1; fd <= highest; fd++)
 			RAW(SYS_close, fd);
 	for (int fd = 0; fd <= STDERR_FILENO && proc->residue & RESIDUE_STDIO; fd++)
-		RAW(SYS_dup2, NULL_FD, fd);
+		RAW(SYS_dup3, NULL_FD, fd);
 }
 
 static void clear_bytes(void *size)

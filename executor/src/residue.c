@@ -1,5 +1,4 @@
 // What each successful call leaves behind. A call that is not listed costs a new address space.
-#include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/netlink.h>
@@ -24,6 +23,9 @@ enum {
 	PRCTL_SET_MDWE = 65,
 	PRCTL_SET_MEMORY_MERGE = 67,
 };
+
+// Of arch_prctl, which only x86-64 has.
+enum { ARCH_GET_FS = 0x1003, ARCH_GET_GS = 0x1004 };
 
 static uint32_t ioctl_residue(uint32_t command)
 {
@@ -96,6 +98,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_shmctl: case SYS_mq_unlink: case SYS_mq_timedsend: case SYS_mq_timedreceive: case SYS_mq_notify:
 	case SYS_mq_getsetattr:
 	case SYS_sync: case SYS_syslog: case SYS_get_thread_area: case SYS_landlock_create_ruleset: case SYS_landlock_add_rule:
+	case SYS_bpf: case SYS_perf_event_open: case SYS_get_mempolicy: case SYS_quotactl: case SYS_quotactl_fd:
 	case SYS_socketpair: case SYS_connect: case SYS_listen: case SYS_accept: case SYS_accept4: case SYS_shutdown:
 	case SYS_getsockname: case SYS_getpeername: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
 	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_setsockopt: case SYS_getsockopt:
@@ -118,7 +121,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 		return RESIDUE_FILES;
 	case SYS_mmap: case SYS_munmap: case SYS_mremap: case SYS_mprotect: case SYS_madvise: case SYS_process_madvise:
 	case SYS_mlock: case SYS_mlock2: case SYS_munlock: case SYS_munlockall: case SYS_remap_file_pages:
-	case SYS_shmat: case SYS_shmdt:
+	case SYS_shmat: case SYS_shmdt: case SYS_mbind: case SYS_move_pages: case SYS_migrate_pages:
 		return RESIDUE_MEMORY;
 	case SYS_setuid: case SYS_setgid: case SYS_setreuid: case SYS_setregid: case SYS_setresuid: case SYS_setresgid:
 	case SYS_setfsuid: case SYS_setfsgid: case SYS_setgroups: case SYS_capset: case SYS_setpgid: case SYS_setsid:
@@ -127,7 +130,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_sched_setscheduler: case SYS_sched_setparam: case SYS_sched_setattr: case SYS_sched_setaffinity:
 	case SYS_personality: case SYS_set_tid_address: case SYS_set_robust_list: case SYS_unshare: case SYS_setns:
 	case SYS_io_uring_setup: case SYS_io_uring_enter: case SYS_io_uring_register: case SYS_rseq: case SYS_set_thread_area:
-	case SYS_landlock_restrict_self:
+	case SYS_landlock_restrict_self: case SYS_set_mempolicy:
 	case SYS_chroot: case SYS_add_key: case SYS_request_key: case SYS_keyctl: case SYS_seccomp:
 		return RESIDUE_TASK;
 	case SYS_prctl:

@@ -1,19 +1,19 @@
 // Keeps procs apart from each other, and programs from what the guest needs to go on.
 #include <fcntl.h>
-#include <linux/capability.h>
+#include <glob.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "executor.h"
 
 static void renew_mounts(void)
 {
-	if (setns(CLEAN_MOUNTS_FD, CLONE_NEWNS) || unshare(CLONE_NEWNS))
+	if (setns(CLEAN_MOUNTS_FD, CLONE_NEWNS) || !enter_new(CLONE_NEWNS, "mnt"))
 		fail("making a mount namespace");
+	mount("queues", "/queues", "mqueue", 0, NULL);
 	// nodev: a device node made by a program must not lead to raw memory or the console.
 	if (mount("work", "/work", "tmpfs", MS_NODEV, "size=32m,nr_inodes=4096"))
 		fail("mounting the working directory, which needs CONFIG_TMPFS");
@@ -26,15 +26,27 @@ static void limit(int resource, rlim_t value)
 
 static struct rlimit limits[RLIM_NLIMITS];
 
+// Without these the procs share more, but still work.
+static void renew_names(void)
+{
+	enter_new(CLONE_NEWIPC, "ipc");
+	enter_new(CLONE_NEWUTS, "uts");
+}
+
+void remember_first_network(void)
+{
+	int fd = open("/proc/self/ns/net", O_RDONLY);
+	dup2(fd, FIRST_NETWORK_FD);
+	close(fd);
+}
+
 void sandbox_enter(void)
 {
-	// Without these the procs share more, but still work.
-	unshare(CLONE_NEWIPC);
-	unshare(CLONE_NEWUTS);
+	renew_names();
 	if (unshare(CLONE_NEWNS) || mount("proc", "/proc", "proc", 0, NULL))
 		fail("making a mount namespace");
-	mount("queues", "/queues", "mqueue", 0, NULL);
 	keep_as(CLEAN_MOUNTS_FD, open("/proc/self/ns/mnt", O_RDONLY), "opening the mount namespace");
+	remember_first_network();
 	keep_as(NULL_FD, open("/dev/null", O_RDWR), "opening /dev/null");
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(NULL_FD, fd);
@@ -58,19 +70,34 @@ void sandbox_renew(uint32_t residue)
 		renew_mounts();
 	if (mkdir("/work/dir", 0777) || chdir("/work/dir"))
 		fail("making the working directory");
+	if (proc->sandbox != SANDBOX_NONE && chown(".", NOBODY, NOBODY))
+		fail("handing over the working directory");
 }
 
-// The worker stays root, without the powers that stop or starve the whole guest.
+// sandbox_suit gives a request the sandbox and the devices that it asks for.
+void sandbox_suit(const struct slot *slot)
+{
+	if (slot->sandbox != proc->sandbox) {
+		proc->sandbox = slot->sandbox;
+		renew_names();
+		sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
+	}
+	add_devices(slot->devices);
+}
+
 void sandbox_confine_worker(void)
 {
-	static const int denied[] = {CAP_SYS_BOOT, CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_SYS_TIME, CAP_SYS_NICE, CAP_SYS_PTRACE, CAP_SYSLOG};
 	limit(RLIMIT_NOFILE, PROGRAM_FDS);
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[2];
-	syscall(SYS_capget, &header, sets);
-	for (size_t i = 0; i < sizeof(denied) / sizeof(*denied); i++) {
-		sets[CAP_TO_INDEX(denied[i])].effective &= ~CAP_TO_MASK(denied[i]);
-		sets[CAP_TO_INDEX(denied[i])].permitted &= ~CAP_TO_MASK(denied[i]);
-	}
-	syscall(SYS_capset, &header, sets);
+	drop_privileges();
+}
+
+// A task that waits for a FUSE server which is itself cannot even be killed.
+void abort_fuse_connections(void)
+{
+	glob_t files;
+	if (glob("/sys/fs/fuse/connections/*/abort", 0, NULL, &files))
+		return;
+	for (char **file = files.gl_pathv; *file; file++)
+		write_file(*file, "1");
+	globfree(&files);
 }

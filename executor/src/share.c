@@ -23,7 +23,7 @@ static void read_frames(const void *start, size_t pages, uint32_t *frames)
 			errno = EFAULT;
 			fail("finding a shared page");
 		}
-		frames[i] = (uint32_t)entries[i];
+		frames[i] = (uint32_t)entries[i] - FIRST_FRAME;
 	}
 }
 

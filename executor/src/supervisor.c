@@ -18,6 +18,8 @@ void end_open_traces(void)
 	for (uint32_t i = 0; request_is_open() && i < slot->calls && i < MAX_CALLS; i++)
 		if (slot->results[i].flags & CALL_STARTED)
 			trace_end_call(&slot->results[i]);
+	if (request_is_open() && !proc->ran)
+		trace_end_remote(slot);
 }
 
 // finish_request hands the result to the host. Its time includes the cleaning up.
@@ -62,6 +64,7 @@ static pid_t start_nursery(void)
 void supervise(void)
 {
 	sandbox_enter();
+	trace_enable_remote();
 	signals_catch();
 	watcher_start();
 	sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
@@ -71,6 +74,7 @@ void supervise(void)
 		set_activity(ACTIVITY_EXECUTOR);
 		proc->baton = 0;
 		end_open_traces();
+		proc->ran = true;
 		kill(-1, SIGKILL);
 		while (waitpid(-1, NULL, __WALL) > 0)
 			;
@@ -81,5 +85,7 @@ void supervise(void)
 		sandbox_renew(proc->residue);
 		if (request_is_open())
 			finish_request(status);
+		if (proc->ring->submitted != proc->ring->finished)
+			sandbox_suit(current_slot());
 	}
 }

@@ -40,12 +40,19 @@ void keep_as(int wanted, int fd, const char *what)
 }
 
 // Low addresses lie under the data area, out of reach of a munmap with a wild length.
-void *map_shared(size_t size)
+void *map_low(size_t size, int flags, int fd)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
+	static uint8_t *next = (uint8_t *)(64 << 20);
+	void *memory = mmap(next, size, PROT_READ | PROT_WRITE, MAP_SHARED | flags, fd, 0);
 	if (memory == MAP_FAILED)
 		fail("mapping shared memory");
+	next += (size + PAGE - 1) / PAGE * PAGE;
 	return memory;
+}
+
+void *map_shared(size_t size)
+{
+	return map_low(size, MAP_ANONYMOUS | MAP_POPULATE, -1);
 }
 
 // The host knows these pages by their frames, so the kernel must not move them.
@@ -80,29 +87,7 @@ void futex_wake(_Atomic uint32_t *word)
 	RAW(SYS_futex, (uintptr_t)word, FUTEX_WAKE, 1);
 }
 
-#define SYSCALL_WITH(after, ...)                                                                \
-	register uint64_t r10 __asm__("r10") = args[3], r8 __asm__("r8") = args[4],             \
-			      r9 __asm__("r9") = args[5];                                       \
-	__asm__ volatile("syscall\n" after                                                      \
-			 : "+a"(number)                                                         \
-			 : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8), "r"(r9) \
-			   __VA_OPT__(, ) __VA_ARGS__                                           \
-			 : "rcx", "r11", "cc", "memory");                                       \
-	return number
-
 long raw_syscall(long number, const uint64_t args[6])
 {
 	SYSCALL_WITH("");
-}
-
-// The child may share this stack, so it never returns to C. It lives for a moment, which lets the
-// program signal it, and exits.
-long raw_clone(long number, const uint64_t args[6])
-{
-	static const struct timespec lifetime = {0, 5000000};
-	SYSCALL_WITH("test %%rax, %%rax; jnz 1f\n"
-		     "mov %[sleep], %%eax; mov %%rbx, %%rdi; xor %%esi, %%esi; syscall\n"
-		     "mov %[exit], %%eax; xor %%edi, %%edi; syscall\n"
-		     "1:",
-		     "b"(&lifetime), [sleep] "i"(SYS_nanosleep), [exit] "i"(SYS_exit));
 }

@@ -8,7 +8,7 @@
 
 #include "executor.h"
 
-enum { COMPARISON_WORDS = 4 };
+enum { COMPARISON_WORDS = 4, REMOTE_TRACE_FD = FIRST_TRACE_FD + MAX_THREADS };
 
 static int open_kcov(uint32_t words, void **area)
 {
@@ -17,9 +17,7 @@ static int open_kcov(uint32_t words, void **area)
 		return -1;
 	if (ioctl(fd, KCOV_INIT_TRACE, words))
 		fail("sizing a KCOV buffer");
-	*area = mmap(NULL, words * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_32BIT, fd, 0);
-	if (*area == MAP_FAILED)
-		fail("mapping a KCOV buffer");
+	*area = map_low(words * sizeof(uint64_t), 0, fd);
 	return fd;
 }
 
@@ -36,16 +34,33 @@ uint32_t trace_features(void)
 	return FEATURE_COVERAGE | (comparisons ? FEATURE_COMPARISONS : 0);
 }
 
-void trace_open(unsigned thread)
+static void trace_open(struct trace *trace, int fd, uint32_t words)
 {
-	struct trace *trace = &proc->threads[thread].trace;
-	trace->words = thread ? SPARE_TRACE_WORDS : MAIN_TRACE_WORDS;
+	trace->words = words;
 	size_t size = trace->words * sizeof(uint64_t);
 	void *area = NULL;
-	keep_as(FIRST_TRACE_FD + thread, open_kcov(trace->words, &area), "opening KCOV");
+	keep_as(fd, open_kcov(trace->words, &area), "opening KCOV");
 	share_pages(area, size);
 	munmap((uint8_t *)area + PAGE, size - PAGE);
 	trace->count = area;
+}
+
+void trace_open_all(void)
+{
+	for (unsigned i = 0; i < MAX_THREADS; i++)
+		trace_open(&proc->threads[i].trace, FIRST_TRACE_FD + i, i ? SPARE_TRACE_WORDS : MAIN_TRACE_WORDS);
+	trace_open(&proc->remote, REMOTE_TRACE_FD, REMOTE_TRACE_WORDS);
+}
+
+// trace_enable_remote claims the work for the proc's USB bus, and for whatever this task's children start.
+void trace_enable_remote(void)
+{
+	_Alignas(struct kcov_remote_arg) uint8_t room[sizeof(struct kcov_remote_arg) + sizeof(uint64_t)];
+	struct kcov_remote_arg *claim = (void *)room;
+	*claim = (struct kcov_remote_arg){.trace_mode = KCOV_TRACE_PC, .area_size = REMOTE_TRACE_WORDS, .num_handles = 1};
+	claim->common_handle = kcov_remote_handle(KCOV_SUBSYSTEM_COMMON, proc->id + 1);
+	claim->handles[0] = kcov_remote_handle(KCOV_SUBSYSTEM_USB, proc->id + 1);
+	proc->remote.record_words = proc->remote.count && !ioctl(REMOTE_TRACE_FD, KCOV_REMOTE_ENABLE, claim);
 }
 
 // trace_discard drops what the executor's own calls have added since the last program's.
@@ -109,6 +124,22 @@ void trace_prepare(unsigned thread, uint32_t request_flags)
 			trace->record_words = 0;
 	}
 	trace_discard(trace);
+}
+
+void trace_begin_remote(struct slot *slot)
+{
+	slot->remote_start = slot->remote_end = 0;
+	if (slot->flags & REQUEST_REMOTE && proc->remote.record_words) {
+		make_room(&proc->remote);
+		trace_discard(&proc->remote);
+		slot->remote_start = slot->remote_end = proc->remote.position;
+	}
+}
+
+void trace_end_remote(struct slot *slot)
+{
+	if (slot->flags & REQUEST_REMOTE && proc->remote.record_words)
+		slot->remote_end = proc->remote.position = *proc->remote.count;
 }
 
 void trace_begin_call(unsigned thread, struct call_result *result)

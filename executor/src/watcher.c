@@ -18,6 +18,7 @@ enum {
 	IDLE_NAP_US = 5000,
 	// Between calls, a worker sleeps only for a nap or two at a time.
 	STUCK_NAPS = 20,
+	FUSE_NAPS = 10,
 };
 
 struct thread *parked_thread(void)
@@ -85,6 +86,16 @@ static void end_stuck_worker(void)
 		kill(proc->threads[0].tid, SIGKILL);
 }
 
+// Once its program has ended, a worker sleeps for long only on a FUSE connection that nobody serves.
+static void free_ended_worker(void)
+{
+	static unsigned naps;
+	naps = proc->ran && request_is_open() ? naps + 1 : 0;
+	for (unsigned i = 0; naps % FUSE_NAPS == FUSE_NAPS - 1 && i < MAX_THREADS; i++)
+		if (proc->threads[i].state == THREAD_BUSY && strchr("SD", scheduler_state(i)))
+			abort_fuse_connections();
+}
+
 static void *watch(void *ready)
 {
 	// Workers must not inherit its descriptors, and the supervisor changes mount namespace.
@@ -97,6 +108,7 @@ static void *watch(void *ready)
 		uint32_t baton = proc->baton;
 		if (!baton) {
 			end_stuck_worker();
+			free_ended_worker();
 			sleep_us(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
 			continue;
 		}

@@ -72,10 +72,18 @@ static void begin_request(void)
 		proc->residue |= RESIDUE_NETWORK;
 		retire();
 	}
+	// Only the supervisor has the power to see to these.
+	if (slot->sandbox != proc->sandbox || slot->devices & ~proc->devices) {
+		proc->residue |= RESIDUE_PROCESS;
+		retire();
+	}
 	if (programs_run && (slot->flags & REQUEST_FRESH || programs_run >= PROGRAMS_PER_WORKER))
 		retire();
 	programs_run++;
 	slot->calls = 0;
+	trace_begin_remote(slot);
+	for (char byte; slot->flags & REQUEST_TAP && RAW(SYS_read, TAP_FD, (uintptr_t)&byte, 1) > 0;)
+		;
 	proc->ran = false;
 	proc->began_us = now_us();
 	proc->ring->started = proc->ring->finished + 1;
@@ -123,6 +131,7 @@ static void end_request(unsigned self)
 {
 	struct slot *slot = current_slot();
 	running = false;
+	trace_end_remote(slot);
 	proc->ran = true;
 	bool drained = drain(self);
 	if (drained && slot->loops) {

@@ -24,6 +24,8 @@ type GuestConfig struct {
 	// Config is the template of every guest. Its Accel may be vm.Auto.
 	vm.Config
 	Procs int
+	// Sandbox is "" for none.
+	Sandbox string
 	// NoCover leaves KCOV unused.
 	NoCover bool
 	// Stock is nil for the native executor.
@@ -84,9 +86,9 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 	}
 	accels, err := cfg.Accel.Candidates()
 	if err == nil && cfg.Stock == nil {
-		l.Initramfs, err = native.Initramfs(ctx, nil)
+		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, nil)
 	} else if err == nil && cfg.Image == "" {
-		l.Initramfs, err = native.Initramfs(ctx, cfg.Stock.Checkout.Executor)
+		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, cfg.Stock.Checkout.Executor)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -137,6 +139,9 @@ func (l *launcher) boot(ctx context.Context, index int) (executor exec.Executor,
 	}
 	if err != nil {
 		return nil, err
+	}
+	if own, ok := executor.(*native.Executor); ok {
+		own.Sandbox = l.Sandbox
 	}
 	return executor, nil
 }

@@ -49,7 +49,8 @@ func (l *launcher) suppresses(report *crash.Report, console string) bool {
 func (l *launcher) describe(saved crash.Crash, report crash.Report) error {
 	setup, _ := json.Marshal(l.Setup)
 	config, _ := kernel.ReadConfig(l.Kernel)
-	if err := saved.Write([2]string{crash.SetupFile, string(setup) + "\n"}, [2]string{crash.ConfigFile, config.String()}); err != nil {
+	files := [][2]string{{crash.SetupFile, string(setup) + "\n"}, {crash.ConfigFile, config.String()}, {crash.UnprivilegedFile, crash.ShownBy(l.Sandbox)}}
+	if err := saved.Write(files...); err != nil {
 		return err
 	}
 	l.symbolize(&report)

@@ -18,13 +18,17 @@ const roundsLimit = 20 * time.Second
 
 // Try implements repro.Guests. It ends the guest, so that the next trial has a new one.
 func (r *Runner) Try(ctx context.Context, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
+	return r.tryIn(ctx, "", recipe, linger)
+}
+
+func (r *Runner) tryIn(ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
 	if err := r.revive(ctx); err != nil {
 		return repro.Outcome{}, err
 	}
 	// Tolerant requests meet the network as earlier ones have left it, but share few procs.
 	var round []exec.Request
 	for _, p := range recipe.Programs {
-		round = append(round, exec.Request{Prog: p, Tolerant: !recipe.Parallel, Fresh: true})
+		round = append(round, exec.Request{Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox})
 	}
 	batches := slices.Collect(slices.Chunk(round, 1))
 	if recipe.Parallel {
@@ -64,7 +68,7 @@ func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) 
 		return repro.Outcome{}, fmt.Errorf("%w without a kernel to boot", repro.ErrNoC)
 	}
 	var loss *exec.Loss
-	binary, err := native.CompileC(ctx, source)
+	binary, err := native.CompileC(ctx, cfg.Arch, source)
 	if err == nil {
 		loss, err = native.RunReproducer(ctx, cfg, binary, linger)
 	}
@@ -101,6 +105,9 @@ func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Jo
 			err = r.guests.describe(saved, *outcome.Report)
 		}
 		saveErr = cmp.Or(saveErr, err)
+	}
+	if job.Sandbox = r.guests.Sandbox; r.guests.Stock == nil {
+		job.TryIn = r.tryIn
 	}
 	result, err := repro.Run(ctx, r, job)
 	saved, unknown := store.Get(crash.ID(result.Title))

@@ -67,7 +67,7 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 		c.Syzkaller = beside
 	}
 	unlessGiven(flags, "syzkaller", &g.syzkaller, c.Syzkaller)
-	unlessGiven(flags, "sandbox", &g.stock.Options.Sandbox, c.Sandbox)
+	unlessGiven(flags, "sandbox", &g.Sandbox, c.Sandbox)
 	unlessGiven(flags, "procs", &g.Procs, c.Procs)
 	unlessGiven(flags, "cpus", &g.CPUs, c.CPUs)
 	unlessGiven(flags, "memory", &g.MemoryMiB, c.MemoryMiB)

@@ -50,6 +50,7 @@ func crashShowCommand(a *app) *cobra.Command {
 			return a.result(shown, func(w io.Writer) {
 				fmt.Fprintf(w, "%s\nSeen %d times. The console and the programs in flight are in %s\n", found.Title, found.Count, shown.Log)
 				printDetails(w, found.Details)
+				fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(found.Unprivileged))
 				fmt.Fprint(w, diag.PrintableLines("\n"+shown.Report+"\n"+shown.Reproducer))
 			})
 		},

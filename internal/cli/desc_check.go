@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ func descCheckCommand(a *app) *cobra.Command {
 				for _, dropped := range result.Dropped {
 					fmt.Fprintf(w, "left out %s: %s\n", dropped.Name, dropped.Reason)
 				}
-				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, spec.arch)
+				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, cmp.Or(spec.arch, defaultArch))
 			})
 			if err == nil && problem != nil {
 				return errReported
@@ -44,7 +45,6 @@ func descCheckCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	spec.addArchFlag(cmd.Flags())
 	return cmd
 }
 

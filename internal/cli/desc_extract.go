@@ -29,8 +29,8 @@ func descExtractCommand(a *app) *cobra.Command {
 			if spec = spec.withArgs(args); spec.descriptions == "" {
 				return usagef("name a description file, or a directory of them")
 			}
-			if spec.arch != guestArch {
-				return usagef("--arch %s: constants can be extracted only for %s", spec.arch, guestArch)
+			if spec.arch = cmp.Or(spec.arch, defaultArch); (kernel.Options{Arch: spec.arch}).Check() != nil {
+				return usagef("--arch %s: constants can be extracted only for amd64 and arm64", spec.arch)
 			}
 			if tree.Source == "" && tree.Objects != "" {
 				return usagef("--objects needs --source")
@@ -39,7 +39,6 @@ func descExtractCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	spec.addArchFlag(cmd.Flags())
 	cmd.Flags().StringVar(&tree.Source, "source", "", "kernel source `directory` (default: the default kernel's)")
 	cmd.Flags().StringVar(&tree.Objects, "objects", "", "`directory` in which that source was built (default: the source itself)")
 	return cmd
@@ -55,13 +54,13 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 		return err
 	}
 	if tree.Source == "" {
-		built, err := a.buildKernel(ctx, kernel.Options{})
+		built, err := a.buildKernel(ctx, kernel.Options{Arch: spec.arch})
 		if err != nil {
 			return err
 		}
 		tree = extract.Tree{Source: built.Source, Objects: built.Objects}
 	}
-	tree.Objects = cmp.Or(tree.Objects, tree.Source)
+	tree.Objects, tree.Arch = cmp.Or(tree.Objects, tree.Source), spec.arch
 	for _, needs := range all {
 		if isBuiltin(needs.File) {
 			continue

@@ -30,6 +30,5 @@ func descIDsCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	spec.addArchFlag(cmd.Flags())
 	return cmd
 }

@@ -111,7 +111,7 @@ func (f *fuzzFlags) check() error {
 	case f.feedback != "on" && f.feedback != "off":
 		return usagef("--feedback must be on or off")
 	}
-	return cmp.Or(f.seeding.check(), f.guest.check())
+	return cmp.Or(f.seeding.check(), f.guest.check(&f.spec))
 }
 
 // patterns drops the spaces and stray commas of a typed list.

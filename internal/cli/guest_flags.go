@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"longtail/executor"
 	"longtail/internal/campaign"
 	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
@@ -38,11 +39,11 @@ const maxCPUs = 64
 
 func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	g.Procs = 1
-	flags.StringVar(&g.Kernel, "kernel", "", "`path` of a bzImage or of a kernel's build directory (default: the one from 'kernel build')")
+	flags.StringVar(&g.Kernel, "kernel", "", "`path` of a bzImage, of an arm64 Image or of a kernel's build directory (default: the one from 'kernel build')")
 	flags.TextVar(&g.Accel, "accel", vm.Auto, "`accelerator`: kvm, tcg (emulation), or auto for KVM where it works")
 	flags.StringVar(&g.executor, "executor", nativeExecutor, "the `kind` of executor in the guests: native, or syz for syzkaller's own")
 	flags.StringVar(&g.syzkaller, "syzkaller", "", "a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
-	flags.StringVar(&g.stock.Options.Sandbox, "sandbox", "none", "syz-executor's `sandbox`: none, setuid, namespace or android")
+	flags.StringVar(&g.Sandbox, "sandbox", "none", "`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
@@ -53,9 +54,34 @@ func addSourceFlag(flags *pflag.FlagSet, source *string) {
 	flags.StringVar(source, "kernel-source", "", "the kernel's source `tree`, for maintainers (default: the one that it was built from)")
 }
 
-// check refuses what can be seen to be wrong before any slow step.
-func (g *guestFlags) check() error {
-	maxProcs, maxMemory, sandbox := native.MaxProcs, vm.MaxMemoryMiB, g.stock.Options.Sandbox
+// check refuses what can be seen to be wrong before any slow step. It settles the architecture, which is
+// the kernel's unless --arch says otherwise.
+func (g *guestFlags) check(spec *targetSpec) error {
+	if err := g.checkLimits(); err != nil || len(g.stock.Hosts) > 0 {
+		return err
+	}
+	if g.Arch = cmp.Or(spec.arch, defaultArch); g.Kernel != "" {
+		image, err := kernel.FindImage(g.Kernel)
+		if err != nil {
+			return err
+		}
+		if g.Arch = kernel.ArchOf(image); spec.arch != "" && spec.arch != g.Arch {
+			return usagef("--arch %s: %s is a kernel for %s", spec.arch, image, g.Arch)
+		}
+	}
+	if err := (kernel.Options{Arch: g.Arch}).Check(); err != nil {
+		return usageError{err}
+	}
+	if spec.arch = g.Arch; g.IsForeign() && (g.executor == stockExecutor || g.Accel == vm.KVM) {
+		return usagef("%s guests run only on the native executor, under emulation", g.Arch)
+	} else if g.IsForeign() {
+		g.Accel = vm.TCG
+	}
+	return g.CheckHost()
+}
+
+func (g *guestFlags) checkLimits() error {
+	maxProcs, maxMemory, sandbox := native.MaxProcs, vm.MaxMemoryMiB, g.Sandbox
 	if g.executor == stockExecutor {
 		maxProcs, maxMemory = flatrpc.MaxProcs, 1<<20
 	}
@@ -64,8 +90,8 @@ func (g *guestFlags) check() error {
 		return usagef("--executor must be native or syz")
 	case flatrpc.Sandboxes[sandbox] == 0:
 		return usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
-	case sandbox != "none" && g.executor == nativeExecutor:
-		return usagef("the sandbox %s needs --executor syz; the native executor has only none", sandbox)
+	case g.executor == nativeExecutor && !slices.Contains(executor.Sandboxes, sandbox):
+		return usagef("the sandbox %s needs --executor syz; the native executor has %s", sandbox, strings.Join(executor.Sandboxes, ", "))
 	case g.Procs < 1 || g.Procs > maxProcs:
 		return usagef("--procs must be from 1 to %d", maxProcs)
 	case g.CPUs < 1 || g.CPUs > maxCPUs:
@@ -74,14 +100,8 @@ func (g *guestFlags) check() error {
 		return usagef("--memory must be from %d to %d MiB", vm.MinMemoryMiB, maxMemory)
 	case len(g.cmdline) > maxCmdline:
 		return usagef("--cmdline is over the limit of %d bytes", maxCmdline)
-	case len(g.stock.Hosts) > 0:
-		return nil
-	case g.Kernel != "":
-		if _, err := kernel.FindImage(g.Kernel); err != nil {
-			return err
-		}
 	}
-	return g.CheckHost()
+	return nil
 }
 
 // resolve returns the guests' configuration, and builds the default kernel if that is needed.
@@ -89,6 +109,7 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	cfg = g.GuestConfig
 	if cfg.Cmdline = slices.Concat(cfg.Cmdline, strings.Fields(g.cmdline)); g.executor == stockExecutor {
 		cfg.Stock = new(g.stock)
+		cfg.Stock.Options.Sandbox = g.Sandbox
 		if cfg.Stock.Checkout, err = g.openCheckout(); err != nil {
 			return cfg, err
 		}
@@ -98,7 +119,7 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	}
 	// A disk image can hold its own kernel.
 	if err == nil && !cfg.OnHosts() && (cfg.Image == "" || cfg.Kernel != "") {
-		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel)
+		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel, g.Arch)
 	}
 	return cfg, err
 }

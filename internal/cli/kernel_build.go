@@ -17,14 +17,13 @@ func init() { register("kernel", kernelBuildCommand) }
 
 func kernelBuildCommand(a *app) *cobra.Command {
 	var opts kernel.Options
-	var arch string
 	cmd := &cobra.Command{
 		Use:   "build",
 		Short: "Build a KCOV and KASAN kernel, or find it in the cache",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if arch != guestArch {
-				return usagef("--arch %s: guests run only %s kernels", arch, guestArch)
+			if err := opts.Check(); err != nil {
+				return usageError{err}
 			}
 			built, err := a.buildKernel(cmd.Context(), opts)
 			if err != nil {
@@ -35,14 +34,14 @@ func kernelBuildCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Source, "source", "", "kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
-	flags.StringVar(&arch, "arch", guestArch, "architecture")
+	flags.StringVar(&opts.Arch, "arch", defaultArch, "`architecture`: amd64 or arm64")
+	flags.StringVar(&opts.Profile, "profile", "default", "`profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
 	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add; may be repeated")
 	flags.BoolVar(&opts.PlantedBugs, "planted-bugs", false, "add a test driver with six known bugs")
 	return cmd
 }
 
-// guestArch is the one architecture that guests have.
-const guestArch = "amd64"
+const defaultArch = "amd64"
 
 // buildKernel is kernel.Build with a progress bar, or with log lines when there is no terminal.
 func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Built, error) {
@@ -81,11 +80,11 @@ func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Bui
 }
 
 // kernelImage returns the image that --kernel names, or else the default kernel's.
-func (a *app) kernelImage(ctx context.Context, path string) (string, error) {
+func (a *app) kernelImage(ctx context.Context, path, arch string) (string, error) {
 	if path != "" {
 		return kernel.FindImage(path)
 	}
-	built, err := a.buildKernel(ctx, kernel.Options{})
+	built, err := a.buildKernel(ctx, kernel.Options{Arch: arch})
 	if err != nil {
 		return "", err
 	}

@@ -25,7 +25,7 @@ func kernelCheckCommand(a *app) *cobra.Command {
 			if len(args) == 1 {
 				path = args[0]
 			} else if path == "" {
-				if path, err = a.kernelImage(cmd.Context(), ""); err != nil {
+				if path, err = a.kernelImage(cmd.Context(), "", defaultArch); err != nil {
 					return err
 				}
 			}

@@ -60,7 +60,6 @@ func progCheckCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	spec.addArchFlag(cmd.Flags())
 	cmd.Flags().BoolVar(&strict, "strict", false, "refuse values that do not fit the descriptions, in place of using defaults")
 	addNamesFlag(cmd.Flags(), &names)
 	return cmd

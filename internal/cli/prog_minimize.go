@@ -60,7 +60,7 @@ func (f minimizeFlags) property(target *prog.Target) (func(*campaign.Runner) (ca
 }
 
 func (a *app) minimize(ctx context.Context, f minimizeFlags, file string) error {
-	if err := f.guest.check(); err != nil {
+	if err := f.guest.check(&f.spec); err != nil {
 		return err
 	}
 	target, err := a.loadTarget(f.spec)

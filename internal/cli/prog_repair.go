@@ -50,7 +50,6 @@ func progRepairCommand(a *app) *cobra.Command {
 		RunE:  func(_ *cobra.Command, files []string) error { return a.repairFiles(f, files) },
 	}
 	f.spec.addFlags(cmd.Flags())
-	f.spec.addArchFlag(cmd.Flags())
 	f.addInputFlags(cmd.Flags())
 	cmd.Flags().StringVar(&f.out, "out", "", "write the programs into this `directory`, each named by its hash")
 	addNamesFlag(cmd.Flags(), &f.names)

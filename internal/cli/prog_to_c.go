@@ -32,7 +32,7 @@ func progToCCommand(a *app) *cobra.Command {
 			if history.Unreadable > 0 && err == nil {
 				err = fmt.Errorf("%d of its programs do not fit the descriptions; see --descriptions", history.Unreadable)
 			}
-			if options.Repeat = options.Repeat || r.Rounds > 1; err == nil {
+			if options.Repeat, options.User = options.Repeat || r.Rounds > 1, r.Sandbox; err == nil {
 				text, err = repro.C(r.Title, r.Recipe, options)
 			}
 			if err != nil {

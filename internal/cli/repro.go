@@ -129,11 +129,13 @@ type reproResult struct {
 	Calls      []string `json:"calls"`
 	Text       string   `json:"text"`
 	// C is the path of the confirmed C form.
-	C        string  `json:"c"`
-	CProblem string  `json:"c_problem,omitempty"`
-	Dir      string  `json:"dir"`
-	Trials   int     `json:"trials"`
-	Seconds  float64 `json:"seconds"`
+	C        string `json:"c"`
+	CProblem string `json:"c_problem,omitempty"`
+	// Unprivileged is as a crash's.
+	Unprivileged string  `json:"unprivileged,omitempty"`
+	Dir          string  `json:"dir"`
+	Trials       int     `json:"trials"`
+	Seconds      float64 `json:"seconds"`
 }
 
 func (a *app) showProgress(p repro.Progress) {
@@ -163,6 +165,7 @@ func (a *app) search(ctx context.Context, f *reproFlags) error {
 		return cmp.Or(a.result(result, result.print), errReported)
 	}
 	result.Reproduced, result.Crashed, result.Runs, result.Programs = true, found.Crashed, found.Runs, len(found.Programs)
+	result.Unprivileged = found.Unprivileged
 	if result.Text, result.CProblem = found.Text(), found.CProblem; found.C != "" && saved.Dir != "" {
 		result.C = saved.Path(crash.ReproCFile)
 	}
@@ -178,6 +181,7 @@ func (r reproResult) print(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "%s\nFound in %d trials and %.0f s. C form: %s\n", r.Text, r.Trials, r.Seconds, cmp.Or(r.C, "none; "+r.CProblem))
+	fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(r.Unprivileged))
 	if r.Dir != "" {
 		fmt.Fprintf(w, "For a report to send: longtail crash report %.8s\n", crash.ID(r.Title))
 	}

@@ -69,7 +69,7 @@ func (a *app) run(ctx context.Context, f runFlags, files []string) error {
 	if f.repeat < 1 {
 		return usagef("--repeat must be at least 1")
 	}
-	if err := f.guest.check(); err != nil {
+	if err := f.guest.check(&f.spec); err != nil {
 		return err
 	}
 	target, err := a.loadTarget(f.spec)

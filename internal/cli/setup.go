@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -22,7 +23,7 @@ func (f *fuzzFlags) setup() map[string]string {
 	g := f.guest
 	return map[string]string{
 		"kernel": absolute(g.Kernel), "descriptions": strings.Join(descriptions, ","), "cmdline": g.cmdline, "executor": g.executor,
-		"sandbox": g.stock.Options.Sandbox, "cpus": strconv.Itoa(g.CPUs), "memory": strconv.Itoa(g.MemoryMiB), "procs": strconv.Itoa(g.Procs),
+		"sandbox": g.Sandbox, "arch": cmp.Or(g.Arch, defaultArch), "cpus": strconv.Itoa(g.CPUs), "memory": strconv.Itoa(g.MemoryMiB), "procs": strconv.Itoa(g.Procs),
 	}
 }
 
@@ -41,7 +42,7 @@ func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, c crash.Crash) (err error) 
 		err = json.Unmarshal([]byte(text), &saved)
 	}
 	for name := range f.setup() {
-		if value := saved[name]; err == nil && value != "" && !flags.Changed(name) {
+		if value := saved[name]; err == nil && value != "" && !flags.Changed(name) && (name != "arch" || !flags.Changed("kernel")) {
 			err = flags.Lookup(name).Value.Set(value)
 		}
 	}

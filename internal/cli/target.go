@@ -25,10 +25,7 @@ type targetSpec struct {
 
 func (s *targetSpec) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.descriptions, "descriptions", "", "syzlang `path`: a file, a directory or a syzkaller checkout; builtin,PATH; bundle:PATH; or a built-in subset")
-}
-
-func (s *targetSpec) addArchFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&s.arch, "arch", guestArch, "architecture")
+	flags.StringVar(&s.arch, "arch", "", "`architecture` (default: that of --kernel if there is one, or else "+defaultArch+")")
 }
 
 // withArgs lets a command take its descriptions as an argument.
@@ -46,12 +43,12 @@ func isBuiltin(file string) bool { return strings.HasPrefix(file, builtinDir) }
 
 func readBuiltin() ([]syzlang.Source, error) { return syzlang.ReadFS(descriptions.FS(), builtinDir) }
 
-func compileBuiltin() (*syzlang.Result, error) {
+func compileBuiltin(arch string) (*syzlang.Result, error) {
 	sources, err := readBuiltin()
 	if err != nil {
 		return nil, err
 	}
-	return syzlang.Compile(sources, guestArch)
+	return syzlang.Compile(sources, arch)
 }
 
 func (s targetSpec) read() ([]syzlang.Source, error) {
@@ -93,22 +90,25 @@ func (l loaded) inOrder() []*prog.Syscall {
 }
 
 func (s targetSpec) compile() (l loaded, err error) {
+	arch := cmp.Or(s.arch, defaultArch)
+	if path, ok := strings.CutPrefix(s.descriptions, "bundle:"); ok && arch != defaultArch {
+		return l, usagef("%s: bundles describe only %s", path, defaultArch)
+	}
 	if path, ok := strings.CutPrefix(s.descriptions, "bundle:"); ok {
 		return loadBundle(path)
 	}
 	if patterns := descriptions.Subset(s.descriptions); patterns != nil {
-		return loadSubset(patterns)
+		return loadSubset(patterns, arch)
 	}
 	sources, err := s.read()
 	if err != nil {
 		return l, err
 	}
-	arch := cmp.Or(s.arch, guestArch)
 	// Real syzlang is never mistaken for the dialect: a file that compiles is taken as it is.
 	if l.Result, err = syzlang.Compile(sources, arch); err == nil || !dialect.Detect(sources) {
 		return l, err
 	}
-	builtin, err := compileBuiltin()
+	builtin, err := compileBuiltin(defaultArch)
 	if err != nil {
 		return l, err
 	}
@@ -126,7 +126,7 @@ func loadBundle(path string) (l loaded, err error) {
 	if err != nil {
 		return l, err
 	}
-	if l.Result, err = compileBuiltin(); err != nil {
+	if l.Result, err = compileBuiltin(defaultArch); err != nil {
 		return l, err
 	}
 	if l.Target, l.order, err = bundle.Read([]byte(data), l.Target.Consts); err != nil {
@@ -135,8 +135,8 @@ func loadBundle(path string) (l loaded, err error) {
 	return l, err
 }
 
-func loadSubset(patterns []string) (l loaded, err error) {
-	if l.Result, err = compileBuiltin(); err == nil {
+func loadSubset(patterns []string, arch string) (l loaded, err error) {
+	if l.Result, err = compileBuiltin(arch); err == nil {
 		l.Target = l.Target.Select(slices.DeleteFunc(slices.Clone(l.Target.Syscalls), func(call *prog.Syscall) bool {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool {
 				matches, _ := path.Match(pattern, call.Name)
@@ -157,6 +157,11 @@ func (a *app) loadTarget(spec targetSpec) (*prog.Target, error) {
 	}
 	for _, dropped := range compiled.Dropped {
 		a.log.Debug("call left out", "call", dropped.Name, "reason", dropped.Reason)
+	}
+	for _, call := range compiled.Target.Syscalls {
+		if isBuiltin(call.File) {
+			call.Images = descriptions.Images(call.Name)
+		}
 	}
 	return compiled.Target, nil
 }

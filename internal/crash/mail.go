@@ -20,6 +20,7 @@ func (c Crash) Mail() string {
 			fmt.Fprintf(&text, "%s: %s\n", fact[0], diag.Printable(fact[1]))
 		}
 	}
+	fmt.Fprintf(&text, "Unprivileged: %s\n", ExplainUnprivileged(c.Unprivileged))
 	if !c.Reproduced {
 		text.WriteString("There is no reproducer yet.\n")
 	}

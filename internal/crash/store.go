@@ -31,6 +31,8 @@ type Crash struct {
 	FoundAfter float64 `json:"found_after_seconds"`
 	Dir        string  `json:"dir,omitempty"`
 	Reproduced bool    `json:"reproduced"`
+	// Unprivileged is ByAnyUser, InUserNamespace, OnlyByRoot or "".
+	Unprivileged string `json:"unprivileged,omitempty"`
 	Details
 }
 
@@ -94,7 +96,7 @@ func (s *Store) Get(id string) (Crash, error) {
 	}
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(string(title)))
 	_, err = os.Stat(crash.Path(ReproFile))
-	crash.Reproduced = err == nil
+	crash.Reproduced, crash.Unprivileged = err == nil, diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
 	_ = json.Unmarshal([]byte(crash.Read(detailsFile)), &crash.Details)
 	return crash, nil
 }

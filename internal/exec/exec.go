@@ -28,6 +28,8 @@ type Request struct {
 	Fresh bool
 	// Tolerant lets the program meet changes that earlier ones have made to the network.
 	Tolerant bool
+	// Sandbox asks the native executor for another sandbox than the run's. Changing over takes a while.
+	Sandbox string
 	// Loops asks the native executor to run the program so many more times, with only its descriptors
 	// closed in between. The result is the last run's.
 	Loops int

@@ -17,12 +17,8 @@ import (
 	"longtail/internal/hostdeps"
 )
 
-var (
-	//go:embed assets/default.config
-	defaultConfig string
-	//go:embed assets/planted.c
-	plantedDriver string
-)
+//go:embed assets/planted.c
+var plantedDriver string
 
 var buildDeps = []hostdeps.Dep{
 	{Name: "make", Package: "make"}, {Name: "gcc", Package: "gcc"}, {Name: "flex", Package: "flex"},
@@ -33,6 +29,8 @@ var buildDeps = []hostdeps.Dep{
 
 // Options says which kernel to build. The zero value is the default kernel.
 type Options struct {
+	// Arch is amd64 or arm64, and Profile is default or wide. Either may be "" for the first.
+	Arch, Profile string
 	// Source is a kernel tree to use in place of the distribution's package.
 	Source string
 	// Fragments names files of CONFIG_ lines, applied in order after the default ones.
@@ -59,6 +57,8 @@ type Built struct {
 	Objects string `json:"objects"`
 	// Unmet lists the fragments' options that the kernel's own rules overrode.
 	Unmet []string `json:"unmet,omitempty"`
+
+	arch string
 }
 
 // Build returns a kernel from the cache, and builds whatever part of it is missing. An interrupted
@@ -71,26 +71,12 @@ func Build(ctx context.Context, opts Options) (*Built, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := locateSource(opts.Source)
+	built, wanted, err := locate(opts, extra)
 	if err != nil {
 		return nil, err
-	}
-	// With and without the planted driver, the kernel shares all its other objects.
-	wanted, _ := ParseConfig(defaultConfig + extra.String())
-	root, err := hostdeps.CacheDir(filepath.Join("kernels", digest(source, wanted.String())))
-	if err != nil {
-		return nil, err
-	}
-	out := filepath.Join(root, "default")
-	if opts.PlantedBugs {
-		out = filepath.Join(root, "planted-"+digest(plantedDriver))
-	}
-	built := &Built{
-		Image: filepath.Join(out, "bzImage"), Vmlinux: filepath.Join(out, "vmlinux"), Config: filepath.Join(out, ".config"),
-		Source: source, Objects: filepath.Join(root, "objects"),
 	}
 	// The user's own tree may have changed since; only make can tell.
-	if _, err := os.Stat(built.Image); err != nil || opts.Source != "" {
+	if !exists(built.Image) || opts.Source != "" {
 		if err := built.build(ctx, opts, wanted); err != nil {
 			return nil, err
 		}
@@ -100,8 +86,39 @@ func Build(ctx context.Context, opts Options) (*Built, error) {
 	return built, err
 }
 
+// Cached returns a kernel with no fragments if it has been built, and otherwise nil.
+func Cached(opts Options) *Built {
+	if built, _, err := locate(opts, nil); err == nil && exists(built.Image) {
+		return built
+	}
+	return nil
+}
+
+// locate says where in the cache a kernel belongs, and which options it asks for.
+func locate(opts Options, extra Config) (*Built, Config, error) {
+	if err := opts.Check(); err != nil {
+		return nil, nil, err
+	}
+	source, err := locateSource(opts.Source)
+	if err != nil {
+		return nil, nil, err
+	}
+	port := ports[opts.arch()]
+	// With and without the planted driver, the kernel shares all its other objects.
+	wanted, _ := ParseConfig(defaultConfig + opts.profile().config + port.config + extra.String())
+	root, err := hostdeps.CacheDir(filepath.Join("kernels", digest(source, wanted.String())))
+	out := filepath.Join(root, "default")
+	if opts.PlantedBugs {
+		out = filepath.Join(root, "planted-"+digest(plantedDriver))
+	}
+	return &Built{
+		Image: filepath.Join(out, filepath.Base(port.image)), Vmlinux: filepath.Join(out, "vmlinux"), Config: filepath.Join(out, ".config"),
+		Source: source, Objects: filepath.Join(root, "objects"), arch: opts.arch(),
+	}, wanted, err
+}
+
 func (b *Built) build(ctx context.Context, opts Options, config Config) error {
-	if err := hostdeps.Require("building a kernel", buildDeps...); err != nil {
+	if err := hostdeps.Require("building a kernel", append(buildDeps, hostdeps.ToolchainFor(b.arch).GCC)...); err != nil {
 		return err
 	}
 	if opts.Source == "" {
@@ -117,16 +134,16 @@ func (b *Built) build(ctx context.Context, opts Options, config Config) error {
 	if err := b.configure(ctx, config, opts.Progress); err != nil {
 		return err
 	}
-	args := []string{"bzImage"}
+	args := []string{filepath.Base(b.Image)}
 	if opts.PlantedBugs {
 		dir, err := b.writePlantedDriver()
 		if err != nil {
 			return err
 		}
-		// The top Kbuild file links the directories of this variable, which x86 leaves empty.
+		// The top Kbuild file links the directories of this variable, which x86 and arm64 leave empty.
 		args = append(args, "ARCH_CORE="+dir)
 	}
-	if err := b.compile(ctx, opts.Progress, args); err != nil {
+	if err := b.compile(ctx, opts.Progress, opts.profile().objects, args); err != nil {
 		return err
 	}
 	return b.publish()
@@ -184,7 +201,7 @@ func (b *Built) publish() error {
 	if err := os.MkdirAll(filepath.Dir(b.Image), 0o755); err != nil {
 		return err
 	}
-	for _, file := range [][2]string{{".config", b.Config}, {"vmlinux", b.Vmlinux}, {"arch/x86/boot/bzImage", b.Image}} {
+	for _, file := range [][2]string{{".config", b.Config}, {"vmlinux", b.Vmlinux}, {ports[b.arch].image, b.Image}} {
 		data, err := os.ReadFile(filepath.Join(b.Objects, file[0]))
 		if err == nil {
 			err = renameio.WriteFile(file[1], data, 0o644)

@@ -1,5 +1,7 @@
 package kernel
 
+import "cmp"
+
 // Problem is an option that a kernel should have set otherwise.
 type Problem struct {
 	// Option is the line to put in the configuration.
@@ -16,7 +18,7 @@ type wish struct {
 }
 
 var wishes = []wish{
-	{"X86_64", true, "guests are x86-64 machines"},
+	{"X86_64", true, "guests are x86-64 or arm64 machines"},
 	{"BLK_DEV_INITRD", true, "the executor cannot be loaded: there is no disk"},
 	{"BINFMT_ELF", true, "the executor cannot start"},
 	{"PRINTK", true, "crashes print nothing"},
@@ -40,10 +42,15 @@ var wishes = []wish{
 	{"IPC_NS", false, "procs share their System V objects, so coverage is less repeatable"},
 }
 
+var onARM64 = map[string]string{"X86_64": "ARM64", "SERIAL_8250_CONSOLE": "SERIAL_AMBA_PL011_CONSOLE"}
+
 // Check lists what a kernel's configuration lacks, the required options first.
 func Check(config Config) []Problem {
 	problems := []Problem{}
 	for _, w := range wishes {
+		if config["ARM64"] == "y" {
+			w.name = cmp.Or(onARM64[w.name], w.name)
+		}
 		// A guest has no modules to load, so "m" is as good as off.
 		if config[w.name] != "y" {
 			problems = append(problems, Problem{"CONFIG_" + w.name + "=y", w.required, w.cost})

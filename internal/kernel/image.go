@@ -26,9 +26,9 @@ const (
 	headerSize      = 0x250
 )
 
-const imageCure = "pass arch/x86/boot/bzImage of a kernel build, or leave out --kernel for the default kernel"
+const imageCure = "pass arch/x86/boot/bzImage or arch/arm64/boot/Image of a kernel build, or leave out --kernel for the default kernel"
 
-var errNoKernel = errors.New("not an x86-64 Linux kernel")
+var errNoKernel = errors.New("not an x86-64 or arm64 Linux kernel")
 
 // FindImage returns the bootable image that path names: the file itself, or a build directory's.
 func FindImage(path string) (string, error) {
@@ -37,12 +37,12 @@ func FindImage(path string) (string, error) {
 		return "", fmt.Errorf("no kernel: %w; %s", err, imageCure)
 	}
 	if info.IsDir() {
-		for _, name := range []string{"bzImage", "arch/x86/boot/bzImage"} {
+		for _, name := range []string{"bzImage", "arch/x86/boot/bzImage", "Image", "arch/arm64/boot/Image"} {
 			if _, err := os.Stat(filepath.Join(path, name)); err == nil {
 				return FindImage(filepath.Join(path, name))
 			}
 		}
-		return "", fmt.Errorf("%s is a directory with no bzImage; %s", path, imageCure)
+		return "", fmt.Errorf("%s is a directory with no bzImage or Image; %s", path, imageCure)
 	}
 	if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is %w: it is no regular file; %s", path, errNoKernel, imageCure)
@@ -58,7 +58,26 @@ func FindImage(path string) (string, error) {
 	return path, nil
 }
 
+// ArchOf returns the architecture of an image that FindImage has accepted.
+func ArchOf(image string) string {
+	file, err := os.Open(image)
+	if err != nil {
+		return "amd64"
+	}
+	defer file.Close()
+	// See the kernel's Documentation/arch/arm64/booting.rst.
+	const magicAt, magic = 56, "ARM\x64"
+	found := make([]byte, len(magic))
+	if _, err := file.ReadAt(found, magicAt); err == nil && string(found) == magic {
+		return "arm64"
+	}
+	return "amd64"
+}
+
 func imageProblem(file *os.File, size int64) string {
+	if ArchOf(file.Name()) == "arm64" {
+		return ""
+	}
 	if program, err := elf.NewFile(file); err == nil {
 		if program.Machine != elf.EM_X86_64 || program.Section(".init.text") == nil {
 			return "it is some other ELF file"
@@ -67,7 +86,7 @@ func imageProblem(file *os.File, size int64) string {
 	}
 	header := make([]byte, headerSize)
 	if _, err := file.ReadAt(header, 0); err != nil || !isBzImage(header) {
-		return "it has neither a bzImage nor an ELF header"
+		return "it has neither a bzImage, an Image nor an ELF header"
 	}
 	if header[loadFlagsAt]&1 == 0 {
 		return "it is a 32-bit kernel"

@@ -13,12 +13,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"longtail/internal/hostdeps"
 )
 
-// expectedObjects is about what the default configuration compiles, build tools included.
-const expectedObjects = 1560
-
-func (b *Built) compile(ctx context.Context, report func(Progress), args []string) error {
+func (b *Built) compile(ctx context.Context, report func(Progress), expectedObjects int, args []string) error {
 	done := 0
 	_ = filepath.WalkDir(b.Objects, func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, ".o") {
@@ -43,7 +42,11 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 		return err
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, "make", append([]string{"-C", b.Source, "O=" + b.Objects, "ARCH=x86_64", fmt.Sprint("-j", runtime.NumCPU())}, args...)...)
+	common := []string{"-C", b.Source, "O=" + b.Objects, "ARCH=" + ports[b.arch].name, fmt.Sprint("-j", runtime.NumCPU())}
+	if prefix := hostdeps.ToolchainFor(b.arch).Prefix; prefix != "" {
+		common = append(common, "CROSS_COMPILE="+prefix)
+	}
+	cmd := exec.CommandContext(ctx, "make", append(common, args...)...)
 	// An outer make's variables would change this one's, and the builder's name has no place in an image.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MAKE") || strings.HasPrefix(v, "MFLAGS=") }),
 		"KBUILD_BUILD_USER=longtail", "KBUILD_BUILD_HOST=longtail")

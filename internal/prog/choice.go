@@ -33,7 +33,7 @@ func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Ge
 		weights: make([]atomic.Uint64, len(t.Syscalls)),
 	}
 	for _, call := range enabled {
-		if call.Attrs.Disabled || call.Attrs.NoGenerate {
+		if call.Attrs.Disabled || !call.CanGenerate() {
 			continue
 		}
 		g.calls = append(g.calls, call)

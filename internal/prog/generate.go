@@ -104,6 +104,9 @@ func (b *builder) call(meta *Syscall) *Call {
 	for i := range meta.Args {
 		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)
 	}
+	if i := c.imageArg(); i >= 0 && len(meta.Images) > 0 {
+		c.Args[i].Inner[0].Data = pick(b.rnd, meta.Images)
+	}
 	c.assignLengths(nil)
 	b.target.mend(c, b.arg)
 	b.add(c)

@@ -10,7 +10,10 @@ func appeal(a *Arg) int {
 	switch t := a.Type.(type) {
 	case *BufferType:
 		switch {
-		case t.Kind == BufferCompressed, len(t.Values) == 1, !t.Varlen && (t.Size == 0 || a.Dir == DirOut):
+		case t.Kind == BufferCompressed:
+			// Beside the few other values of a mount, an image has very much to change.
+			return min(len(a.Data), 50)
+		case len(t.Values) == 1, !t.Varlen && (t.Size == 0 || a.Dir == DirOut):
 			return 0
 		case a.Dir == DirOut:
 			return 4
@@ -118,9 +121,12 @@ func (b *builder) mutateArg(a *Arg) {
 			a.Val = t.Truncate(a.Val ^ pick(b.rnd, t.Values))
 		}
 	case *BufferType:
-		if t.Kind != BufferBlob && t.Kind != BufferText || a.Dir == DirOut || b.oneIn(6) {
+		switch {
+		case t.Kind == BufferCompressed:
+			a.Data = b.mutateImage(a.Data)
+		case t.Kind != BufferBlob && t.Kind != BufferText || a.Dir == DirOut || b.oneIn(6):
 			b.buffer(a, t)
-		} else {
+		default:
 			a.Data = b.mutateBlob(a.Data, t)
 		}
 	case *ArrayType:
@@ -140,6 +146,16 @@ func (b *builder) nudge(value, bits uint64) uint64 {
 		return value ^ 1<<b.rnd.Uint64N(bits)
 	}
 	return b.integer(bits)
+}
+
+// nudgeAt changes an aligned number, of any width, that holds a byte.
+func (b *builder) nudgeAt(data []byte, at int) {
+	width := 1 << b.rnd.IntN(4)
+	at -= at % width
+	var word [8]byte
+	copy(word[:width], data[at:])
+	binary.LittleEndian.PutUint64(word[:], b.nudge(binary.LittleEndian.Uint64(word[:]), uint64(width)*8))
+	copy(data[at:], word[:width])
 }
 
 // Generations of growth would otherwise make arrays of any length.
@@ -168,12 +184,7 @@ func (b *builder) mutateBlob(old string, t *BufferType) string {
 		case roll == 1 && t.Varlen:
 			data = slices.Delete(data, at, min(at+1+b.rnd.IntN(16), len(data)))
 		default:
-			width := 1 << b.rnd.IntN(4)
-			at -= at % width
-			var word [8]byte
-			copy(word[:width], data[at:])
-			binary.LittleEndian.PutUint64(word[:], b.nudge(binary.LittleEndian.Uint64(word[:]), uint64(width)*8))
-			copy(data[at:], word[:width])
+			b.nudgeAt(data, at)
 		}
 	}
 	size := min(uint64(len(data)), max(uint64(len(old)), maxBlob))

@@ -59,7 +59,12 @@ type Syscall struct {
 	// Ret is nil unless the call returns a resource.
 	Ret   *ResourceType
 	Attrs CallAttrs
+	// Images holds zlib data for the call's compressed_image.
+	Images []string
 }
+
+// CanGenerate reports whether a call can be made from nothing. Most that are marked otherwise lack only an image.
+func (c *Syscall) CanGenerate() bool { return !c.Attrs.NoGenerate || len(c.Images) > 0 }
 
 // CallAttrs holds a call's attributes, as syzlang names them.
 type CallAttrs struct {

@@ -22,7 +22,7 @@ type CWriter struct {
 	lines []string
 }
 
-// Calls returns the statements of each call of a program that has no pseudo-syscall.
+// Calls returns the statements of each call of a program.
 func (w *CWriter) Calls(p *Prog) (calls [][]string) {
 	if w.Constants == nil {
 		w.Constants, w.names = map[string]uint64{}, map[*Arg]string{}
@@ -75,12 +75,14 @@ func (w *CWriter) call(c *Call) {
 		}
 		w.access(fmt.Sprintf("FIELD(16, %#x) = checksum_of(%s)", sum.address, strings.Join(terms, " + ")), "")
 	}
-	number, macro := "__NR_"+cName(c.Meta.CallName), "RAW"
-	if w.Constants[number] = c.Meta.NR; slices.Contains([]string{"clone", "clone3", "fork", "vfork"}, c.Meta.CallName) {
+	callee, macro, most := "__NR_"+cName(c.Meta.CallName), "CALL", 6
+	if c.Meta.Pseudo {
+		callee, macro, most = cName(c.Meta.CallName), "PSEUDO", MaxArgs
+	} else if w.Constants[callee] = c.Meta.NR; slices.Contains([]string{"clone", "clone3", "fork", "vfork"}, c.Meta.CallName) {
 		macro = "CLONE"
 	}
-	args := []string{number}
-	for _, a := range c.Args[:min(len(c.Args), 6)] {
+	args := []string{callee}
+	for _, a := range c.Args[:min(len(c.Args), most)] {
 		args = append(args, inByteOrder(a, w.value(a)))
 	}
 	if len(args) == 1 {

@@ -1,8 +1,6 @@
 package prog
 
 import (
-	"compress/zlib"
-	"io"
 	"slices"
 	"strings"
 
@@ -139,21 +137,6 @@ func resize(data string, size uint64) string {
 		return data[:size]
 	}
 	return data + strings.Repeat("\x00", int(size)-len(data))
-}
-
-// maxImageSize is the most that syzkaller's executor inflates.
-const maxImageSize = 132 << 20
-
-func isImage(data string) bool {
-	if data == "" {
-		return true
-	}
-	inflater, err := zlib.NewReader(strings.NewReader(data))
-	if err != nil {
-		return false
-	}
-	size, err := io.Copy(io.Discard, io.LimitReader(inflater, maxImageSize+1))
-	return err == nil && size <= maxImageSize
 }
 
 func (r *textReader) array(a *Arg, t *ArrayType, v *value) {

@@ -141,7 +141,7 @@ func (b *builder) buffer(a *Arg, t *BufferType) {
 			a.Data = t.terminate(b.text())
 		}
 	case BufferCompressed:
-		// A random image is never valid; these come from seeds.
+		// A random image is never valid; these come from seeds, or from Syscall.Images.
 	default:
 		a.Data = b.blob(b.blobLen(t))
 	}

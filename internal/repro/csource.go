@@ -19,6 +19,8 @@ type COptions struct {
 	Threaded bool
 	// Repeat runs it until it is stopped.
 	Repeat bool
+	// User is "setuid" or "namespace" to give up root as those sandboxes do.
+	User string
 }
 
 // patienceMillis is how long a call may take before it counts as blocked. Emulated guests need this much.
@@ -29,16 +31,26 @@ type cFile struct {
 	prog.CWriter
 	body  strings.Builder
 	steps int
+	// devices has a bit for each of executor.Devices that a program names.
+	devices uint32
 }
 
 // C returns one C file that carries out a recipe.
 func C(title string, recipe Recipe, options COptions) (string, error) {
 	f := &cFile{COptions: options}
 	var names []string
+	var arch string
 	for i, p := range recipe.Programs {
-		if at := slices.IndexFunc(p.Calls, func(c *prog.Call) bool { return c.Meta.Pseudo }); at >= 0 {
+		if at := slices.IndexFunc(p.Calls, lacksSource); at >= 0 {
 			return "", fmt.Errorf("%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has", p.Calls[at].Meta.CallName)
 		}
+		p, err := p.WithInflatedImages()
+		if err != nil {
+			return "", err
+		}
+		// A program too large to encode has never had its devices.
+		encoded, _ := p.Encode(nil, func(*prog.Syscall) uint64 { return 0 })
+		f.devices, arch = f.devices|executor.DevicesIn(encoded), p.Target.Name
 		if names = append(names, "program"); len(recipe.Programs) > 1 {
 			names[i] += fmt.Sprint(i + 1)
 		}
@@ -50,7 +62,7 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 	// A backslash at its end, even as a trigraph, would join the next line to the comment.
 	fmt.Fprintf(&text, "// %s\n", strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
 	text.WriteString("// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
-	text.WriteString(executor.HelpersFor(f.body.String()))
+	text.WriteString(executor.HelpersFor(f.body.String(), arch))
 	text.WriteString("\n// These are the kernel's values, which the C library's headers may lack or change.\n")
 	for _, name := range slices.Sorted(maps.Keys(f.Constants)) {
 		fmt.Fprintf(&text, "#undef %s\n#define %[1]s %#x\n", name, f.Constants[name])
@@ -63,6 +75,8 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 	}
 	return text.String() + f.body.String(), nil
 }
+
+func lacksSource(c *prog.Call) bool { return c.Meta.Pseudo && !executor.HasPseudoCall(c.Meta.CallName) }
 
 func (f *cFile) function(signature string, lines []string) {
 	fmt.Fprintf(&f.body, "\n%s\n{\n\t%s\n}\n", signature, strings.Join(lines, "\n\t"))
@@ -101,12 +115,21 @@ func (f *cFile) main(programs []string, parallel bool) {
 		}
 	}
 	uses := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(f.body.String(), name+"(") })
+		return slices.ContainsFunc(names, func(name string) bool {
+			return strings.Contains(f.body.String(), name+"(") || strings.Contains(f.body.String(), "("+name+",")
+		})
 	}
 	add(uses("arm_fault"), "allow_faults();")
 	add(parallel, "fork();")
-	add(f.Sandbox, "network_create();", "sandbox_confine_worker();", "survive_signals();")
-	add(uses("GUARDED"), "catch_faults();")
+	add(uses("syz_init_net_socket"), "remember_first_network();")
+	add(f.User == "namespace", "become_nobody();", "enter_user_namespace();")
+	add(f.Sandbox || f.User == "namespace" || f.devices != 0 || uses("syz_emit_ethernet", "syz_extract_tcp_res"), "network_create();")
+	for i, name := range executor.Devices {
+		add(f.devices>>i&1 != 0, fmt.Sprintf("add_device(%q);", name))
+	}
+	add(f.User == "setuid", "become_nobody();")
+	add(f.Sandbox, "sandbox_confine_worker();", "survive_signals();")
+	add(uses("GUARDED", "PSEUDO"), "catch_faults();")
 	add(uses("AT", "MEMORY", "FIELD"), "map_data_area();")
 	add(f.Repeat, "for (;;) {")
 	for _, name := range programs {

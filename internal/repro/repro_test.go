@@ -88,7 +88,7 @@ func TestAReproducerReadsBack(t *testing.T) {
 	target := testenv.Builtin(t).Target
 	p := testenv.Parse(t, target, "getpid() (async)\n")
 	for _, recipe := range []Recipe{{[]*prog.Prog{p}, 1, false}, {[]*prog.Prog{p, p}, 200, true}} {
-		want := Reproducer{recipe, "WARNING in a", 4, 5}.Text()
+		want := Reproducer{recipe, "WARNING in a", "", 4, 5}.Text()
 		for _, text := range []string{want, "\ufeff" + strings.ReplaceAll(want, "\n", " \r\n\r\n")} {
 			if got, _, err := Read(target, text); err != nil || got.Text() != want || !IsMeasured(text) {
 				t.Errorf("%v\n%s", err, got.Text())

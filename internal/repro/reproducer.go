@@ -2,6 +2,7 @@
 package repro
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,8 +35,8 @@ func briefly(programs ...*prog.Prog) Recipe {
 // Reproducer is a recipe for a crash, and how often it worked in fresh guests.
 type Reproducer struct {
 	Recipe
-	Title         string
-	Crashed, Runs int
+	Title, Sandbox string
+	Crashed, Runs  int
 }
 
 // Text returns the content of repro.prog. Several programs are written as a log, which syz-execprog reads too.
@@ -45,8 +46,8 @@ func (r Reproducer) Text() string {
 	if r.Parallel {
 		procs = 2
 	}
-	fmt.Fprintf(&text, "# {Threaded:true Repeat:%t RepeatTimes:%d Procs:%d Sandbox:none}\n# Title: %s\n# Crashed in %d of %d runs.\n",
-		r.Rounds > 1, r.Rounds, procs, r.Title, r.Crashed, r.Runs)
+	fmt.Fprintf(&text, "# {Threaded:true Repeat:%t RepeatTimes:%d Procs:%d Sandbox:%s}\n# Title: %s\n# Crashed in %d of %d runs.\n",
+		r.Rounds > 1, r.Rounds, procs, cmp.Or(r.Sandbox, "none"), r.Title, r.Crashed, r.Runs)
 	for _, p := range r.Programs {
 		if len(r.Programs) > 1 {
 			text.WriteString("\nexecuting program 0:\n")
@@ -57,9 +58,10 @@ func (r Reproducer) Text() string {
 }
 
 var (
-	optionsLine = regexp.MustCompile(`(?m)^\s*#\s*\{.*Repeat:(true|false)(?: RepeatTimes:(\d{1,4}))? Procs:(\d+)`)
-	titleLine   = regexp.MustCompile(`(?m)^\s*# Title: (.*\S)`)
-	runsLine    = regexp.MustCompile(`(?m)^\s*# Crashed in (\d{1,3}) of (\d{1,3}) runs`)
+	optionsLine   = regexp.MustCompile(`(?m)^\s*#\s*\{.*Repeat:(true|false)(?: RepeatTimes:(\d{1,4}))? Procs:(\d+)`)
+	sandboxOption = regexp.MustCompile(`(?m)^\s*#\s*\{.*\bSandbox:(setuid|namespace)\b`)
+	titleLine     = regexp.MustCompile(`(?m)^\s*# Title: (.*\S)`)
+	runsLine      = regexp.MustCompile(`(?m)^\s*# Crashed in (\d{1,3}) of (\d{1,3}) runs`)
 )
 
 // IsMeasured reports whether text is a reproducer that longtail has written.
@@ -76,6 +78,9 @@ func Read(target *prog.Target, text string) (r Reproducer, history History, err 
 			r.Rounds = manyRounds
 		}
 		r.Parallel = match[3] != "1"
+	}
+	if match := sandboxOption.FindStringSubmatch(text); match != nil {
+		r.Sandbox = match[1]
 	}
 	if match := titleLine.FindStringSubmatch(text); match != nil {
 		r.Title = diag.Printable(match[1])

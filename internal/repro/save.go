@@ -15,7 +15,7 @@ func (r Result) Save(c crash.Crash) error {
 	if r.Programs != nil {
 		return c.Write([][2]string{
 			{"repro.log", r.Outcome.Log}, {crash.ReproReportFile, r.Outcome.Report.Text}, {"repro.stats", r.Log},
-			{crash.ReproCFile, r.C}, {crash.ReproFile, r.Text()},
+			{crash.UnprivilegedFile, r.Unprivileged}, {crash.ReproCFile, r.C}, {crash.ReproFile, r.Text()},
 		}...)
 	}
 	index := 0

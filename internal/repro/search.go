@@ -51,6 +51,9 @@ type Job struct {
 	Progress func(Progress)
 	// OnCrash is told of every crash in a trial, whatever its title.
 	OnCrash func(Outcome)
+	// Sandbox is the guests' own. TryIn is Guests.Try in another, or nil if they cannot change.
+	Sandbox string
+	TryIn   func(ctx context.Context, sandbox string, recipe Recipe, linger time.Duration) (Outcome, error)
 }
 
 // Result is what a search has found. Its Programs are nil if the crash never showed.
@@ -60,6 +63,8 @@ type Result struct {
 	// C is empty, and CProblem says why, unless it has crashed a fresh guest.
 	C, CProblem      string
 	Attempts, Trials int
+	// Unprivileged is as a crash's.
+	Unprivileged string
 	// Log has a line for each trial.
 	Log string
 }
@@ -108,8 +113,9 @@ func Run(ctx context.Context, guests Guests, job Job) (Result, error) {
 		s.minimize()
 		s.measure()
 		s.confirmC()
+		s.tryUnprivileged()
 	}
-	s.result.Title, s.result.Log = s.Title, s.log.String()
+	s.result.Title, s.result.Sandbox, s.result.Log = s.Title, s.Sandbox, s.log.String()
 	return s.result, s.err
 }
 
@@ -129,7 +135,7 @@ func (s *search) find() {
 	}
 	repeated = append(repeated, step{"racing the programs in flight", Recipe{last, manyRounds, true}})
 	if len(all) > 1 {
-		once = append(once, step{"trying the whole history", Recipe{all, 1, false}})
+		once = append(once, step{"trying the whole history", briefly(all...)})
 		repeated = append(repeated, step{"racing the whole history", Recipe{all, someRounds, true}})
 	}
 	for i, each := range slices.Concat(once, repeated) {
@@ -212,6 +218,7 @@ func (s *search) confirmC() {
 	for _, options := range slices.Compact([]COptions{
 		{Repeat: repeat}, {Repeat: repeat, Sandbox: true}, {Repeat: repeat, Sandbox: true, Threaded: true}, {Repeat: true, Sandbox: true, Threaded: true},
 	}) {
+		options.User = s.Sandbox
 		source, err := C(s.Title, r.Recipe, options)
 		if err != nil {
 			r.CProblem = err.Error()

@@ -43,7 +43,7 @@ func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, 
 		kinds[call.CallName]++
 	}
 	for _, call := range calls {
-		if !call.Attrs.NoGenerate {
+		if call.CanGenerate() {
 			// Hundreds of ioctls must not crowd out one write, and a maker stands for all that wait for it.
 			weight := math.Sqrt(float64(1+p.unlocks(call)) / kinds[call.CallName])
 			p.goals[call] = &goal{call: call, weight: weight, seen: map[uint64]bool{}, patience: patience}

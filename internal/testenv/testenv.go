@@ -66,6 +66,15 @@ func Kernel(tb testing.TB, planted bool) *kernel.Built {
 	})
 }
 
+// OtherKernel returns a kernel that takes too long to build for a test, or skips the test.
+func OtherKernel(tb testing.TB, opts kernel.Options) *kernel.Built {
+	built := kernel.Cached(opts)
+	if built == nil || testing.Short() {
+		tb.Skipf("needs a kernel from 'longtail kernel build' with %+v", opts)
+	}
+	return built
+}
+
 // Parse reads a program strictly.
 func Parse(tb testing.TB, target *prog.Target, text string) *prog.Prog {
 	tb.Helper()

@@ -22,9 +22,10 @@ func (cfg Config) arguments() []string {
 			args = append(args, more...)
 		}
 	}
+	args = append(args, cfg.machine().args...)
 	add(cfg.Accel == KVM && !slices.Contains(cfg.Args, "-cpu"), "-cpu", "host")
 	cmdline := cfg.Cmdline
-	if cfg.Accel == TCG {
+	if cfg.Accel == TCG && !cfg.IsForeign() {
 		cmdline = append([]string{tscOption()}, cmdline...)
 	}
 	add(cfg.Kernel != "", "-kernel", cfg.Kernel, "-append", strings.Join(cmdline, " "))

@@ -5,18 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
 // InitramfsCmdline is for guests that boot longtail's initramfs. It makes every bug end the guest,
 // and keeps addresses and timing the same at each boot.
-var InitramfsCmdline = []string{
-	"console=ttyS0", "earlyprintk=serial", "loglevel=5", "rdinit=/init", "nokaslr", "norandmaps",
+func (cfg Config) InitramfsCmdline() []string {
+	return slices.Concat(cfg.machine().cmdline, commonCmdline)
+}
+
+var commonCmdline = []string{
+	"loglevel=5", "rdinit=/init", "nokaslr", "norandmaps",
 	"panic=-1", "oops=panic", "panic_on_warn=1", "kasan.fault=panic",
 	// Closing many kinds of object waits for a grace period, which otherwise takes several ticks.
 	"rcupdate.rcu_expedited=1",
-	// A busy host makes the guest's timers look broken, and the next clock is far slower to read.
-	"tsc=reliable", "no_timer_check",
 }
 
 const (

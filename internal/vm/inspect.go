@@ -2,9 +2,7 @@ package vm
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -69,7 +67,7 @@ func (g *Guest) Inspect() *State {
 		for i := 0; i < samples && m.err == nil && state.HostProblem == ""; i++ {
 			m.call("stop", object{}, nil)
 			for cpu := range state.CPUs {
-				state.CPUs[cpu] = append(state.CPUs[cpu], m.sample(cpu))
+				state.CPUs[cpu] = append(state.CPUs[cpu], g.cfg.machine().sample(m, cpu))
 			}
 			m.call("cont", object{}, nil)
 			time.Sleep(sampleInterval)
@@ -90,34 +88,4 @@ func (g *Guest) Inspect() *State {
 		return &State{HostProblem: "QEMU was told to end"}
 	}
 	return &State{Reset: true}
-}
-
-var (
-	register  = regexp.MustCompile(`\b([A-Z]{3})=([0-9a-f]+)`)
-	stackWord = regexp.MustCompile(`0x([0-9a-f]{16})`)
-)
-
-// sample reads the text of x86_cpu_dump_state in QEMU's target/i386/cpu-dump.c.
-func (m *monitor) sample(cpu int) Sample {
-	text, _, _ := strings.Cut(m.human(cpu, "info registers"), "\nES =")
-	values := map[string]uint64{}
-	for _, match := range register.FindAllStringSubmatch(text, -1) {
-		values[match[1]], _ = strconv.ParseUint(match[2], 16, 64)
-	}
-	const interruptFlag = 1 << 9
-	s := Sample{
-		Registers: strings.TrimSpace(text), Stack: []uint64{values["RIP"]},
-		InKernel: values["CPL"] == 0, Halted: values["HLT"] != 0, Interruptible: values["RFL"]&interruptFlag != 0,
-	}
-	// A frame holds its caller's frame and the address to return to.
-	for frame := values["RBP"]; s.InKernel && frame-values["RSP"] < stackBytes && len(s.Stack) < maxFrames; {
-		words := stackWord.FindAllStringSubmatch(m.human(cpu, fmt.Sprintf("x/2gx %#x", frame)), 2)
-		if len(words) < 2 {
-			break
-		}
-		frame, _ = strconv.ParseUint(words[0][1], 16, 64)
-		caller, _ := strconv.ParseUint(words[1][1], 16, 64)
-		s.Stack = append(s.Stack, caller)
-	}
-	return s
 }

@@ -25,10 +25,12 @@ const (
 
 // Config describes a guest.
 type Config struct {
+	// Arch is "arm64" or, with any other value, amd64.
+	Arch string
 	// QEMU is the program to run, if not the usual one; Args is added to its command line.
 	QEMU string
 	Args []string
-	// Kernel is the path of a bzImage or vmlinux, or "" to boot from the disk. Initramfs is a cpio archive.
+	// Kernel is the path of a bootable image, or "" to boot from the disk. Initramfs is a cpio archive.
 	Kernel    string
 	Initramfs []byte
 	Cmdline   []string
@@ -47,11 +49,11 @@ type Config struct {
 	WithPort bool
 }
 
-func (cfg Config) program() string { return cmp.Or(cfg.QEMU, "qemu-system-x86_64") }
+func (cfg Config) program() string { return cmp.Or(cfg.QEMU, cfg.machine().qemu.Name) }
 
 // CheckHost returns an error, with its cure, if the guest cannot be started here.
 func (cfg Config) CheckHost() error {
-	return hostdeps.Require("running a guest", hostdeps.Dep{Name: cfg.program(), Package: "qemu-system-x86"})
+	return hostdeps.Require("running a guest", hostdeps.Dep{Name: cfg.program(), Package: cfg.machine().qemu.Package})
 }
 
 // Guest is a running QEMU.

@@ -33,7 +33,7 @@ const noACPIRouting = "acpi=noirq"
 
 // FromInitramfs boots a guest whose initramfs holds syz-executor. It needs no disk or network.
 func FromInitramfs(cfg vm.Config) (*Machine, error) {
-	cfg.Cmdline, cfg.WithPort = slices.Concat(vm.InitramfsCmdline, []string{"LONGTAIL_PROCS=0", noACPIRouting}, cfg.Cmdline), true
+	cfg.Cmdline, cfg.WithPort = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0", noACPIRouting}, cfg.Cmdline), true
 	guest, err := vm.Start(cfg)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,8 @@ var (
 
 // Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs.
 func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage) (*Executor, error) {
-	cfg.Cmdline = slices.Concat(vm.InitramfsCmdline, []string{fmt.Sprint("LONGTAIL_PROCS=", procs)}, cfg.Cmdline)
+	// Each proc has a USB controller of its own.
+	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", procs)}, cfg.Cmdline)
 	guest, err := vm.Start(cfg)
 	if err != nil {
 		return nil, err
@@ -123,6 +124,9 @@ func (e *Executor) attach(ram []byte, rootFrame uint32, procs int) error {
 				words = mainTraceWords
 			}
 			p.traces[thread] = take(words * 8)
+		}
+		if e.features&featureCoverage != 0 {
+			p.remote = take(remoteTraceWords * 8)
 		}
 		if err != nil {
 			return err

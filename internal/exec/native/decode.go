@@ -18,7 +18,7 @@ type decoder struct {
 }
 
 // maxWords is what all of a proc's traces hold. An honest guest's calls cannot add up to more.
-const maxWords = mainTraceWords + (maxThreads-1)*spareTraceWords
+const maxWords = mainTraceWords + (maxThreads-1)*spareTraceWords + remoteTraceWords
 
 // maxErrno is the kernel's own bound.
 const maxErrno = 4095
@@ -43,6 +43,12 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		}
 		return &d.result
 	}
+	remoteCall := -1
+	for i, c := range pending.request.Prog.Calls {
+		if pending.flags&requestRemote != 0 && c.Meta.Attrs.RemoteCover && uint32(i) < d.slot.calls {
+			remoteCall = i
+		}
+	}
 	for i := range pending.request.Prog.Calls {
 		var record callRecord
 		if uint32(i) < d.slot.calls {
@@ -55,7 +61,12 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		}
 		switch pending.request.Collect {
 		case exec.CollectCoverage:
-			call.Trace = d.trace(p, record)
+			used := len(d.words)
+			// What the kernel's threads did counts for the last call that can have set them to work.
+			if d.trace(p, record); i == remoteCall {
+				d.read(p.remote, d.slot.remoteStart, d.slot.remoteEnd)
+			}
+			call.Trace = d.words[used:]
 		case exec.CollectComparisons:
 			call.Comparisons = d.readComparisons(d.trace(p, record))
 		}
@@ -65,9 +76,17 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 }
 
 func (d *decoder) trace(p *proc, record callRecord) []uint64 {
-	buffer, start, count := p.traces[record.thread%maxThreads], int(record.traceStart), int(record.traceEnd)-int(record.traceStart)
+	if record.flags&callTraced == 0 {
+		return nil
+	}
+	return d.read(p.traces[record.thread%maxThreads], record.traceStart, record.traceEnd)
+}
+
+// read adds a part of a KCOV buffer to d.words, and returns it.
+func (d *decoder) read(buffer region, from, to uint32) []uint64 {
+	start, count := int(from), int(to)-int(from)
 	// The buffer's first word is KCOV's count.
-	if record.flags&callTraced == 0 || count <= 0 || (1+start+count)*8 > buffer.size() || len(d.words)+count > maxWords {
+	if count <= 0 || (1+start+count)*8 > buffer.size() || len(d.words)+count > maxWords {
 		return nil
 	}
 	used := len(d.words)

@@ -1,10 +1,13 @@
 package native
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"longtail/executor"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
@@ -16,31 +19,45 @@ const globRoom = 256 << 10
 const globTimeout = 30 * time.Second
 
 func callWord(call *prog.Syscall) uint64 {
-	return call.NR&0xffff | uint64(call.Attrs.Timeout.Milliseconds())<<16
+	number := call.NR % firstPseudoCall
+	if call.Pseudo {
+		number = firstPseudoCall + uint64(slices.Index(executor.PseudoCalls, call.CallName))
+	}
+	return number | uint64(call.Attrs.Timeout.Milliseconds())<<16
 }
 
 // encode puts a request's data in e.encoded, and returns its header, but for the offset.
 func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
+	sandbox := slices.Index(executor.Sandboxes, cmp.Or(r.Sandbox, e.Sandbox, "none"))
+	if sandbox < 0 {
+		return header, errors.New("the native executor has no such sandbox")
+	}
 	if r.Prog == nil {
 		e.encoded = make([]byte, globRoom)
 		copy(e.encoded[:globRoom-1], r.Glob)
-		return slotRequest{flags: requestGlob, size: globRoom, timeoutMillis: uint32(globTimeout.Milliseconds())}, nil
+		return slotRequest{flags: requestGlob, size: globRoom, sandbox: uint32(sandbox), timeoutMillis: uint32(globTimeout.Milliseconds())}, nil
 	}
 	if len(r.Prog.Calls) > maxCalls {
 		return header, fmt.Errorf("the program has more than %d calls", maxCalls)
 	}
-	timeout := e.timeout
+	timeout, remote, tap := e.timeout, false, false
 	for _, c := range r.Prog.Calls {
 		if reason := e.Unsupported(c.Meta); reason != "" {
 			return header, errors.New(reason)
 		}
 		timeout += c.Meta.Attrs.Timeout + c.Meta.Attrs.ProgTimeout
+		remote, tap = remote || c.Meta.Attrs.RemoteCover, tap || c.Meta.CallName == "syz_extract_tcp_res"
 	}
-	if e.encoded, err = r.Prog.Encode(e.encoded[:0], callWord); err != nil {
+	p, err := r.Prog.WithInflatedImages()
+	if err != nil {
 		return header, err
 	}
-	footprint, pages := r.Prog.Footprint()
+	if e.encoded, err = p.Encode(e.encoded[:0], callWord); err != nil {
+		return header, err
+	}
+	footprint, pages := p.Footprint()
 	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), loops: uint32(r.Loops)}
+	header.sandbox, header.devices = uint32(sandbox), executor.DevicesIn(e.encoded)
 	header.timeoutMillis = uint32(timeout.Milliseconds()) * (1 + header.loops)
 	set := func(flag uint32, on bool) {
 		if on {
@@ -52,5 +69,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	set(requestFresh, r.Fresh)
 	set(requestTolerant, r.Tolerant)
 	set(requestPages, pages)
+	set(requestRemote, remote && r.Collect == exec.CollectCoverage)
+	set(requestTap, tap)
 	return header, nil
 }

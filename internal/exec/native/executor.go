@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"longtail/executor"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 	"longtail/internal/vm"
@@ -30,6 +31,9 @@ const (
 
 // Executor is a guest with its executor running.
 type Executor struct {
+	// Sandbox is for the requests that name none. It is set before Run.
+	Sandbox string
+
 	guest     *vm.Guest
 	root      *rootPage
 	rootFrame uint32
@@ -61,7 +65,7 @@ func (e *Executor) Features() exec.Features {
 
 // Unsupported implements exec.Executor.
 func (e *Executor) Unsupported(call *prog.Syscall) string {
-	if call.Pseudo {
+	if call.Pseudo && !executor.HasPseudoCall(call.CallName) {
 		return "the native executor lacks the pseudo-syscall " + call.CallName
 	}
 	return ""

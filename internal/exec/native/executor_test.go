@@ -18,7 +18,7 @@ import (
 )
 
 func TestExecutorCompilesWithoutWarnings(t *testing.T) {
-	if _, err := buildExecutor(t.Context(), append(compilerFlags(), "-Werror")); err != nil {
+	if _, err := buildExecutor(t.Context(), "amd64", append(compilerFlags(), "-Werror")); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -229,7 +229,7 @@ func TestSeveralProcsOnSeveralCPUs(t *testing.T) {
 
 // The guard is tried inside a guest, since the executor must never start on the machine that tests it.
 func TestExecutorRefusesAMachineThatLongtailDidNotPrepare(t *testing.T) {
-	cfg := guestConfig(t, vm.InitramfsCmdline...)
+	cfg := guestConfig(t, vm.Config{}.InitramfsCmdline()...)
 	guest, err := vm.Start(cfg)
 	if err != nil {
 		t.Fatal(err)

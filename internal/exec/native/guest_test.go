@@ -7,6 +7,7 @@ import (
 
 	"longtail/internal/crash"
 	"longtail/internal/exec"
+	"longtail/internal/kernel"
 	"longtail/internal/testenv"
 	"longtail/internal/vm"
 )
@@ -19,12 +20,19 @@ type testGuest struct {
 }
 
 func guestConfig(tb testing.TB, cmdline ...string) vm.Config {
-	image := testenv.Kernel(tb, false).Image
-	initramfs, err := Initramfs(tb.Context(), nil)
+	return configFor(tb, testenv.Kernel(tb, false).Image, cmdline)
+}
+
+func otherGuestConfig(tb testing.TB, opts kernel.Options) vm.Config {
+	return configFor(tb, testenv.OtherKernel(tb, opts).Image, nil)
+}
+
+func configFor(tb testing.TB, image string, cmdline []string) vm.Config {
+	initramfs, err := Initramfs(tb.Context(), kernel.ArchOf(image), nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return vm.Config{Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024, Alarm: crash.Starts}
+	return vm.Config{Arch: kernel.ArchOf(image), Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024, Alarm: crash.Starts}
 }
 
 func startGuest(tb testing.TB, cfg vm.Config, procs int) *testGuest {

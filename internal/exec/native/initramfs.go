@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -29,16 +30,19 @@ func compilerFlags() []string {
 	}
 }
 
-func requireCompiler(purpose string) error {
-	return hostdeps.Require(purpose, hostdeps.Dep{Name: "gcc", Package: "gcc"}, hostdeps.Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"})
+func findCompiler(arch, purpose string) (string, error) {
+	tools := hostdeps.ToolchainFor(arch)
+	return tools.GCC.Name, hostdeps.Require(purpose, tools.GCC, tools.CLibrary)
 }
 
 // buildExecutor compiles the embedded source, or finds the result in the cache.
-func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
+func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, error) {
 	source := executor.Source()
-	names, _ := fs.Glob(source, "*")
+	names, _ := fs.Glob(source, "*.[ch]")
+	pseudo, _ := fs.Glob(source, "pseudo/*")
+	names = append(names, pseudo...)
 	hash := sha256.New()
-	fmt.Fprintln(hash, flags)
+	fmt.Fprintln(hash, hostdeps.ToolchainFor(arch).Prefix, flags)
 	for _, name := range names {
 		text, _ := fs.ReadFile(source, name)
 		hash.Write(text)
@@ -51,7 +55,8 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 	if binary, err := os.ReadFile(cached); err == nil {
 		return binary, nil
 	}
-	if err := requireCompiler("building the guest's executor"); err != nil {
+	gcc, err := findCompiler(arch, "building the guest's executor")
+	if err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(cache, "build")
@@ -62,11 +67,11 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 	if err := os.CopyFS(dir, source); err != nil {
 		return nil, err
 	}
-	units, _ := fs.Glob(source, "*.c")
-	cmd := exec.CommandContext(ctx, "gcc", append(append(units, flags...), "-pthread", "-o", "init")...)
+	units := slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".c") })
+	cmd := exec.CommandContext(ctx, gcc, append(append(units, flags...), "-pthread", "-o", "init")...)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, errors.Join(ctx.Err(), fmt.Errorf("building the guest's executor, which needs gcc for x86-64 and a static C library: %w\n%s", err, strings.TrimSpace(string(output))))
+		return nil, errors.Join(ctx.Err(), fmt.Errorf("building the guest's executor, which needs a static C library: %w\n%s", err, strings.TrimSpace(string(output))))
 	}
 	// It is never run on this machine, so it is not kept executable.
 	built := filepath.Join(dir, "init")
@@ -78,13 +83,13 @@ func buildExecutor(ctx context.Context, flags []string) ([]byte, error) {
 
 // Initramfs returns the archive that guests boot: the executor as /init. Given syzkaller's executor,
 // /init only prepares the guest and starts that.
-func Initramfs(ctx context.Context, stockExecutor []byte) ([]byte, error) {
-	return archive(ctx, "syz-executor", stockExecutor)
+func Initramfs(ctx context.Context, arch string, stockExecutor []byte) ([]byte, error) {
+	return archive(ctx, arch, "syz-executor", stockExecutor)
 }
 
 // archive holds /init and, unless it is nil, one more program.
-func archive(ctx context.Context, name string, program []byte) ([]byte, error) {
-	binary, err := buildExecutor(ctx, compilerFlags())
+func archive(ctx context.Context, arch, name string, program []byte) ([]byte, error) {
+	binary, err := buildExecutor(ctx, arch, compilerFlags())
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ type proc struct {
 	ring     region
 	counters *ringCounters
 	traces   [maxThreads]region
+	remote   region
 
 	pending             [slotCount]pending
 	submitted, consumed uint32

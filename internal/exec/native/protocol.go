@@ -7,15 +7,17 @@ import "unsafe"
 const (
 	pageSize = 4096
 	// MaxProcs is the most procs that one guest has.
-	MaxProcs        = 16
-	maxThreads      = 8
-	maxCalls        = 64
-	slotCount       = 32
-	dataBytes       = 4 << 20
-	mainTraceWords  = 512 << 10
-	spareTraceWords = 64 << 10
-	directoryPages  = 64
-	comparisonWords = 4
+	MaxProcs         = 16
+	maxThreads       = 8
+	maxCalls         = 64
+	slotCount        = 32
+	dataBytes        = 4 << 20
+	mainTraceWords   = 512 << 10
+	spareTraceWords  = 64 << 10
+	remoteTraceWords = 256 << 10
+	firstPseudoCall  = 0xf000
+	directoryPages   = 64
+	comparisonWords  = 4
 )
 
 const (
@@ -39,6 +41,8 @@ const (
 	requestGlob
 	requestPages
 	requestTolerant
+	requestRemote
+	requestTap
 )
 
 const (
@@ -67,13 +71,13 @@ type callRecord struct {
 }
 
 type slotRequest struct {
-	flags, offset, size, footprint, timeoutMillis, loops uint32
+	flags, offset, size, footprint, timeoutMillis, loops, sandbox, devices uint32
 }
 
 type slot struct {
 	slotRequest
-	status, elapsedMicros, calls uint32
-	results                      [maxCalls]callRecord
+	status, elapsedMicros, calls, remoteStart, remoteEnd uint32
+	results                                              [maxCalls]callRecord
 }
 
 type ringCounters struct {

@@ -16,8 +16,9 @@ import (
 )
 
 // CompileC returns a C reproducer as a static program. It is for guests, and is kept in no file here.
-func CompileC(ctx context.Context, source string) ([]byte, error) {
-	if err := requireCompiler("building a C reproducer"); err != nil {
+func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
+	gcc, err := findCompiler(arch, "building a C reproducer")
+	if err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "longtail")
@@ -26,7 +27,7 @@ func CompileC(ctx context.Context, source string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "reproducer")
-	cmd := exec.CommandContext(ctx, "gcc", "-x", "c", "-", "-static", "-s", "-pthread", "-o", binary)
+	cmd := exec.CommandContext(ctx, gcc, "-x", "c", "-", "-static", "-s", "-pthread", "-o", binary)
 	cmd.Stdin = strings.NewReader(source)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("gcc: %w: %.1000s", err, output)
@@ -40,10 +41,10 @@ const reproducerLimit = 10 * time.Second
 // RunReproducer boots a guest that does nothing but run a program, and watches it a while longer.
 // It returns nil if the guest lives.
 func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger time.Duration) (loss *ltexec.Loss, err error) {
-	if cfg.Initramfs, err = archive(ctx, "reproducer", binary); err != nil {
+	if cfg.Initramfs, err = archive(ctx, cfg.Arch, "reproducer", binary); err != nil {
 		return nil, err
 	}
-	cfg.Cmdline = slices.Concat(vm.InitramfsCmdline, []string{"LONGTAIL_PROCS=0"}, cfg.Cmdline)
+	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0"}, cfg.Cmdline)
 	guest, err := vm.Start(cfg)
 	if err != nil {
 		return nil, err

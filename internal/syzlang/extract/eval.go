@@ -19,9 +19,11 @@ import (
 	"longtail/internal/syzlang"
 )
 
-// Tree is an x86-64 kernel's source, and the directory where it was built: the same or another.
+// Tree is a kernel's source, and the directory where it was built: the same or another.
 type Tree struct {
 	Source, Objects string
+	// Arch is "arm64" or, with any other value, amd64.
+	Arch string
 }
 
 // Constants returns the values of the names that a description file needs. Those that the headers
@@ -32,7 +34,8 @@ func (t Tree) Constants(ctx context.Context, needs syzlang.Needs) (map[string]ui
 
 // Eval returns the values of the constant C expressions that compile, given a file's headers.
 func (t Tree) Eval(ctx context.Context, needs syzlang.Needs, expressions []string) (map[string]uint64, error) {
-	if err := hostdeps.Require("extracting constants", hostdeps.Dep{Name: "gcc", Package: "gcc"}); err != nil {
+	gcc := hostdeps.ToolchainFor(t.Arch).GCC
+	if err := hostdeps.Require("extracting constants", gcc); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(filepath.Join(t.Objects, "include/generated/asm-offsets.h")); err != nil {
@@ -45,7 +48,7 @@ func (t Tree) Eval(ctx context.Context, needs syzlang.Needs, expressions []strin
 	defer os.RemoveAll(dir)
 	object := filepath.Join(dir, "values.o")
 	for remaining := slices.Clone(expressions); len(remaining) > 0; {
-		cmd := exec.CommandContext(ctx, "gcc", append(t.flags(needs), "-c", "-o", object, "-x", "c", "-")...)
+		cmd := exec.CommandContext(ctx, gcc.Name, append(t.flags(needs), "-c", "-o", object, "-x", "c", "-")...)
 		cmd.Stdin, cmd.Env = strings.NewReader(source(needs, remaining)), append(os.Environ(), "LC_ALL=C")
 		complaints, err := cmd.CombinedOutput()
 		if err == nil {
@@ -91,7 +94,12 @@ func source(needs syzlang.Needs, expressions []string) string {
 
 func (t Tree) flags(needs syzlang.Needs) []string {
 	flags := []string{"-nostdinc", "-w", "-O2", "-fno-toplevel-reorder", "-ftrack-macro-expansion=0", "-std=gnu11", "-D__KERNEL__", `-DKBUILD_MODNAME="longtail"`}
-	for _, dir := range []string{"arch/x86/include", "include", "arch/x86/include/uapi", "include/uapi"} {
+	own := "arch/x86/include"
+	if t.Arch == "arm64" {
+		// Its makefile passes this to every file of a kernel with generic KASAN.
+		own, flags = "arch/arm64/include", append(flags, "-DKASAN_SHADOW_SCALE_SHIFT=3")
+	}
+	for _, dir := range []string{own, "include", own + "/uapi", "include/uapi"} {
 		generated := strings.Replace(dir, "include", "include/generated", 1)
 		flags = append(flags, "-I"+filepath.Join(t.Source, dir), "-I"+filepath.Join(t.Objects, generated))
 	}

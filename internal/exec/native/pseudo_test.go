@@ -1,0 +1,300 @@
+package native
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"longtail/descriptions"
+	"longtail/executor"
+	"longtail/internal/exec"
+	"longtail/internal/kernel"
+	"longtail/internal/prog"
+	"longtail/internal/repro"
+	"longtail/internal/syzlang"
+	"longtail/internal/testenv"
+	"longtail/internal/vm"
+)
+
+// An effect is a program whose lines each end in what the call should give.
+type effect struct{ name, text string }
+
+func image(call string) string {
+	return `&AUTO="$` + base64.StdEncoding.EncodeToString([]byte(descriptions.Images(call)[0])) + `"`
+}
+
+func ifreq(name string) string { return fmt.Sprintf(`0x8933, &AUTO='%s\x00'/40`, name) }
+
+const cwd = "0xffffffffffffff9c"
+
+var effects = []effect{
+	{"open_dev", `
+		r0 = syz_open_dev(&AUTO='/dev/loop#\x00', 0x17, 2) => ok
+		ioctl(r0, 0x4c05, &AUTO=""/256) => ENXIO
+		syz_open_dev(&AUTO='/dev/loop#\x00', 9, 0x42) => ENOENT
+		syz_open_dev(0, 0, 0) => EFAULT`},
+	{"open_procfs", `
+		r0 = syz_open_procfs(0xffffffffffffffff, &AUTO='oom_score_adj\x00') => ok
+		write(r0, &AUTO='0', AUTO) => ok
+		r1 = syz_open_procfs(0, &AUTO='net\x00') => ok
+		openat(0, &AUTO='/proc/self/net/dev\x00', 0) => ok
+		read(r1, &AUTO=""/1, AUTO) => EISDIR
+		syz_open_procfs(0x7fff, &AUTO='stat\x00') => ENOENT`},
+	{"open_pts", `
+		r0 = openat(0, &AUTO='/dev/ptmx\x00', 0x102) => ok
+		ioctl(r0, 0x40045431, &AUTO="00000000") => ok
+		r1 = syz_open_pts(r0, 0x902) => ok
+		read(r1, &AUTO=""/8, AUTO) => EAGAIN
+		write(r0, &AUTO="610a", AUTO) => ok
+		read(r1, &AUTO=""/8, AUTO) => ok`},
+	{"clone and pidfd_open", `
+		r0 = syz_clone(0x100, 0, 0, 0, 0, 0) => ok
+		r1 = syz_pidfd_open(r0, 0) => ok
+		pidfd_send_signal(r1, 9, 0, 0) => ok
+		wait4(r0, 0, AUTO, 0) => ok
+		pidfd_send_signal(r1, 9, 0, 0) => ESRCH
+		r2 = syz_clone3(&AUTO="0001"/64, AUTO) => ok
+		r3 = syz_pidfd_open(r2, 0) => ok
+		pidfd_send_signal(r3, 9, 0, 0) => ok
+		syz_pidfd_open(1, 0) => EINVAL`},
+	{"create_resource and memcpy_off", `
+		r0 = syz_create_resource(0x63) => ok
+		dup3(0, r0, 0) => ok
+		fcntl(0x63, 1) => ok
+		openat$as_left(0, &(0x7f0000004000)=""/16, 0) => ENOENT
+		syz_memcpy_off(&(0x7f0000003ff0)=""/32, 0x10, &AUTO='../dev/null\x00', 2, 10) => ok
+		openat$as_left(0, &(0x7f0000004000)=""/16, 0) => ok`},
+	{"genetlink_get_family_id", `
+		r0 = syz_genetlink_get_family_id(&AUTO='nlctrl\x00', 0xffffffffffffffff) => ok
+		dup3(0, r0, 0) => ok
+		fcntl(0x10, 1) => ok
+		r1 = socket(0x10, 3, 0x10) => ok
+		syz_genetlink_get_family_id(&AUTO='nonesuch\x00', r1) => ENOENT
+		syz_genetlink_get_family_id(&AUTO='tcp_metrics\x00', r1) => ok`},
+	{"init_net_socket and devices", `
+		r0 = syz_init_net_socket(0x10, 3, 0x10) => ok
+		ioctl(r0, ` + ifreq("lo") + `) => ok
+		ioctl(r0, ` + ifreq("veth1") + `) => ENODEV
+		r1 = socket(2, 2, 0) => ok
+		ioctl(r1, ` + ifreq("veth1") + `) => ok`},
+	{"a TCP handshake over the tap", `
+		r0 = socket(2, 0x801, 0) => ok
+		bind(r0, &AUTO="02004e20"/16, AUTO) => ok
+		listen(r0, 1) => ok
+		syz_extract_tcp_res(&AUTO, 1, 0) => EAGAIN
+		syz_emit_ethernet(AUTO, &AUTO={"aaaaaaaaaaaaaaaaaaaaaabb0800", {{AUTO, AUTO, AUTO, 0, AUTO, AUTO}, {AUTO, 5, 0, AUTO, 2, AUTO, 0, 0}}}, 0) => ok
+		syz_extract_tcp_res(&AUTO={<r1=>0, <r2=>0}, 1, 0) => ok
+		accept4(r0, 0, 0, 0) => EAGAIN
+		syz_emit_ethernet(AUTO, &AUTO={"aaaaaaaaaaaaaaaaaaaaaabb0800", {{AUTO, AUTO, AUTO, 0, AUTO, AUTO}, {AUTO, r2, r1, AUTO, 0x10, AUTO, 0, 0}}}, 0) => ok
+		accept4(r0, 0, 0, 0) => ok
+		syz_emit_ethernet(AUTO, &AUTO={"aaaaaaaaaaaaaaaaaaaaaabb0800", {{AUTO, AUTO, AUTO, 0, AUTO, AUTO}, {AUTO, r2, r1, AUTO, 4, AUTO, 0, 0}}}, 0) => ok`},
+	// The submission closes descriptor 0x63. Offset 80 of the parameters locates the head of the completions.
+	{"io_uring", `
+		r0 = syz_io_uring_setup(2, &AUTO=""/120, &AUTO=<r1=>0, &AUTO=<r2=>0, &AUTO=<r3=>0) => ok
+		dup3(0, 0x63, 0) => ok
+		syz_io_uring_submit(r1, r2, r3, &AUTO="1300000063000000"/64) => ok
+		io_uring_enter(r0, 1, 1, 1) => ok
+		fcntl(0x63, 1) => EBADF
+		syz_io_uring_complete(r1, r2) => ok
+		syz_io_uring_complete(r1, r2) => EAGAIN
+		syz_io_uring_modify_offsets(r1, r2, 80, 0) => ok
+		syz_io_uring_complete(r1, r2) => ok`},
+	{"mount_image", `
+		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, AUTO, ` + image("syz_mount_image$minix") + `) => EINVAL
+		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='errors=panic\x00', 1, AUTO, ` + image("syz_mount_image$ext4") + `) => ok
+		openat(` + cwd + `, &AUTO='file1/file0\x00', 2) => ok`},
+	{"read_part_table", `
+		syz_read_part_table(AUTO, ` + image("syz_read_part_table$table") + `) => ok
+		r0 = openat(` + cwd + `, &AUTO='file1\x00', 0) => ok
+		read(r0, &AUTO=""/512, AUTO) => ok
+		openat(` + cwd + `, &AUTO='file2\x00', 0) => ENOENT`},
+}
+
+// A printer: its device, configuration, interface and two bulk endpoints.
+const printer = "120100020000004025050000000000000001" + "090220000101008032" + "090400000207010200" + "07050102000200" + "07058202000200"
+
+var wideEffects = []effect{
+	// The server answers INIT, and then the lookup with EXDEV.
+	{"fuse_handle_req", `
+		r0 = openat(0, &AUTO='/dev/fuse\x00', 2) => ok
+		mkdirat(` + cwd + `, &AUTO='d\x00', AUTO) => ok
+		mount(&AUTO='x\x00', &AUTO='d\x00', &AUTO='fuse\x00', 0, &AUTO={'fd=', r0, ',rootmode=40000,user_id=0,group_id=0\x00'}) => ok
+		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[&AUTO="500000000000000000000000000000000700000020"/80` + strings.Repeat(", 0", 16) + `]) => ok
+		openat(` + cwd + `, &AUTO='d/x\x00', 0) (async) => EXDEV
+		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[` + strings.Repeat("0, ", 11) + `&AUTO="10000000eeffffff"/16, 0, 0, 0, 0, 0]) => ok`},
+	{"USB", `
+		r0 = syz_usb_connect(3, AUTO, &AUTO="` + printer + `", 0) => ok
+		syz_usb_control_io(r0, 0, &AUTO={AUTO, &AUTO="00000400000000046162"}) => ok
+		r1 = syz_open_dev(&AUTO='/dev/usb/lp#\x00', 0, 0x802) => ok
+		read(r1, &AUTO=""/8, AUTO) => EAGAIN
+		syz_usb_ep_write(r0, 0x82, AUTO, &AUTO='abc') => ok
+		read(r1, &AUTO=""/8, AUTO) => ok
+		write(r1, &AUTO='abc', AUTO) => ok
+		syz_usb_ep_read(r0, 1, AUTO, &AUTO=""/8) => ok
+		syz_usb_ep_read(r0, 7, AUTO, &AUTO=""/8) => ENOENT
+		syz_usb_disconnect(r0) => ok
+		write(r1, &AUTO='abc', AUTO) => ENODEV`},
+	{"devices", "r0 = socket(2, 2, 0) => ok\n" + strings.Join(func() (lines []string) {
+		for _, name := range strings.Fields("bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0 sit0") {
+			lines = append(lines, "ioctl(r0, "+ifreq(name)+") => ok")
+		}
+		return lines
+	}(), "\n")},
+}
+
+func looseTarget(t *testing.T, arch string) *prog.Target {
+	sources, err := syzlang.ReadPath("testdata/pseudo.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	builtin, _ := syzlang.ReadFS(descriptions.FS(), "linux")
+	sources = append(sources, builtin[slices.IndexFunc(builtin, func(s syzlang.Source) bool { return strings.HasSuffix(s.Name, "numbers.txt.const") })])
+	compiled, err := syzlang.Compile(sources, arch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return compiled.Target
+}
+
+var expectation = regexp.MustCompile(`(?m) => (\w+)$`)
+
+func (e effect) parse(t *testing.T, target *prog.Target) (p *prog.Prog, want string) {
+	for _, match := range expectation.FindAllStringSubmatch(e.text, -1) {
+		want += " " + match[1]
+	}
+	p, err := target.Parse(expectation.ReplaceAllString(e.text, ""), prog.Trusted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p, want[1:]
+}
+
+func TestEveryPseudoCallHasAnEffectTested(t *testing.T) {
+	for _, name := range executor.PseudoCalls {
+		if !slices.ContainsFunc(slices.Concat(effects, wideEffects), func(e effect) bool { return strings.Contains(e.text, name+"(") }) {
+			t.Errorf("%s has no test", name)
+		}
+	}
+}
+
+func TestPseudoCalls(t *testing.T) { checkEffects(t, guestConfig(t), effects) }
+
+func TestPseudoCallsOnTheWideKernel(t *testing.T) {
+	checkEffects(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects)
+}
+
+func TestPseudoCallsOnARM64(t *testing.T) {
+	checkEffects(t, otherGuestConfig(t, kernel.Options{Arch: "arm64", PlantedBugs: true}), effects)
+}
+
+func checkEffects(t *testing.T, cfg vm.Config, effects []effect) {
+	target := looseTarget(t, cfg.Arch)
+	t.Run("executor", func(t *testing.T) {
+		g := startGuest(t, cfg, 1)
+		for _, e := range effects {
+			p, want := e.parse(t, target)
+			// The second run fails if the first has left anything behind.
+			for run := range 2 {
+				if got := strings.ReplaceAll(outcomes(g.do(t, exec.Request{Prog: p})), "~", ""); got != want {
+					t.Errorf("%s, run %d:\n got %s\nwant %s", e.name, run+1, got, want)
+				}
+			}
+		}
+	})
+	t.Run("C", func(t *testing.T) { checkEffectsInC(t, cfg, target, effects) })
+}
+
+// The program is made to print each result. It ends in a crash, which is how its console is returned.
+func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects []effect) {
+	var recipe repro.Recipe
+	var want []string
+	for _, e := range append(slices.Clone(effects), effect{text: `
+		r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1) => ok
+		write(r0, &AUTO='PANIC', AUTO)`}) {
+		p, words := e.parse(t, target)
+		recipe.Programs, want = append(recipe.Programs, p), append(want, strings.Fields(words)...)
+	}
+	source, err := repro.C("", recipe, repro.COptions{Sandbox: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const hook = "or_minus_one(long result)\n{\n"
+	source = strings.Replace(source, hook, hook+`dprintf(1, "gave %s\n", result < 0 ? strerrorname_np(-result) : "ok"); tcdrain(1);`, 1)
+	binary, err := CompileC(t.Context(), cfg.Arch, "#define _GNU_SOURCE\n#include <stdio.h>\n#include <termios.h>\n"+source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	loss, err := RunReproducer(t.Context(), cfg, binary, time.Minute)
+	if err != nil || loss == nil {
+		t.Fatal("the program did not reach its end:", err)
+	}
+	var got []string
+	for _, match := range regexp.MustCompile(`gave (\w+)`).FindAllStringSubmatch(loss.Console, -1) {
+		got = append(got, match[1])
+	}
+	// FUSE's client and server end in either order.
+	if i := slices.Index(got, "EXDEV"); i > 0 && i != slices.Index(want, "EXDEV") {
+		slices.Sort(got[i-1 : i+1])
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+func TestRemoteCoverage(t *testing.T) {
+	built := testenv.OtherKernel(t, kernel.Options{Profile: "wide"})
+	symbols, err := kernel.ReadSymbols(built.Image, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 2)
+	p, _ := wideEffects[1].parse(t, looseTarget(t, "amd64"))
+	result := g.do(t, exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true})
+	probed := func(call exec.CallResult) bool {
+		return slices.ContainsFunc(call.Trace, func(pc uint64) bool { return strings.HasPrefix(symbols.Describe(pc), "usblp_probe+") })
+	}
+	if at := slices.IndexFunc(result.Calls, probed); at < 0 || p.Calls[at].Meta.Name != "syz_usb_disconnect" {
+		t.Errorf("the hub's thread is credited to call %d", at)
+	}
+}
+
+func TestAWorkerThatWaitsForItsOwnFUSEServerIsFreed(t *testing.T) {
+	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 1)
+	// The lookup is read and never answered.
+	stuck := effect{text: strings.Replace(wideEffects[0].text, `&AUTO="10000000eeffffff"/16`, "0", 1)}
+	p, _ := stuck.parse(t, looseTarget(t, "amd64"))
+	for range 2 {
+		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed || !strings.HasSuffix(outcomes(result), "ENOMSG") {
+			t.Fatal(result.Status, outcomes(result))
+		}
+	}
+}
+
+func TestSandboxes(t *testing.T) {
+	g := startGuest(t, guestConfig(t), 1)
+	p, _ := effect{text: `
+		openat(` + cwd + `, &AUTO='file0\x00', 0xc2) => ok
+		openat(0, &AUTO='/dev/loop0\x00', 2)
+		r0 = socket(0x11, 3, 0)
+		r1 = socket(2, 2, 0)
+		ioctl(r1, ` + ifreq("veth0") + `)
+		mkdirat(` + cwd + `, &AUTO='d\x00', AUTO)
+		mount(&AUTO='x\x00', &AUTO='d\x00', &AUTO='tmpfs\x00', 0, 0)
+		syz_init_net_socket(0x10, 3, 0x10)
+		syz_open_procfs(0, &AUTO='environ\x00')`}.parse(t, looseTarget(t, "amd64"))
+	want := map[string]string{
+		"none":      "ok ok ok ok ok ok ok ok ok",
+		"setuid":    "ok EACCES EPERM ok ok ok EPERM EPERM ok",
+		"namespace": "ok EACCES ok ok ok ok ok EPERM ok",
+	}
+	for _, sandbox := range strings.Fields("setuid setuid namespace namespace none namespace setuid none") {
+		result := g.do(t, exec.Request{Prog: p, Sandbox: sandbox, Collect: exec.CollectCoverage})
+		if got := strings.ReplaceAll(outcomes(result), "~", ""); got != want[sandbox] || len(result.Calls[0].Trace) == 0 {
+			t.Errorf("%s:\n got %s\nwant %s", sandbox, got, want[sandbox])
+		}
+	}
+}
