@@ -24,7 +24,7 @@ type options struct {
 	duration, trial          time.Duration
 	cores, stages            []string
 	attached                 time.Duration
-	setting, replay          string
+	setting, replay, profile string
 }
 
 func main() {
@@ -36,6 +36,7 @@ func main() {
 	flag.DurationVar(&o.trial, "trial", 3*time.Minute, "length of a trial of syz-manager's settings")
 	flag.DurationVar(&o.attached, "attached", 5*time.Minute, "length of syz-manager's run with 'longtail seed attach'")
 	flag.StringVar(&o.setting, "setting", "", "syz-manager's setting, such as procs4-slowdown10, in place of trials")
+	flag.StringVar(&o.profile, "profile", "wide", "the kernel's profile")
 	cores := flag.String("cores", "0,1", "the cores to use; each runs one fuzzer with its guest")
 	stages := flag.String("stages", "trials,syzkaller,longtail,judge-syzkaller,judge-longtail,rates,attach,report", "the stages to go through")
 	flag.StringVar(&o.replay, "replay", "", "only carry out this replay; the benchmark uses it to start itself")

@@ -59,7 +59,7 @@ func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int
 		"sandbox": "none", "reproduce": false, "enable_syscalls": calls, "disable_syscalls": b.otherVariants(calls),
 		"vm": map[string]any{
 			"count": 1, "cpu": 1, "mem": memoryMiB, "kernel": b.kernel.Image, "qemu_args": accel,
-			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq"), " "),
+			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq", fmt.Sprint("dummy_hcd.num=", s.procs)), " "),
 			"image_device": "drive if=virtio,format=raw,file=", "network_device": "virtio-net-pci",
 		},
 	}

@@ -47,7 +47,7 @@ func (b *bench) replayJob(name string, describe func() (replay, error)) job {
 			if err = errors.Join(err, selfErr, writeJSON(filepath.Join(dir, "request.json"), r)); err != nil {
 				return replayed{}, err
 			}
-			cmd := pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-replay", name)
+			cmd := pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-profile", b.profile, "-replay", name)
 			cmd.Stderr = os.Stderr
 			if err := cmd.Run(); err != nil {
 				return replayed{}, err

@@ -36,7 +36,7 @@ func prepare(ctx context.Context, o options) (b *bench, err error) {
 	if b.out, err = filepath.Abs(o.out); err != nil {
 		return nil, err
 	}
-	if b.kernel, err = kernel.Build(ctx, kernel.Options{}); err != nil {
+	if b.kernel, err = kernel.Build(ctx, kernel.Options{Profile: o.profile}); err != nil {
 		return nil, err
 	}
 	sources, err := syzlang.ReadPath(o.syzkaller)

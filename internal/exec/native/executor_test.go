@@ -21,6 +21,12 @@ func TestExecutorCompilesWithoutWarnings(t *testing.T) {
 	if _, err := buildExecutor(t.Context(), "amd64", append(compilerFlags(), "-Werror")); err != nil {
 		t.Fatal(err)
 	}
+	if _, err := findCompiler("arm64", "this check"); err != nil {
+		t.Skip(err)
+	}
+	if _, err := buildExecutor(t.Context(), "arm64", append(compilerFlags(), "-Werror")); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // outcomes words each call's end: "ok" or its errno, after "~" if it blocked; "-" if it never returned.
