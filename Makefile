@@ -28,4 +28,6 @@ lint: setup
 	env go vet ./...
 
 consts: build
+	@scripts/setup.sh gcc-aarch64-linux-gnu
 	bin/longtail desc extract descriptions/linux
+	bin/longtail desc extract descriptions/linux --arch arm64

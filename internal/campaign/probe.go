@@ -101,13 +101,7 @@ func (p *prober) lack(call, speaker *prog.Syscall) string {
 		return p.lackForPseudo(call)
 	}
 	// Bad values everywhere make a call fail before it can do anything, unless it does not exist.
-	trial := p.target.DefaultProg(speaker)
-	for _, arg := range trial.Calls[0].Args {
-		if _, isPointer := arg.Type.(*prog.PtrType); isPointer {
-			arg.Val, arg.Inner = 1, nil
-		}
-	}
-	if p.try(trial) == syscall.ENOSYS {
+	if p.try(p.withBadPointers(speaker, 1)) == syscall.ENOSYS {
 		return fmt.Sprintf("the kernel has no %s (ENOSYS)", call.CallName)
 	}
 	switch call.CallName {
@@ -115,6 +109,24 @@ func (p *prober) lack(call, speaker *prog.Syscall) string {
 		return p.lackOfFile(call)
 	case "socket", "socketpair":
 		return p.lackOfProtocol(call)
+	}
+	return ""
+}
+
+// withBadPointers returns a call whose pointers are special ones: 0 for null, or 1 for a kernel address.
+func (p *prober) withBadPointers(call *prog.Syscall, special uint64) *prog.Prog {
+	trial := p.target.DefaultProg(call)
+	for _, arg := range trial.Calls[0].Args {
+		if _, isPointer := arg.Type.(*prog.PtrType); isPointer {
+			arg.Val, arg.Inner = special, nil
+		}
+	}
+	return trial
+}
+
+func (p *prober) lackIf(trial *prog.Prog, errno syscall.Errno, what string) string {
+	if p.try(trial) == errno {
+		return "the kernel has no " + what
 	}
 	return ""
 }
@@ -130,6 +142,15 @@ func (p *prober) lackForPseudo(call *prog.Syscall) string {
 		if p.try(p.target.DefaultProg(call)) != 0 {
 			return "the kernel has no such netlink family"
 		}
+	case "syz_mount_image":
+		// With no image, the mount fails in any case.
+		return p.lackIf(p.target.DefaultProg(call), syscall.ENODEV, "such file system")
+	case "syz_emit_ethernet", "syz_extract_tcp_res":
+		return p.lackIf(p.target.DefaultProg(call), syscall.EBADF, "tap device")
+	case "syz_io_uring_setup":
+		return p.lackIf(p.withBadPointers(call, 1), syscall.ENOSYS, "io_uring")
+	case "syz_usb_connect":
+		return p.lackIf(p.withBadPointers(call, 0), syscall.ENOENT, "/dev/raw-gadget")
 	}
 	return ""
 }

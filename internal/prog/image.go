@@ -21,55 +21,80 @@ const (
 	imageAddress = DataSize * 3 / 4
 )
 
-// inflate returns nil for what is no zlib data within the limit.
-func inflate(data string) []byte {
+// image is an inflated image without its zeros, of which the largest have a hundred megabytes.
+type image struct {
+	size int
+	runs []imageRun
+}
+
+type imageRun struct {
+	start int
+	data  []byte
+}
+
+var imageZeros [64 << 10]byte
+
+// inflate fails on what is no zlib data within the limit.
+func inflate(data string) (img image, ok bool) {
 	inflater, err := zlib.NewReader(strings.NewReader(data))
-	if err != nil {
-		return nil
+	if err == nil {
+		_, err = io.Copy(&img, io.LimitReader(inflater, maxImageSize+1))
 	}
-	image, err := io.ReadAll(io.LimitReader(inflater, maxImageSize+1))
-	if err != nil || len(image) > maxImageSize {
-		return nil
-	}
-	return image
+	return img, err == nil && img.size <= maxImageSize
 }
 
-func isImage(data string) bool { return data == "" || inflate(data) != nil }
-
-// content returns the runs of pieces that are not all zeros.
-func content(image []byte) (runs []span) {
-	var zeros [imagePiece]byte
-	for start := uint64(0); start < uint64(len(image)); start += imagePiece {
-		end := min(start+imagePiece, uint64(len(image)))
-		switch last := len(runs) - 1; {
-		case bytes.Equal(image[start:end], zeros[:end-start]):
-		case last >= 0 && runs[last].end == start:
-			runs[last].end = end
+// Write adds to the end of the image.
+func (img *image) Write(data []byte) (int, error) {
+	if len(data) <= len(imageZeros) && bytes.Equal(data, imageZeros[:len(data)]) {
+		img.size += len(data)
+		return len(data), nil
+	}
+	for piece := range slices.Chunk(data, imagePiece) {
+		switch last := len(img.runs) - 1; {
+		case bytes.Equal(piece, imageZeros[:len(piece)]):
+		case last >= 0 && img.runs[last].start+len(img.runs[last].data) == img.size:
+			img.runs[last].data = append(img.runs[last].data, piece...)
 		default:
-			runs = append(runs, span{start, end})
+			img.runs = append(img.runs, imageRun{img.size, slices.Clone(piece)})
 		}
+		img.size += len(piece)
 	}
-	return runs
+	return len(data), nil
 }
 
-// mutateImage changes a few numbers. Every run of content is as likely as any other, so that a
-// superblock is not drowned by a file's data.
+// Neither the level nor a write to memory can fail.
+func (img *image) deflate() string {
+	var packed strings.Builder
+	deflater, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
+	written := 0
+	for _, run := range append(img.runs, imageRun{start: img.size}) {
+		for ; written < run.start; written += len(imageZeros) {
+			_, _ = deflater.Write(imageZeros[:min(run.start-written, len(imageZeros))])
+		}
+		_, _ = deflater.Write(run.data)
+		written = run.start + len(run.data)
+	}
+	_ = deflater.Close()
+	return packed.String()
+}
+
+func isImage(data string) bool {
+	_, ok := inflate(data)
+	return ok || data == ""
+}
+
+// mutateImage changes a few numbers. Every run is as likely as any other, so that a superblock is
+// not drowned by a file's data.
 func (b *builder) mutateImage(data string) string {
-	image := inflate(data)
-	runs := content(image)
-	if len(runs) == 0 {
+	img, ok := inflate(data)
+	if !ok || len(img.runs) == 0 {
 		return data
 	}
 	for more := true; more; more = !b.oneIn(3) {
-		run := pick(b.rnd, runs)
-		b.nudgeAt(image, int(run.start+b.rnd.Uint64N(run.end-run.start)))
+		run := pick(b.rnd, img.runs)
+		b.nudgeAt(run.data, b.rnd.IntN(len(run.data)))
 	}
-	var packed strings.Builder
-	// Neither the level nor a write to memory can fail.
-	deflater, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
-	_, _ = deflater.Write(image)
-	_ = deflater.Close()
-	return packed.String()
+	return img.deflate()
 }
 
 // imageArg returns the index of the argument that points to an image, or -1. The one before is its size.
@@ -98,10 +123,10 @@ func (p *Prog) WithInflatedImages() (*Prog, error) {
 		if i < 0 || c.Args[i].Inner[0].Data == "" {
 			continue
 		}
-		image := inflate(c.Args[i].Inner[0].Data)
-		sparse := binary.LittleEndian.AppendUint32(nil, uint32(len(image)))
-		for _, run := range content(image) {
-			sparse = append(binary.LittleEndian.AppendUint64(sparse, run.start|(run.end-run.start)<<32), image[run.start:run.end]...)
+		img, _ := inflate(c.Args[i].Inner[0].Data)
+		sparse := binary.LittleEndian.AppendUint32(nil, uint32(img.size))
+		for _, run := range img.runs {
+			sparse = append(binary.LittleEndian.AppendUint64(sparse, uint64(run.start|len(run.data)<<32)), run.data...)
 		}
 		if len(sparse) > maxImageContent {
 			return nil, fmt.Errorf("the image of %s holds %d bytes beside its zeros, over the limit of %d", c.Meta.Name, len(sparse), maxImageContent)

@@ -71,12 +71,13 @@ static long usb_enumerate(long fd, struct usb_blob device, const struct usb_extr
 long syz_usb_connect(const uint64_t *args)
 {
 	uint64_t size = args[1];
-	if (size < USB_DT_DEVICE_SIZE + USB_DT_CONFIG_SIZE || !args[2])
-		return -EINVAL;
 	struct usb_raw_init init = {.driver_name = "dummy_udc", .speed = args[0]};
 	sprintf((char *)init.device_name, "dummy_udc.%u", proc_id());
 	long fd = OPEN("/dev/raw-gadget", O_RDWR);
-	long error = fd < 0 ? fd : IOCTL(fd, USB_RAW_IOCTL_INIT, &init) ?: IOCTL(fd, USB_RAW_IOCTL_RUN, 0);
+	if (fd < 0)
+		return fd;
+	bool whole = args[2] && size >= USB_DT_DEVICE_SIZE + USB_DT_CONFIG_SIZE;
+	long error = !whole ? -EINVAL : IOCTL(fd, USB_RAW_IOCTL_INIT, &init) ?: IOCTL(fd, USB_RAW_IOCTL_RUN, 0);
 	if (!error) {
 		const uint8_t *descriptors = usb_remember(POINTER(args[2]), &size);
 		error = usb_enumerate(fd, (struct usb_blob){size, descriptors}, POINTER(args[3]));
