@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/prog"
 	"longtail/internal/syzlang"
 )
 
@@ -19,6 +20,24 @@ type descCheckResult struct {
 	Resources int               `json:"resources"`
 	Dropped   []syzlang.Dropped `json:"dropped"`
 	Error     string            `json:"error,omitempty"`
+	callCounts
+}
+
+// callCounts counts the calls that are marked as generated apart from the rest.
+type callCounts struct {
+	Written   int `json:"written_calls"`
+	Generated int `json:"generated_calls"`
+}
+
+func countCalls(target *prog.Target) (counts callCounts) {
+	for _, call := range target.Syscalls {
+		if call.Attrs.Automatic {
+			counts.Generated++
+		} else if call.File != syzlang.PreludeFile {
+			counts.Written++
+		}
+	}
+	return counts
 }
 
 func descCheckCommand(a *app) *cobra.Command {
@@ -37,6 +56,9 @@ func descCheckCommand(a *app) *cobra.Command {
 					fmt.Fprintf(w, "left out %s: %s\n", dropped.Name, dropped.Reason)
 				}
 				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, cmp.Or(spec.arch, defaultArch))
+				if result.Generated > 0 {
+					fmt.Fprintf(w, "%d of the calls are written and %d generated\n", result.Written, result.Generated)
+				}
 			})
 			if err == nil && problem != nil {
 				return errReported
@@ -65,10 +87,7 @@ func checkDescriptions(spec targetSpec) (descCheckResult, error) {
 	}
 	result.Valid, result.Resources = true, len(compiled.Target.Resources)
 	result.Dropped = append(result.Dropped, compiled.Dropped...)
-	for _, call := range compiled.Target.Syscalls {
-		if call.File != syzlang.PreludeFile {
-			result.Calls++
-		}
-	}
+	result.callCounts = countCalls(compiled.Target)
+	result.Calls = result.Written + result.Generated
 	return result, nil
 }
