@@ -31,8 +31,11 @@ type describer struct {
 
 // Describe returns the calls that open the device and give it each command.
 func (d *Driver) Describe(options Options) (*emit.File, error) {
-	if !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
+	if len(d.commands) == 0 {
 		return nil, fmt.Errorf("%s has %w; name the header that defines them with _IO, _IOR, _IOW or _IOWR, or the source that handles them", d.path, ErrNoCommands)
+	}
+	if !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
+		return nil, fmt.Errorf("%s has %w that compile; is the type of %s's argument declared, and under 16 KiB?", d.path, ErrNoCommands, d.commands[0].name)
 	}
 	w := &describer{Driver: d, Options: options}
 	w.converter = converter{

@@ -77,11 +77,13 @@ func (c *compiler) owns(file string) bool {
 var kernelHeader = regexp.MustCompile(`^(arch/[^/]+/)?include/`)
 
 // A macro can expand without end. The kernel's largest drivers need a fraction of these limits:
-// seconds of CPU, KiB of memory, and 512-byte blocks of output.
+// seconds of CPU, KiB of memory ($0), and 512-byte blocks of output.
 const (
-	limits   = `ulimit -t 30; ulimit -v 1000000; ulimit -f 131072; exec "$@"`
-	maxWait  = 5 * time.Minute
-	maxShown = 3
+	limits       = `ulimit -t 30; ulimit -v $0; ulimit -f 131072; exec "$@"`
+	sourceMemory = "1000000"
+	headerMemory = "300000"
+	maxWait      = 5 * time.Minute
+	maxShown     = 3
 )
 
 var (
@@ -103,7 +105,11 @@ func (r rejection) Error() string {
 // run compiles the input followed by text, and returns the path of the result.
 func (c *compiler) run(ctx context.Context, text string, flags ...string) (string, error) {
 	output := filepath.Join(c.scratch, "output")
-	args := slices.Concat([]string{"-c", limits, "sh"}, c.command, flags)
+	memory := sourceMemory
+	if c.isHeader() {
+		memory = headerMemory
+	}
+	args := slices.Concat([]string{"-c", limits, memory}, c.command, flags)
 	if c.reduced != "" {
 		args, text = append(args, "-fpreprocessed", "-fdirectives-only"), c.reduced+text
 	} else {

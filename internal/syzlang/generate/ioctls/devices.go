@@ -104,12 +104,14 @@ func (s *source) named(namers map[string]namer) (paths []string) {
 	return paths
 }
 
-// implements reports whether the source sets one of these members of its file operations.
-func (s *source) implements(members ...string) bool {
+// handlers returns what the source sets these members of its file operations to.
+func (s *source) handlers(members ...string) (functions []string) {
 	for i, t := range s.own {
 		if t == "." && slices.Contains(members, s.own.at(i+1)) && s.own.at(i+2) == "=" {
-			return true
+			functions = append(functions, s.own.at(i+3))
 		}
 	}
-	return false
+	return functions
 }
+
+func (s *source) implements(members ...string) bool { return len(s.handlers(members...)) > 0 }

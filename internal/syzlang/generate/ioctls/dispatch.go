@@ -11,7 +11,7 @@ type dispatch struct {
 	// argument is the place of the parameter after the command.
 	argument int
 	cases    []commandCase
-	// outside is the function without its switches.
+	// outside is the code that belongs to no one command.
 	outside tokens
 }
 
@@ -30,7 +30,7 @@ func (s *source) dispatchOf(f *function) *dispatch {
 	}
 	for place := range len(f.params) - 1 {
 		d := &dispatch{argument: place + 1}
-		d.read(f.body, f.param(place))
+		d.read(s, f.body, f.param(place))
 		encoded := func(c commandCase) bool { return s.isCommand(s.macros[c.label], 0) }
 		if slices.ContainsFunc(d.cases, encoded) || len(d.cases) > 0 && strings.Contains(f.name, "ioctl") && commandName.MatchString(f.param(place)) {
 			return d
@@ -39,13 +39,14 @@ func (s *source) dispatchOf(f *function) *dispatch {
 	return nil
 }
 
-func (d *dispatch) read(body tokens, command string) {
+func (d *dispatch) read(s *source, body tokens, command string) {
 	for i := 0; i < len(body); i++ {
 		if t := body[i]; t == "switch" || t == "if" {
 			subject, next := body.group(i + 1)
 			block, end := body.group(next)
 			if body.at(next) != "{" {
 				block = body.statement(next)
+				end = next + len(block)
 			}
 			if t == "switch" && len(subject) == 1 && subject[0] == command {
 				d.readSwitch(block)
@@ -54,7 +55,12 @@ func (d *dispatch) read(body tokens, command string) {
 			}
 			for j := range subject {
 				if subject[j] == command && subject.at(j+1) == "=" && subject.at(j+2) == "=" && constantName.MatchString(subject.at(j+3)) {
+					s.spend(subject)
+					s.spend(block)
 					d.cases = append(d.cases, commandCase{subject[j+3], slices.Concat(subject, block)})
+					if len(subject) == 4 {
+						i = min(end, len(body)) - 1
+					}
 				}
 			}
 		}
@@ -97,7 +103,7 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 		if f.dispatch == nil {
 			continue
 		}
-		known := aliases(f, f.dispatch.argument)
+		known := s.aliases(f, f.dispatch.argument)
 		shared := usedOutside(f.dispatch.outside, known)
 		for _, c := range f.dispatch.cases {
 			if usages[c.label] == nil {
@@ -105,9 +111,7 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 			}
 			u := usages[c.label]
 			u.shared = u.shared || shared
-			if len(usages) <= maxCommands {
-				(&tracer{s, u, map[*function]bool{f: true}}).trace(f, c.code, known)
-			}
+			(&tracer{s, u, map[*function]bool{f: true}}).trace(f, c.code, known)
 		}
 	}
 	return labels, usages

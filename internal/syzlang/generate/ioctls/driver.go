@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"longtail/internal/diag"
 	"longtail/internal/syzlang/extract"
 	"longtail/internal/syzlang/generate/emit"
 )
@@ -62,19 +63,13 @@ func Read(ctx context.Context, tree extract.Tree, path, text, module string) (*D
 	if s.own.depth() > maxBrackets {
 		return nil, fmt.Errorf("a header of %s nests brackets more than %d deep; is it C?", path, maxBrackets)
 	}
-	d := &Driver{Devices: s.devices(), path: path, arch: cmp.Or(tree.Arch, "amd64"), source: s, commands: s.commands(c.isHeader())}
-	if len(d.commands) > maxCommands {
-		return nil, fmt.Errorf("%s has more than %d commands; split it", path, maxCommands)
+	d := &Driver{Devices: s.devices(), path: path, arch: cmp.Or(tree.Arch, "amd64"), source: s}
+	if problem := diag.Catch[tooComplex](func() { d.analyse(c.isHeader()) }); problem != "" {
+		return nil, fmt.Errorf("%s: %s; split it, or name only its header", path, problem)
 	}
 	if len(d.commands) == 0 {
 		return d, nil
 	}
-	if !c.isHeader() {
-		d.structs = s.copiedTypes()
-	} else if !slices.ContainsFunc(d.commands, func(c *command) bool { return c.encoded }) {
-		d.structs = s.structs()
-	}
-	d.facts = s.fieldFacts(s.interfaceFiles(d.commands))
 	d.answers, err = c.ask(ctx, d.questions())
 	// A kernel's own driver may need options that this build lacks, which its types seldom do.
 	if refusal, ok := errors.AsType[rejection](err); ok && !c.isHeader() && strings.HasPrefix(c.input, c.tree.Source+"/") {
@@ -85,6 +80,19 @@ func Read(ctx context.Context, tree extract.Tree, path, text, module string) (*D
 	}
 	d.facts.values = d.values
 	return d, err
+}
+
+func (d *Driver) analyse(isHeader bool) {
+	s := d.source
+	if d.commands = s.commands(isHeader); len(d.commands) > maxCommands {
+		panic(tooComplex(fmt.Sprintf("it has more than %d commands", maxCommands)))
+	}
+	if !isHeader {
+		d.structs = s.copiedTypes()
+	} else if !slices.ContainsFunc(d.commands, func(c *command) bool { return c.encoded }) {
+		d.structs = s.structs()
+	}
+	d.facts = s.fieldFacts(s.interfaceFiles(d.commands))
 }
 
 func pointerTo(cType string) string { return "(" + cType + " *)0" }
@@ -110,5 +118,6 @@ func (d *Driver) questions() (all []question) {
 // Handles reports whether the file's own code tells commands apart, rather than only including
 // their definitions.
 func (d *Driver) Handles() bool {
-	return slices.ContainsFunc(d.commands, func(c *command) bool { return c.handled }) || d.source.implements("unlocked_ioctl", "ioctl", "proc_ioctl") && len(d.commands) > 0
+	return slices.ContainsFunc(d.commands, func(c *command) bool { return c.handled }) ||
+		slices.ContainsFunc(d.source.handlers("unlocked_ioctl", "ioctl", "proc_ioctl"), func(name string) bool { return d.source.functions[name] != nil })
 }

@@ -21,6 +21,17 @@ type source struct {
 	functions map[string]*function
 	// ordered holds the functions in the order of their definitions.
 	ordered []*function
+	steps   int
+}
+
+// Code can be shaped so that each of many commands reaches all of it.
+const maxSteps = 20_000_000
+
+// spend counts the tokens that are read, and panics with a tooComplex after too many.
+func (s *source) spend(code tokens) {
+	if s.steps += len(code); s.steps > maxSteps {
+		panic(tooComplex("its code is too large to follow"))
+	}
 }
 
 type macro struct {
@@ -49,9 +60,13 @@ func (f *function) param(i int) string {
 }
 
 var (
+	directive  = regexp.MustCompile(`^#( \d+ "|define |undef |pragma |ident )`)
 	lineMarker = regexp.MustCompile(`^# \d+ (".*")`)
 	definition = regexp.MustCompile(`^#define (\w+)(\([^)]*\))?`)
 )
+
+// isDirective tells the preprocessor's lines from those of a comment that start with "#".
+func isDirective(line string) bool { return line[0] == '#' && directive.MatchString(line) }
 
 func readSource(preprocessed string, owns func(file string) bool) *source {
 	s := &source{macros: map[string]*macro{}, text: map[string]*strings.Builder{"": {}}, functions: map[string]*function{}}
@@ -59,7 +74,7 @@ func readSource(preprocessed string, owns func(file string) bool) *source {
 	var own bool
 	var ownText strings.Builder
 	for line := range strings.Lines(preprocessed) {
-		if !strings.HasPrefix(line, "#") {
+		if !isDirective(line) {
 			if s.text[file].WriteString(line); own {
 				ownText.WriteString(line)
 			}
@@ -145,7 +160,7 @@ func withoutCode(preprocessed, file string, s *source) string {
 		if name, ok := markedFile(line); ok {
 			inFile = name == file
 		}
-		if !inFile || strings.HasPrefix(line, "#") {
+		if !inFile || isDirective(line) {
 			kept.WriteString(line)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // and the shifts.
 type tokens []string
 
-var token = regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|->|<<|>>|[^\s\\]`)
+var token = regexp.MustCompile(`(?s)/\*.*?(?:\*/|$)|//[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|->|<<|>>|[^\s\\]`)
 
 func tokenize(text string) tokens {
 	return slices.DeleteFunc(token.FindAllString(text, -1), func(t string) bool {

@@ -47,11 +47,13 @@ func (v variables) mentionedIn(code tokens) bool {
 }
 
 // aliases returns a parameter and the variables that are set to it.
-func aliases(f *function, param int) variables {
+func (s *source) aliases(f *function, param int) variables {
 	known := variables{f.param(param): pointedTo(f.params[param], len(f.params[param])-1)}
+	s.spend(f.body)
 	for i, t := range f.body {
 		if t == "=" && isName(f.body.at(i-1)) && f.body[:i].member() == "" {
 			if _, ok := known[f.body.statement(i+1).operand()]; ok {
+				s.spend(f.body)
 				known[f.body[i-1]] = declaredPointee(f.body, f.body[i-1])
 			}
 		}
@@ -85,11 +87,12 @@ func declaredPointee(body tokens, name string) string {
 }
 
 // typeOf returns the type of the object that "&x", a pointer x, or for get_user a plain x names.
-func typeOf(f *function, code, expression tokens) string {
+func (s *source) typeOf(f *function, code, expression tokens) string {
 	name := expression.at(len(expression) - 1)
 	if len(expression) > 2 || !isName(name) {
 		return ""
 	}
+	s.spend(f.body)
 	// A case's own block comes first, since several may declare the same name.
 	for _, scope := range slices.Concat([]tokens{code, f.body}, f.params) {
 		if i := slices.Index(scope, name); i >= 0 && scope.at(i+1) != "[" {
@@ -109,6 +112,7 @@ func (t *tracer) pointsTo(pointee string) {
 
 // trace notes what a part of a function does with the variables.
 func (t *tracer) trace(f *function, code tokens, known variables) {
+	t.spend(code)
 	for i, name := range code {
 		if pointee, ok := known[name]; ok && code[:i+1].member() == "" {
 			if t.used = true; code.at(i-1) == ")" && code.at(i-2) == "*" {
@@ -148,7 +152,7 @@ func (t *tracer) pass(f *function, code tokens, name string, args []tokens, plac
 			other = args[min(1, len(args)-1)]
 		}
 		if t.pointer = true; strings.HasSuffix(name, "_user") && !strings.Contains(name, "dup") && !strings.HasPrefix(name, "str") {
-			t.pointsTo(typeOf(f, code, other))
+			t.pointsTo(t.typeOf(f, code, other))
 		}
 	case callee == nil:
 		// A macro, such as min or BIT, works on a number.
@@ -159,7 +163,7 @@ func (t *tracer) pass(f *function, code tokens, name string, args []tokens, plac
 		t.visited[callee] = true
 		// A callee with cases of its own is traced by itself.
 		if callee.dispatch == nil || callee.dispatch.argument != place {
-			t.trace(callee, callee.body, aliases(callee, place))
+			t.trace(callee, callee.body, t.aliases(callee, place))
 		}
 	}
 }
@@ -171,7 +175,7 @@ func (s *source) copiedTypes() (types []string) {
 			if t != "copy_from_user" || f.body.at(i+1) != "(" {
 				continue
 			}
-			if cType := typeOf(f, nil, f.body.call(i)[0]); strings.HasPrefix(cType, "struct ") && !slices.Contains(types, cType) {
+			if cType := s.typeOf(f, nil, f.body.call(i)[0]); strings.HasPrefix(cType, "struct ") && !slices.Contains(types, cType) {
 				types = append(types, cType)
 			}
 		}
