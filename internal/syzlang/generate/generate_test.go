@@ -96,7 +96,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		{"none.h", "#define A 1\n", "has no ioctl commands"},
 		{"broken.c", "#include <linux/ioctl.h>\n#define A _IO(1, 2)\nint x = ;\n", "broken.c:3:9: error"},
 		{"large.h", "struct s { char c[1 << 30]; };\nstruct t { struct s s; };\n#define A _IOW(1, 2, struct t *)\n", "larger than"},
-		{"undeclared.h", "#define A _IOW(1, 2, struct t)\n", "is the type of A's argument declared"},
+		{"undeclared.h", "#define A _IOW(1, 2, struct t)\n", "In A: invalid application of 'sizeof'"},
 		{"tangled.c", "long a_ioctl(int cmd, long arg) { switch (cmd) {" + strings.Repeat("case A: ", 5000) + strings.Repeat("x++;", 5000) + "} }", "too large to follow"},
 		{"bomb.h", macros + "int x = M9;\n", "bomb.h"},
 	} {

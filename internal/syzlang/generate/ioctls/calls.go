@@ -35,7 +35,7 @@ func (d *Driver) Describe(options Options) (*emit.File, error) {
 		return nil, fmt.Errorf("%s has %w; name the header that defines them with _IO, _IOR, _IOW or _IOWR, or the source that handles them", d.path, ErrNoCommands)
 	}
 	if !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
-		return nil, fmt.Errorf("%s has %w that compile; is the type of %s's argument declared, and under 16 KiB?", d.path, ErrNoCommands, d.commands[0].name)
+		return nil, fmt.Errorf("%s has %w that compile; does it lack an include? In %s: %s", d.path, ErrNoCommands, d.commands[0].name, d.complaints[d.commands[0].expression])
 	}
 	w := &describer{Driver: d, Options: options}
 	w.converter = converter{
@@ -58,7 +58,7 @@ func (w *describer) describe() {
 	for _, c := range w.commands {
 		value, ok := w.values[c.expression]
 		if !ok {
-			w.out.Notef("%s: %s is left out, since it does not compile; is its argument's type declared?", w.path, c.name)
+			w.out.Notef("%s: %s is left out, since it does not compile: %s", w.path, c.name, w.complaints[c.expression])
 			continue
 		}
 		number := emit.Constant{Name: c.name, Value: uint64(uint32(value))}

@@ -1,6 +1,7 @@
 package ioctls
 
 import (
+	"cmp"
 	"context"
 	"debug/dwarf"
 	"debug/elf"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"longtail/internal/diag"
 )
 
 // question asks the compiler for the value of an expression, or for the type that it points to.
@@ -22,6 +25,8 @@ type question struct {
 type answers struct {
 	values map[string]uint64
 	types  map[string]dwarf.Type
+	// complaints says why each of those has no value.
+	complaints map[string]string
 }
 
 // argumentTypes makes each command a pointer to its argument, through whatever macros wrap it.
@@ -43,7 +48,7 @@ const argumentTypes = `
 const probePrefix = "longtail_probe_"
 
 // Each question has a line of its own, so errors say which one failed.
-var failedQuestion = regexp.MustCompile(`(?m)^questions:(\d+):\d+: error:`)
+var failedQuestion = regexp.MustCompile(`(?m)^questions:(\d+):\d+: error: (.*)`)
 
 func probeText(questions []question) string {
 	var values, types strings.Builder
@@ -58,10 +63,11 @@ func probeText(questions []question) string {
 }
 
 func (c *compiler) ask(ctx context.Context, questions []question) (answers, error) {
+	complaints := map[string]string{}
 	for {
 		object, err := c.run(ctx, probeText(questions), "-c", "-fmax-errors=1000")
 		if err == nil {
-			return readAnswers(object, questions)
+			return readAnswers(object, questions, complaints)
 		}
 		refusal, ok := errors.AsType[rejection](err)
 		if !ok {
@@ -70,7 +76,10 @@ func (c *compiler) ask(ctx context.Context, questions []question) (answers, erro
 		failed := map[question]bool{}
 		for _, match := range failedQuestion.FindAllStringSubmatch(refusal.complaints, -1) {
 			if line, _ := strconv.Atoi(match[1]); line >= 1 && line <= len(questions) {
-				failed[questions[line-1]] = true
+				q := questions[line-1]
+				if failed[q] = true; !q.isType {
+					complaints[q.expression] = cmp.Or(complaints[q.expression], diag.Printable(match[2]))
+				}
 			}
 		}
 		if len(failed) == 0 {
@@ -80,8 +89,8 @@ func (c *compiler) ask(ctx context.Context, questions []question) (answers, erro
 	}
 }
 
-func readAnswers(object string, questions []question) (answers, error) {
-	a := answers{map[string]uint64{}, map[string]dwarf.Type{}}
+func readAnswers(object string, questions []question, complaints map[string]string) (answers, error) {
+	a := answers{map[string]uint64{}, map[string]dwarf.Type{}, complaints}
 	file, err := elf.Open(object)
 	if err != nil {
 		return a, err

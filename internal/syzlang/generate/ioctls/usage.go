@@ -54,7 +54,11 @@ func (s *source) aliases(f *function, param int) variables {
 		if t == "=" && isName(f.body.at(i-1)) && f.body[:i].member() == "" {
 			if _, ok := known[f.body.statement(i+1).operand()]; ok {
 				s.spend(f.body)
-				known[f.body[i-1]] = declaredPointee(f.body, f.body[i-1])
+				// Only a local variable counts: its first mention declares it.
+				name := f.body[i-1]
+				if first := slices.Index(f.body, name); slices.Contains([]string{"*", ","}, f.body.at(first-1)) || typeBefore(f.body, first) != "" {
+					known[name] = pointedTo(f.body, first)
+				}
 			}
 		}
 	}
@@ -80,10 +84,6 @@ func pointedTo(ts tokens, i int) string {
 		return ""
 	}
 	return typeBefore(ts, i-1)
-}
-
-func declaredPointee(body tokens, name string) string {
-	return pointedTo(body, slices.Index(body, name))
 }
 
 // typeOf returns the type of the object that "&x", a pointer x, or for get_user a plain x names.
