@@ -29,7 +29,7 @@ func TestMissingProgramsComeWithTheirInstallLine(t *testing.T) {
 }
 
 func TestAFileThatIsNoKernel(t *testing.T) {
-	longtail(t, "fuzz", "--kernel", writeFile(t, "notes", "hello")).exits(1, "not an x86-64 Linux kernel", "arch/x86/boot/bzImage")
+	longtail(t, "fuzz", "--kernel", writeFile(t, "notes", "hello")).exits(1, "not an x86-64 or arm64 Linux kernel", "arch/x86/boot/bzImage")
 	longtail(t, "fuzz", "--kernel", os.Args[0]).exits(1, "some other ELF file")
 }
 

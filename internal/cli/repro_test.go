@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"longtail/internal/crash"
+	"longtail/internal/kernel"
 	"longtail/internal/repro/queue"
 	"longtail/internal/testenv"
 )
@@ -26,13 +27,25 @@ func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 		t.Fatalf("%+v\n%s", result, source)
 	}
 	longtail(t, "crash", "report", "resize", "--workdir", workdir).
-		exits(0, "Subject: KASAN: slab-use-after-free Write in planted_resize", "Kernel: 6.", "planted.c:", "arm_fault(2)", "CONFIG_KASAN=y")
+		exits(0, "Subject: KASAN: slab-use-after-free Write in planted_resize", "Kernel: 6.", "planted.c:", "arm_fault(2)", "CONFIG_KASAN=y",
+			"Unprivileged: not by this reproducer")
 
 	// The crash remembers its kernel. The default one stands for a patched one.
 	longtail(t, "repro", "resize", "--workdir", workdir).exits(1, "crashes: it showed in run 1")
 	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", testenv.Kernel(t, false).Image).exits(0, "fixed: it did not show in 4 runs")
 	longtail(t, "repro", filepath.Join(result.Dir, crash.ReproFile), "--runs", "1").exits(125, "too few runs")
-	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", file).exits(125, "not an x86-64 Linux kernel")
+	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", file).exits(125, "not an x86-64 or arm64 Linux kernel")
+}
+
+func TestABugIsFoundAndReproducedOnARM64(t *testing.T) {
+	workdir, image := t.TempDir(), testenv.OtherKernel(t, kernel.Options{Arch: "arm64", PlantedBugs: true}).Image
+	longtail(t, "fuzz", "--kernel", image, "--arch", "amd64").exits(2, "is a kernel for arm64")
+	longtail(t, "fuzz", "--kernel", image, "--workdir", workdir, "--vms", "1", "--repro-share", "0", "--max-execs", "500",
+		"--enable", "openat$planted,ioctl$PLANTED_LABEL").exits(0, "slab-out-of-bounds Write in planted_label")
+	var result reproResult
+	if longtail(t, "repro", "planted_label", "--workdir", workdir, "--json").exits(0).decode(&result); len(result.Calls) != 2 || result.C == "" {
+		t.Errorf("%+v", result)
+	}
 }
 
 const plantedKey = "ioctl$PLANTED_KEY(r0, AUTO, &AUTO={0, 0, 0x7a3f19c4d2e8b605})\n"

@@ -24,8 +24,12 @@ var update = flag.Bool("update", false, "write the log of each kind in testdata 
 
 // provoke returns what comes of one of LKDTM's crash types.
 func provoke(t *testing.T, runner *campaign.Runner, kind string, linger time.Duration) repro.Outcome {
+	return provokeOn(t, runner, "amd64", kind, linger)
+}
+
+func provokeOn(t *testing.T, runner *campaign.Runner, arch, kind string, linger time.Duration) repro.Outcome {
 	text := fmt.Sprintf("r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\\x00', 1, 0)\nwrite(r0, &AUTO='%s', AUTO)", strings.ToUpper(kind))
-	p, err := testenv.Builtin(t).Target.Parse(text, prog.Trusted)
+	p, err := testenv.BuiltinFor(t, arch).Target.Parse(text, prog.Trusted)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,8 +41,8 @@ func provoke(t *testing.T, runner *campaign.Runner, kind string, linger time.Dur
 	return outcome
 }
 
-func start(t *testing.T) *campaign.Runner {
-	cfg := campaign.GuestConfig{Config: vm.Config{Kernel: testenv.Kernel(t, false).Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
+func start(t *testing.T, image string) *campaign.Runner {
+	cfg := campaign.GuestConfig{Config: vm.Config{Arch: kernel.ArchOf(image), Kernel: image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
 	runner, err := campaign.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
@@ -47,8 +51,22 @@ func start(t *testing.T) *campaign.Runner {
 	return runner
 }
 
+func TestARM64GivesTheSameTitles(t *testing.T) {
+	runner := start(t, testenv.OtherKernel(t, kernel.Options{Arch: "arm64", PlantedBugs: true}).Image)
+	for _, kind := range strings.Fields("bug warning exception read_after_free write_ro corrupt_list_add panic") {
+		stored, _ := os.ReadFile("testdata/" + kind + ".log")
+		if got, want := provokeOn(t, runner, "arm64", kind, 2*time.Second).Report, crash.Parse(string(stored)); want == nil || got.Title != want.Title {
+			t.Errorf("%s: %q, and not %+v", kind, got.Title, want)
+		}
+	}
+	report := provokeOn(t, runner, "arm64", "hardlockup", time.Second).Report
+	if report.Title != "kernel hang in full_proxy_write" || !strings.Contains(report.Text, "PSTATE=") {
+		t.Errorf("%+v", report)
+	}
+}
+
 func TestAnotherBootGivesTheSameTitles(t *testing.T) {
-	runner := start(t)
+	runner := start(t, testenv.Kernel(t, false).Image)
 	paths, _ := filepath.Glob("testdata/*.log")
 	for _, path := range paths {
 		kind := strings.TrimSuffix(filepath.Base(path), ".log")

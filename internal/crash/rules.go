@@ -34,13 +34,14 @@ var rules = []rule{
 	newRule("UBSAN", `UBSAN: ([a-z -]+?) in `, "UBSAN: $1", firstBut(`handle_overflow`)),
 	newRule("leak", `(?:BUG: memory leak|(?:kmemleak: )?unreferenced object 0x[0-9a-f]+ \(size \d+\):)`, "memory leak", firstBut(`.*alloc.*|create_object`)),
 
-	newRule("oops", `BUG: kernel NULL pointer dereference`, "BUG: unable to handle kernel NULL pointer dereference", innermost),
-	newRule("oops", `BUG: unable to handle (?:page fault|kernel paging request)`, "BUG: unable to handle kernel paging request", innermost),
+	newRule("oops", `(?:BUG:|Unable to handle) kernel NULL pointer dereference`, "BUG: unable to handle kernel NULL pointer dereference", innermost),
+	newRule("oops", `(?:BUG: unable to handle (?:page fault|kernel paging request)|Unable to handle kernel )`, "BUG: unable to handle kernel paging request", innermost),
 	newRule("oops", `BUG: (?:\w+ )?stack guard page was hit`, "BUG: stack guard page was hit", outermost),
+	newRule("oops", `Insufficient stack space to handle exception`, "BUG: stack guard page was hit", outermost),
 	newRule("oops", `(?:traps: )?PANIC: double fault`, "PANIC: double fault", innermost),
 	newRule("oops", `(?:Oops: )?stack segment:`, "stack segment fault", innermost),
 	newRule("oops", `(?:Oops: )?(general protection fault|divide error|invalid opcode|double fault|int3)[,:]`, "$1", innermost),
-	newRule("oops", `Oops: `, "kernel oops", innermost),
+	newRule("oops", `(?:Oops|Internal error): `, "kernel oops", innermost),
 
 	newRule(KindHang, `(?:watchdog: )?BUG: soft lockup`, "BUG: soft lockup", outermost),
 	newRule(KindHang, `INFO: task .* blocked (?:in I/O wait )?for more than`, "INFO: task hung", waiter),
@@ -99,7 +100,7 @@ func (rule *rule) word(r *Report, first string) {
 
 func matchRule(line string) *rule {
 	// Every rule has one of these, and most lines of a log have none.
-	if !strings.ContainsAny(line, ":,") {
+	if !strings.ContainsAny(line, ":,") && !strings.Contains(line, " to handle ") {
 		return nil
 	}
 	for i := range rules {

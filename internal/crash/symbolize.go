@@ -56,7 +56,7 @@ func addressOf(line string, symbols *kernel.Symbols) (uint64, bool) {
 	size, _ := strconv.ParseUint(match[5], 0, 64)
 	start, ok := symbols.Start(match[2]+match[3], size)
 	// A return address lies after its call, perhaps on the next line of the source.
-	if !strings.Contains(match[1], "RIP") {
+	if !strings.Contains(match[1], ":") {
 		offset--
 	}
 	return start + offset, ok

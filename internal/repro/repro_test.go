@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"longtail/executor"
 	"longtail/internal/crash"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
@@ -72,6 +73,25 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestTheLeastPrivilegeIsFound(t *testing.T) {
+	_, history, _ := Read(testenv.Builtin(t).Target, "getpid()")
+	for _, c := range []struct{ own, crashesIn, want string }{
+		{"none", "", crash.OnlyByRoot}, {"none", "namespace", crash.InUserNamespace}, {"none", "setuid namespace", crash.ByAnyUser},
+		{"namespace", "", crash.InUserNamespace}, {"namespace", "setuid", crash.ByAnyUser}, {"setuid", "", crash.ByAnyUser},
+	} {
+		job := Job{History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}, Sandbox: c.own}
+		job.TryIn = func(ctx context.Context, sandbox string, recipe Recipe, _ time.Duration) (Outcome, error) {
+			if !strings.Contains(c.crashesIn, sandbox) {
+				return Outcome{}, nil
+			}
+			return fakeKernel{}.Try(ctx, recipe, 0)
+		}
+		if result, _ := Run(t.Context(), fakeKernel{}, job); result.Unprivileged != c.want || !strings.Contains(result.Text(), "Sandbox:"+c.own) {
+			t.Errorf("%+v: %q\n%s", c, result.Unprivileged, result.Text())
+		}
+	}
+}
+
 func TestAReproducerKeepsItsRoundsOnlyWhileItInjectsAFault(t *testing.T) {
 	plain, faulty := testenv.Parse(t, testenv.Builtin(t).Target, "getpid()"), testenv.Parse(t, testenv.Builtin(t).Target, "getpid() (fail_nth: 2)")
 	if briefly(plain).Rounds != 1 || briefly(plain, faulty).Rounds != someRounds {
@@ -119,7 +139,9 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			target := load(t)
-			calls, _ := target.Reachable(slices.DeleteFunc(slices.Clone(target.Syscalls), func(call *prog.Syscall) bool { return call.Pseudo }))
+			calls, _ := target.Reachable(slices.DeleteFunc(slices.Clone(target.Syscalls), func(call *prog.Syscall) bool {
+				return call.Pseudo && !executor.HasPseudoCall(call.CallName)
+			}))
 			generator, err := prog.NewGenerator(target, calls, nil)
 			if err != nil {
 				t.Fatal(err)
@@ -131,7 +153,7 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 					p.Calls[0].Props.FailNth = int(seed % 2)
 					recipe.Programs = append(recipe.Programs, p)
 				}
-				source, _ := C(`a title ??/ \`, recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0})
+				source, _ := C(`a title ??/ \`, recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0, executor.Sandboxes[seed%3]})
 				gcc := exec.Command("gcc", "-xc", "-", "-S", "-o", "/dev/null", "-Wall", "-Wextra", "-Werror")
 				gcc.Stdin = strings.NewReader(source)
 				if output, err := gcc.CombinedOutput(); err != nil {
@@ -145,7 +167,7 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 func TestCHasNamesAndOnlyTheHelpersThatItNeeds(t *testing.T) {
 	p := testenv.Parse(t, testenv.Builtin(t).Target, "r0 = eventfd2(0x1, EFD_NONBLOCK)\nclose(r0)")
 	source, _ := C("", Recipe{Programs: []*prog.Prog{p}}, COptions{})
-	if !strings.Contains(source, "r0 = RAW(__NR_eventfd2, 0x1, EFD_NONBLOCK);") || strings.Count(source, "\n{\n") != 3 {
+	if !strings.Contains(source, "r0 = CALL(__NR_eventfd2, 0x1, EFD_NONBLOCK);") || strings.Count(source, "\n{\n") != 4 {
 		t.Error(source)
 	}
 }

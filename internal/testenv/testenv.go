@@ -22,23 +22,28 @@ func must[T any](tb testing.TB, get func() (T, error)) T {
 	return value
 }
 
-func compileOnce(read func() ([]syzlang.Source, error)) func() (*syzlang.Result, error) {
+func compileOnce(arch string, read func() ([]syzlang.Source, error)) func() (*syzlang.Result, error) {
 	return sync.OnceValues(func() (*syzlang.Result, error) {
 		sources, err := read()
 		if err != nil {
 			return nil, err
 		}
-		return syzlang.Compile(sources, "amd64")
+		return syzlang.Compile(sources, arch)
 	})
 }
 
 var (
-	builtin = compileOnce(func() ([]syzlang.Source, error) { return syzlang.ReadFS(descriptions.FS(), "linux") })
-	peer    = compileOnce(func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
+	builtin = map[string]func() (*syzlang.Result, error){"amd64": compileOnce("amd64", readBuiltin), "arm64": compileOnce("arm64", readBuiltin)}
+	peer    = compileOnce("amd64", func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
 )
 
 // Builtin returns the built-in descriptions.
-func Builtin(tb testing.TB) *syzlang.Result { return must(tb, builtin) }
+func Builtin(tb testing.TB) *syzlang.Result { return BuiltinFor(tb, "amd64") }
+
+// BuiltinFor is Builtin for either architecture.
+func BuiltinFor(tb testing.TB, arch string) *syzlang.Result { return must(tb, builtin[arch]) }
+
+func readBuiltin() ([]syzlang.Source, error) { return syzlang.ReadFS(descriptions.FS(), "linux") }
 
 // SyzkallerDir returns a built checkout of syzkaller, or skips the test.
 func SyzkallerDir(tb testing.TB) string {

@@ -205,20 +205,18 @@ func checkEffects(t *testing.T, cfg vm.Config, effects []effect) {
 			}
 		}
 	})
-	t.Run("C", func(t *testing.T) { checkEffectsInC(t, cfg, target, effects) })
+	t.Run("C", func(t *testing.T) { checkEffectsInC(t, cfg, target, effects, "") })
 }
 
-// The program is made to print each result. It ends in a crash, which is how its console is returned.
-func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects []effect) {
+// The program is made to print each result. It ends with the first line of a report, which is how its console is returned.
+func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects []effect, user string) {
 	var recipe repro.Recipe
 	var want []string
-	for _, e := range append(slices.Clone(effects), effect{text: `
-		r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1) => ok
-		write(r0, &AUTO='PANIC', AUTO)`}) {
+	for _, e := range append(slices.Clone(effects), effect{text: `write(1, &AUTO='BUG: the end\x0a', AUTO) => ok`}) {
 		p, words := e.parse(t, target)
 		recipe.Programs, want = append(recipe.Programs, p), append(want, strings.Fields(words)...)
 	}
-	source, err := repro.C("", recipe, repro.COptions{Sandbox: true})
+	source, err := repro.C("", recipe, repro.COptions{Sandbox: true, User: user})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -270,31 +268,6 @@ func TestAWorkerThatWaitsForItsOwnFUSEServerIsFreed(t *testing.T) {
 	for range 2 {
 		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed || !strings.HasSuffix(outcomes(result), "ENOMSG") {
 			t.Fatal(result.Status, outcomes(result))
-		}
-	}
-}
-
-func TestSandboxes(t *testing.T) {
-	g := startGuest(t, guestConfig(t), 1)
-	p, _ := effect{text: `
-		openat(` + cwd + `, &AUTO='file0\x00', 0xc2) => ok
-		openat(0, &AUTO='/dev/loop0\x00', 2)
-		r0 = socket(0x11, 3, 0)
-		r1 = socket(2, 2, 0)
-		ioctl(r1, ` + ifreq("veth0") + `)
-		mkdirat(` + cwd + `, &AUTO='d\x00', AUTO)
-		mount(&AUTO='x\x00', &AUTO='d\x00', &AUTO='tmpfs\x00', 0, 0)
-		syz_init_net_socket(0x10, 3, 0x10)
-		syz_open_procfs(0, &AUTO='environ\x00')`}.parse(t, looseTarget(t, "amd64"))
-	want := map[string]string{
-		"none":      "ok ok ok ok ok ok ok ok ok",
-		"setuid":    "ok EACCES EPERM ok ok ok EPERM EPERM ok",
-		"namespace": "ok EACCES ok ok ok ok ok EPERM ok",
-	}
-	for _, sandbox := range strings.Fields("setuid setuid namespace namespace none namespace setuid none") {
-		result := g.do(t, exec.Request{Prog: p, Sandbox: sandbox, Collect: exec.CollectCoverage})
-		if got := strings.ReplaceAll(outcomes(result), "~", ""); got != want[sandbox] || len(result.Calls[0].Trace) == 0 {
-			t.Errorf("%s:\n got %s\nwant %s", sandbox, got, want[sandbox])
 		}
 	}
 }
