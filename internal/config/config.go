@@ -117,7 +117,7 @@ func (c *Config) readManager(k *keys) {
 	}
 	k.check(!slices.Contains(slices.Concat(c.Suppressions, c.Ignores, c.Interests), nil), "suppressions, ignores, interests", "null is no pattern")
 	c.Descriptions, c.NoRepro = cmp.Or(c.Descriptions, c.Syzkaller), !reproduce
-	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "only linux/amd64 can be fuzzed")
+	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "a config can only be for linux/amd64; for arm64, use --kernel or --arch without one")
 	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode", "the choices are manual, auto and any")
 	k.check(kind == "qemu" || kind == "isolated", "type", fmt.Sprintf("%q is not supported; the choices are qemu and isolated", kind))
 	if kind == "isolated" {
