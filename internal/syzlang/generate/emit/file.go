@@ -130,8 +130,12 @@ type Constant struct {
 func (f *File) Set(key, base string, members []Constant) string {
 	return f.Once("set "+key, base, func(name string) {
 		var names, values []string
+		// syzkaller refuses a set that only repeats one value.
+		seen := map[uint64]bool{}
 		for _, member := range members {
-			names, values = append(names, member.Name), append(values, fmt.Sprintf("%#x", member.Value))
+			if !seen[member.Value] {
+				names, values, seen[member.Value] = append(names, member.Name), append(values, fmt.Sprintf("%#x", member.Value)), true
+			}
 		}
 		fmt.Fprintf(&f.types, "\n%s\n%s = %s\n", Comment(strings.Join(names, ", ")), name, strings.Join(values, ", "))
 	})
