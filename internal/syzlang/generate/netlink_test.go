@@ -4,10 +4,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"longtail/internal/prog"
+	"longtail/internal/syzlang"
+	"longtail/internal/syzlang/generate/netlink"
 )
 
 func TestSpecificationBecomesRequests(t *testing.T) {
@@ -69,6 +72,28 @@ func usable(t *testing.T, target *prog.Target) {
 		text := generator.Generate(rnd, call, 1).Text()
 		if _, err := target.Parse(text, prog.Strict); err != nil {
 			t.Errorf("%v\n%s", err, text)
+		}
+	}
+}
+
+func TestDamagedSpecificationCompilesOrIsRefused(t *testing.T) {
+	text, err := os.ReadFile("testdata/sample.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	words, rnd := regexp.MustCompile(`[\w-]*\w`).FindAllString(string(text), -1), rand.New(rand.NewPCG(1, 2))
+	words = append(words, "-1", "0", "70000", "~", "s8", "uint", "pad", "string", "flag", "indexed-array", "bitfield32", "max-len", "len", "struct")
+	for range 1000 {
+		damaged := regexp.MustCompile(`[\w-]*\w`).ReplaceAllStringFunc(string(text), func(word string) string {
+			if rnd.IntN(50) == 0 {
+				return words[rnd.IntN(len(words))]
+			}
+			return word
+		})
+		if file, err := netlink.Describe("sample.yaml", damaged, netlink.Options{}); err == nil {
+			compile(t, []syzlang.Source{{Name: "a.txt", Text: file.Text()}, {Name: "a.txt.const", Text: callNumbers(file.Syscalls)}})
+		} else if !strings.HasPrefix(err.Error(), "sample.yaml:") {
+			t.Errorf("%v has no place", err)
 		}
 	}
 }
