@@ -42,7 +42,7 @@ func TestErrorsNameThePlace(t *testing.T) {
 		"# note\n{\n\"procs\": 1,\n}": "a:4:1: invalid character '}'",
 		`{"vm": {"mem": "2G"}}`:       "vm.mem: expected int, found a string",
 		`{"vm": {"count": 0}}`:        "vm.count: must be greater than 0",
-		`{"target": "linux/arm64"}`:   "only linux/amd64",
+		`{"target": "linux/arm64"}`:   "only be for linux/amd64",
 		`{"type": "gce"}`:             "qemu and isolated",
 		`{"type": "isolated"}`:        "needs targets",
 		`[]`:                          "one JSON object",
