@@ -29,5 +29,5 @@ lint: setup
 
 consts: build
 	@scripts/setup.sh gcc-aarch64-linux-gnu
-	bin/longtail desc extract descriptions/linux
 	bin/longtail desc extract descriptions/linux --arch arm64
+	bin/longtail desc extract descriptions/linux

@@ -55,11 +55,16 @@ void add_device(const char *name)
 // add_devices takes a bit for each line of the table.
 void add_devices(uint32_t wanted)
 {
+	if (!(wanted & ~proc->devices))
+		return;
+	uint64_t began_us = now_us();
 	for (size_t i = 0; i < sizeof(link_plans) / sizeof(*link_plans); i++)
 		if ((wanted & ~proc->devices) >> i & 1)
 			add_device(link_plans[i].name);
 	// What they have announced is no program's doing.
-	if (wanted & ~proc->devices && !proc->network_changed_us)
+	if (!proc->network_changed_us)
 		network_watch();
 	proc->devices |= wanted;
+	// The next network will need only some of them.
+	proc->network_renewal_us += (now_us() - began_us) / 2;
 }

@@ -184,6 +184,7 @@ bool map_data_area(void);
 _Noreturn void supervise(void);
 void finish_request(enum status status);
 void watcher_start(void);
+void watcher_hurry(void);
 struct thread *parked_thread(void);
 void wake_thread(struct thread *thread);
 void interrupt_thread(const struct thread *thread);

@@ -7,6 +7,8 @@
 
 #include "executor.h"
 
+enum { LONG_REQUEST_US = 100000 };
+
 bool request_is_open(void)
 {
 	return proc->ring->started != proc->ring->finished;
@@ -33,7 +35,7 @@ void finish_request(enum status status)
 
 static enum status await_nursery(pid_t nursery)
 {
-	const struct timespec interval = {0, 100000000};
+	const struct timespec interval = {0, LONG_REQUEST_US * 1000};
 	sigset_t child;
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
@@ -47,6 +49,8 @@ static enum status await_nursery(pid_t nursery)
 		int64_t now = now_us();
 		if (request_is_open() && now - (int64_t)proc->began_us > current_slot()->timeout_ms * 1000LL)
 			return STATUS_TIMED_OUT;
+		if (request_is_open() && now - (int64_t)proc->began_us > LONG_REQUEST_US)
+			watcher_hurry();
 	}
 }
 

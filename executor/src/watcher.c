@@ -16,10 +16,15 @@ enum {
 	UNINTERRUPTIBLE_PATIENCE_MS = 100,
 	NAP_US = 500,
 	IDLE_NAP_US = 5000,
+	// With the usual priority, each look takes the CPU from the program.
+	HURRIED_NAP_US = 4000,
 	// Between calls, a worker sleeps only for a nap or two at a time.
 	STUCK_NAPS = 20,
 	FUSE_NAPS = 10,
 };
+
+static _Atomic pid_t watcher_tid;
+static _Atomic bool hurried;
 
 struct thread *parked_thread(void)
 {
@@ -96,10 +101,29 @@ static void free_ended_worker(void)
 			abort_fuse_connections();
 }
 
+// watcher_hurry lends the usual priority until the request ends. Another proc that never sleeps
+// would otherwise keep the watcher from the CPU, and a blocked call would pass for a hang.
+void watcher_hurry(void)
+{
+	if (!atomic_exchange(&hurried, true))
+		sched_setscheduler(watcher_tid, SCHED_OTHER, &(struct sched_param){0});
+}
+
+static void nap(long duration_us)
+{
+	uint32_t finished = proc->ring->finished;
+	sleep_us(hurried ? HURRIED_NAP_US : duration_us);
+	if (hurried && (finished != proc->ring->finished || !request_is_open())) {
+		sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+		hurried = false;
+	}
+}
+
 static void *watch(void *ready)
 {
 	// Workers must not inherit its descriptors, and the supervisor changes mount namespace.
 	unshare(CLONE_FILES | CLONE_FS);
+	watcher_tid = gettid();
 	pthread_barrier_wait(ready);
 	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
 	uint32_t seen = 0;
@@ -109,7 +133,7 @@ static void *watch(void *ready)
 		if (!baton) {
 			end_stuck_worker();
 			free_ended_worker();
-			sleep_us(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
+			nap(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
 			continue;
 		}
 		if (baton != seen) {
@@ -121,13 +145,13 @@ static void *watch(void *ready)
 		uint64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
 		if (state == 'R') {
 			// Even the idle priority gets a sliver of a busy CPU, or has a CPU to itself.
-			sleep_us(NAP_US);
+			nap(NAP_US);
 		} else if (now_us() - since_us >= patience_ms * 1000) {
 			set_activity(ACTIVITY_EXECUTOR);
 			pass_on(baton, holder);
 		} else {
 			set_activity(ACTIVITY_WAITING);
-			sleep_us(NAP_US);
+			nap(NAP_US);
 		}
 	}
 	return NULL;

@@ -143,14 +143,25 @@ func (p *prober) lackForPseudo(call *prog.Syscall) string {
 			return "the kernel has no such netlink family"
 		}
 	case "syz_mount_image":
-		// With no image, the mount fails in any case.
-		return p.lackIf(p.target.DefaultProg(call), syscall.ENODEV, "such file system")
+		return p.lackOfFileSystem(call)
 	case "syz_emit_ethernet", "syz_extract_tcp_res":
 		return p.lackIf(p.target.DefaultProg(call), syscall.EBADF, "tap device")
 	case "syz_io_uring_setup":
 		return p.lackIf(p.withBadPointers(call, 1), syscall.ENOSYS, "io_uring")
 	case "syz_usb_connect":
 		return p.lackIf(p.withBadPointers(call, 0), syscall.ENOENT, "/dev/raw-gadget")
+	}
+	return ""
+}
+
+// With no image, the mount fails in any case.
+func (p *prober) lackOfFileSystem(call *prog.Syscall) string {
+	trial := p.target.DefaultProg(call)
+	if args := trial.Calls[0].Args; len(args) > 0 && len(args[0].Inner) > 0 {
+		if kind, ok := args[0].Inner[0].Type.(*prog.BufferType); ok && len(kind.Values) > 0 {
+			args[0].Inner[0].Data = kind.Values[0]
+			return p.lackIf(trial, syscall.ENODEV, "such file system")
+		}
 	}
 	return ""
 }
