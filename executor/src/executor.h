@@ -68,7 +68,8 @@ struct proc {
 	_Atomic uint32_t baton;
 	// The call that the baton's holder is in, and how long it may sleep before it counts as blocked.
 	uint32_t call, patience_ms;
-	uint64_t began_us;
+	// A request is charged from when it is first seen, since a new worker, network or device is its cost too.
+	uint64_t seen_us, began_us;
 	_Atomic uint32_t residue;
 	// No descriptor that the program has made lies above this.
 	_Atomic uint32_t highest_fd;

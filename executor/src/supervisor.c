@@ -24,12 +24,13 @@ void end_open_traces(void)
 		trace_end_remote(slot);
 }
 
-// finish_request hands the result to the host. Its time includes the cleaning up.
+// finish_request hands the result to the host. Its time includes the preparing and the cleaning up.
 void finish_request(enum status status)
 {
 	struct slot *slot = current_slot();
 	slot->status = status;
-	slot->elapsed_us = now_us() - proc->began_us;
+	slot->elapsed_us = now_us() - proc->seen_us;
+	proc->seen_us = 0;
 	proc->ring->finished++;
 }
 
@@ -89,7 +90,9 @@ void supervise(void)
 		sandbox_renew(proc->residue);
 		if (request_is_open())
 			finish_request(status);
-		if (proc->ring->submitted != proc->ring->finished)
+		if (proc->ring->submitted != proc->ring->finished) {
+			proc->seen_us = proc->seen_us ?: now_us();
 			sandbox_suit(current_slot());
+		}
 	}
 }

@@ -68,6 +68,8 @@ static void begin_request(void)
 {
 	await_request();
 	struct slot *slot = current_slot();
+	uint64_t now = now_us();
+	proc->seen_us = proc->seen_us ?: now;
 	if (!network_is_fit(slot->flags)) {
 		proc->residue |= RESIDUE_NETWORK;
 		retire();
@@ -85,7 +87,7 @@ static void begin_request(void)
 	for (char byte; slot->flags & REQUEST_TAP && RAW(SYS_read, TAP_FD, (uintptr_t)&byte, 1) > 0;)
 		;
 	proc->ran = false;
-	proc->began_us = now_us();
+	proc->began_us = now;
 	proc->ring->started = proc->ring->finished + 1;
 	if (slot->flags & REQUEST_GLOB) {
 		answer_glob(slot);

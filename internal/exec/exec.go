@@ -67,7 +67,7 @@ type Result struct {
 	Err    error
 	// Calls has an entry for each call of the program.
 	Calls []CallResult
-	// Elapsed is the guest's time for the program and for cleaning up after it.
+	// Elapsed is the guest's time for the program, and for preparing and cleaning up.
 	Elapsed time.Duration
 	// Paths answers a glob.
 	Paths []string
