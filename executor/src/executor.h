@@ -222,7 +222,8 @@ void allow_faults(void);
 long arm_fault(uint64_t nth);
 bool disarm_fault(long fd);
 
-// stock.c and reproducer.c
+// modules.c, stock.c and reproducer.c
+void load_modules(void);
 _Noreturn void reproducer_run(void);
 void stock_switch_root(int executor);
 _Noreturn void stock_run(void);

@@ -124,6 +124,7 @@ int main(void)
 		stock_switch_root(stock_executor);
 	prepare_machine();
 	seed_random_pool();
+	load_modules();
 	if (!access("/reproducer", X_OK))
 		reproducer_run();
 	allow_faults();

@@ -4,23 +4,22 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"longtail/internal/aim"
 	"longtail/internal/corpus"
+	"longtail/internal/cover/codemap"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
-	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/repro/queue"
@@ -42,6 +41,11 @@ type Config struct {
 
 	// Plan lists the calls for the planner to work at, as far as the kernel has them.
 	Plan []*prog.Syscall
+	// Aim, if set, is the code to spend the time on. Likely lists calls that are known to lead there.
+	Aim    *aim.Aim
+	Likely []*prog.Syscall
+	// MaxCrashes ends the run once it has seen so many titles; 0 means never.
+	MaxCrashes int
 	// SeedDir, if set, is watched for seeds.
 	SeedDir string
 	// Helpers run beside the fuzzer until their context ends.
@@ -60,6 +64,7 @@ type Task func(context.Context, *Campaign) error
 // Campaign is a workdir that this process has claimed, and the run in it.
 type Campaign struct {
 	cfg             Config
+	workdir         string
 	store           *corpus.Store
 	crashes, losses *crash.Store
 	queue           queue.Queue
@@ -69,8 +74,12 @@ type Campaign struct {
 	// probes holds the trials that come before fuzzing.
 	probes exec.Queue
 	// started is set once fuzzing begins, and never changes after.
-	started    atomic.Pointer[progress]
-	earlier    savedRun
+	started atomic.Pointer[progress]
+	earlier savedRun
+	history []Sample
+	guests  []guestState
+	// seen holds the first report of each title in this run.
+	seen       sync.Map
 	repros     reproState
 	describers sync.WaitGroup
 
@@ -84,9 +93,9 @@ type progress struct {
 	fuzzer   *fuzz.Fuzzer
 	guests   *launcher
 	features exec.Features
-	// setting names the kernel and the enabled calls. Lines is slow, and gives nil without a vmlinux.
+	// setting names the kernel and the enabled calls. Code is slow at first.
 	setting   string
-	lines     func() *kernel.Lines
+	code      func() (*codemap.Map, error)
 	began     time.Time
 	cpuBefore time.Duration
 	ended     atomic.Pointer[time.Time]
@@ -99,6 +108,7 @@ func Open(workdir string) (*Campaign, error) {
 		return nil, err
 	}
 	c := &Campaign{timeouts: timeouts.NewStore(workdir), unlock: unlock, repros: reproState{progress: map[int]repro.Progress{}}}
+	c.workdir, _ = filepath.Abs(workdir)
 	c.keepCrashesIn(workdir)
 	if c.store, err = corpus.Open(workdir); err != nil {
 		unlock()
@@ -106,7 +116,7 @@ func Open(workdir string) (*Campaign, error) {
 	}
 	known, err := c.crashes.List()
 	c.titles.Store(int64(len(known)))
-	if err = errors.Join(err, c.store.Load(runKey, &c.earlier)); err != nil {
+	if err = errors.Join(err, c.store.Load(runKey, &c.earlier), c.store.Load(historyKey, &c.history)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -132,7 +142,7 @@ const saveInterval = 5 * time.Second
 
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
 func (c *Campaign) Run(parent context.Context, cfg Config) error {
-	if c.cfg = cfg; cfg.CrashDir != "" {
+	if c.cfg, c.guests = cfg, make([]guestState, max(cfg.VMs, 1)); cfg.CrashDir != "" {
 		c.keepCrashesIn(cfg.CrashDir)
 	} else if c.titles.Load() > 0 {
 		_ = c.queue.ReleaseAll(fuzzWorker)
@@ -156,6 +166,9 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		stop(err)
 		keepers.Wait()
 		return context.Cause(ctx)
+	}
+	if err := c.save(); err != nil {
+		stop(err)
 	}
 	if cfg.Duration > 0 {
 		defer time.AfterFunc(cfg.Duration, func() { stop(errDone) }).Stop()
@@ -206,15 +219,18 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 		return nil, err
 	}
 	c.announce(features)
-	identity, err := KernelIdentity(cfg.Guest.Kernel, features)
-	if err != nil {
+	if cfg.Aim != nil && !features.Coverage {
+		return nil, errors.New("aiming at code needs KCOV's coverage; see 'longtail kernel check'")
+	}
+	identity, err := KernelIdentity(cfg.Guest.Kernel, features, cfg.Guest.Modules...)
+	if err = cmp.Or(err, c.saveKernel(identity)); err != nil {
 		return nil, err
 	}
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
 		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
 		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity,
-		NoExploring: cfg.Task != nil,
-		Plan:        slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
+		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(),
+		Plan: slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
 	})
 	if err != nil {
 		return nil, err
@@ -224,14 +240,9 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 	}
 	run := &progress{fuzzer: fuzzer, guests: guests, features: features, began: time.Now(), cpuBefore: cpuTime(hostUsage())}
 	run.setting = identity + "/" + corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16]
-	run.lines = sync.OnceValue(func() *kernel.Lines {
-		lines, err := kernel.ReadLines(cfg.Guest.Kernel)
-		if err != nil {
-			cfg.Log.Warn("coverage cannot be given by source line", "error", err)
-			return nil
-		}
-		return lines
-	})
+	if run.code = sync.OnceValues(cfg.Guest.ReadCode); cfg.Aim != nil {
+		run.code = func() (*codemap.Map, error) { return cfg.Aim.Code, nil }
+	}
 	c.started.Store(run)
 	return run, nil
 }
@@ -250,18 +261,4 @@ func (c *Campaign) announce(features exec.Features) {
 		log.Debug("call disabled", "call", name, "reason", c.cfg.Calls.Disabled[name])
 	}
 	log.Info("fuzzing", "calls", len(c.cfg.Calls.Enabled), "disabled", len(c.cfg.Calls.Disabled), "vms", c.cfg.VMs, "procs", c.cfg.Guest.Procs, "seed", c.cfg.Seed)
-}
-
-// KernelIdentity names what stored edges are valid for: a kernel build and a way to make edges.
-func KernelIdentity(path string, features exec.Features) (identity string, err error) {
-	build := []byte(features.Version)
-	if path != "" {
-		build, err = os.ReadFile(path)
-	}
-	if identity = fmt.Sprintf("%x", sha256.Sum256(build))[:16]; !features.Coverage {
-		identity += "/errno"
-	} else if features.Edges {
-		identity += "/syz"
-	}
-	return identity, err
 }

@@ -28,6 +28,8 @@ type GuestConfig struct {
 	Sandbox string
 	// NoCover leaves KCOV unused.
 	NoCover bool
+	// Modules are loaded at boot.
+	Modules []kernel.Module
 	// Stock is nil for the native executor.
 	Stock *Stock
 
@@ -86,7 +88,7 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 	}
 	accels, err := cfg.Accel.Candidates()
 	if err == nil && cfg.Stock == nil {
-		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, nil)
+		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, nil, cfg.Modules...)
 	} else if err == nil && cfg.Image == "" {
 		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, cfg.Stock.Checkout.Executor)
 	}
@@ -130,7 +132,7 @@ func (l *launcher) boot(ctx context.Context, index int) (executor exec.Executor,
 	case l.snapshot != nil:
 		executor, err = l.snapshot.Resume(&l.usage)
 	case l.Stock == nil:
-		executor, err = native.Boot(ctx, l.Config, l.Procs, &l.usage)
+		executor, err = native.Boot(ctx, l.Config, l.Procs, &l.usage, l.Modules...)
 	default:
 		executor, err = l.bootStock(ctx, index)
 	}

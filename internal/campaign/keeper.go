@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"longtail/internal/crash"
 	"longtail/internal/exec"
@@ -13,22 +14,29 @@ import (
 // One failed boot can be bad luck. This many in a row will not mend by themselves.
 const maxFailedStarts = 3
 
+const stopped = "stopped"
+
 // keepGuest keeps one guest running until ctx ends, starting with executor if there is one.
 func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, index int, executor exec.Executor) {
+	state := &c.guests[index]
+	defer state.enter(stopped)
 	for failures := 0; executor != nil || ctx.Err() == nil; executor = nil {
 		var err error
 		if executor == nil && c.mayReproduce(index) && c.reproductionIsDue() {
+			state.enter("reproducing")
 			if err := c.reproduceNext(ctx, guests, index); err != nil {
 				stop(err)
 			}
 			continue
 		}
 		if executor == nil {
+			state.enter("booting")
 			executor, err = guests.boot(ctx, index)
 		}
 		switch {
 		case err == nil:
 			failures = 0
+			state.enter("fuzzing")
 			if err := c.serve(ctx, guests, index, executor); err != nil {
 				stop(err)
 			}
@@ -47,6 +55,7 @@ type guestSource struct {
 	*Campaign
 	executor exec.Executor
 	fuzzer   exec.Source
+	state    *guestState
 	// trace holds the guest's last requests.
 	trace []exec.Execution
 }
@@ -59,7 +68,11 @@ func (s *guestSource) Next() *exec.Request {
 		}
 		s.fuzzer = run.fuzzer.NewSource()
 	}
-	return s.watch(s.fuzzer.Next())
+	request := s.fuzzer.Next()
+	if request != nil {
+		s.state.execs.Add(1)
+	}
+	return s.watch(request)
 }
 
 // serve fuzzes in one guest until it goes down, or is wanted for reproducing.
@@ -67,16 +80,22 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 	ctx, stop := c.untilReproduction(ctx, index)
 	defer stop()
 	c.up.Add(1)
-	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor})
+	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor, state: &c.guests[index]})
 	c.up.Add(-1)
 	if err := executor.Close(); err != nil || loss == nil {
 		return err
 	}
 	c.restarts.Add(1)
 	report := guests.diagnose(loss)
+	c.guests[index].noteLoss(report.Title)
 	saved, err := c.record(guests, report, loss)
 	if err != nil {
 		return err
+	}
+	if report.IsKernelFault() && saved.Dir != "" {
+		if c.seen.LoadOrStore(saved.Title, *report); c.cfg.MaxCrashes > 0 && len(c.Titles()) >= c.cfg.MaxCrashes {
+			return errDone
+		}
 	}
 	run := c.started.Load()
 	if run == nil {
@@ -98,6 +117,23 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 		run.fuzzer.Avoid(call)
 	}
 	return nil
+}
+
+// Titles returns the titles of the crashes that this run has seen, new or not.
+func (c *Campaign) Titles() (titles []string) {
+	for title := range c.seen.Range {
+		titles = append(titles, title.(string))
+	}
+	slices.Sort(titles)
+	return titles
+}
+
+// Report returns the symbolised report with which this run first saw one of its Titles.
+func (c *Campaign) Report(title string) string {
+	first, _ := c.seen.Load(title)
+	report := first.(crash.Report)
+	c.started.Load().guests.symbolize(&report)
+	return report.Text
 }
 
 // record saves a loss, unless the config suppresses it.

@@ -21,7 +21,7 @@ func (l *launcher) diagnose(loss *exec.Loss) *crash.Report {
 }
 
 func (l *launcher) readSymbols() *kernel.Symbols {
-	symbols, err := kernel.ReadSymbols(cmp.Or(l.Vmlinux, l.Kernel), l.Source)
+	symbols, err := kernel.ReadSymbols(cmp.Or(l.Vmlinux, l.Kernel), l.Source, l.Modules...)
 	if err != nil {
 		l.log.Warn("reports will have no files and lines", "error", err)
 	}

@@ -40,15 +40,15 @@ func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) e
 		return ErrNotFuzzing
 	}
 	texts, err := c.Texts()
-	lines := run.lines()
+	code, noCode := run.code()
 	for i := 0; err == nil && i < len(texts); i++ {
 		covered := Covered{Text: texts[i]}
-		if p, unusable := c.ReadSeed(texts[i]); unusable == nil && lines != nil {
+		if p, unusable := c.ReadSeed(texts[i]); unusable == nil && noCode == nil {
 			var blocks []uint64
 			if blocks, err = fuzz.Run(ctx, run.fuzzer, p, fuzz.Blocks); err != nil {
 				return err
 			}
-			covered.Places = lines.Places(blocks)
+			covered.Places = code.Places(blocks)
 		}
 		err = visit(covered)
 	}
@@ -57,7 +57,7 @@ func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) e
 
 // StoredEdges returns the edges that a store's programs are kept for on the runner's kernel.
 func (r *Runner) StoredEdges(store *corpus.Store) (edges []uint32, err error) {
-	identity, err := KernelIdentity(r.guests.Kernel, r.features)
+	identity, err := KernelIdentity(r.guests.Kernel, r.features, r.guests.Modules...)
 	if err != nil {
 		return nil, err
 	}

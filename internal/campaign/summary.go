@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"errors"
 	"syscall"
 	"time"
 
@@ -34,6 +35,9 @@ type Summary struct {
 	Seed          uint64            `json:"seed"`
 	DisabledCalls map[string]string `json:"disabled_calls"`
 
+	// Focus has the goals of a run that is aimed at some code.
+	Focus []Goal `json:"focus,omitempty"`
+
 	// Seeds counts this run's seeds by their verdicts.
 	Seeds map[string]int64 `json:"seeds"`
 
@@ -55,7 +59,8 @@ type savedRun struct {
 }
 
 func (c *Campaign) save() error {
-	return c.store.Save(runKey, savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled})
+	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled}
+	return errors.Join(c.store.Save(runKey, run), c.saveStatus())
 }
 
 func (p *progress) elapsed() time.Duration {
@@ -86,7 +91,7 @@ func (c *Campaign) Summary() *Summary {
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
 	}
 	c.repros.fill(s)
-	s.Seeds = map[string]int64{}
+	s.Seeds, s.Focus = map[string]int64{}, c.goals(run.fuzzer)
 	for i, state := range verdictStates {
 		s.Seeds[state] = c.verdicts[i].Load()
 	}

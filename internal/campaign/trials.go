@@ -70,7 +70,7 @@ func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) 
 	var loss *exec.Loss
 	binary, err := native.CompileC(ctx, cfg.Arch, source)
 	if err == nil {
-		loss, err = native.RunReproducer(ctx, cfg, binary, linger)
+		loss, err = native.RunReproducer(ctx, cfg, binary, linger, r.guests.Modules...)
 	}
 	if err != nil {
 		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))

@@ -16,6 +16,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/corpus/exchange"
 	"longtail/internal/exec/native"
+	"longtail/internal/patch"
 )
 
 func init() { register("", fuzzCommand) }
@@ -28,6 +29,7 @@ type fuzzFlags struct {
 	enable, disable       []string
 	configPath, generated string
 	seeding               seedingFlags
+	aim                   aimFlags
 }
 
 // Two procs keep a CPU busy while one of them waits for the kernel.
@@ -41,18 +43,16 @@ func fuzzCommand(a *app) *cobra.Command {
 		Use:   "fuzz",
 		Short: "Fuzz a kernel until Ctrl-C or a limit",
 		Example: "  longtail fuzz\n  longtail fuzz --kernel linux/arch/x86/boot/bzImage --duration 1h\n" +
-			"  longtail fuzz --enable 'socket$unix,sendmsg$unix*,recv*' --workdir unix",
+			"  longtail fuzz --enable 'socket$unix,sendmsg$unix*,recv*' --workdir unix\n" +
+			"  longtail fuzz --focus net/unix,do_mq_timedsend\n  longtail fuzz --patch fix.diff\n  longtail fuzz --module ./mydriver",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.settle(a, cmd.Flags()); err != nil {
 				return err
 			}
 			f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, campaign.SeedDirName))
-			summary, err := a.fuzz(cmd.Context(), f)
-			if summary != nil {
-				err = errors.Join(err, a.result(summary, func(w io.Writer) { printSummary(w, summary, f.workdir) }))
-			}
-			return err
+			summary, err := a.fuzz(cmd.Context(), &f)
+			return a.conclude(&f, summary, err)
 		},
 	}
 	f.addFlags(cmd.Flags())
@@ -62,6 +62,8 @@ func fuzzCommand(a *app) *cobra.Command {
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after fuzzing this long, such as 10m")
 	flags.Int64Var(&f.MaxExecs, "max-execs", 0, "stop after this many programs")
 	f.addCallFlags(flags)
+	flags.IntVar(&f.MaxCrashes, "max-crashes", 0, "stop after this many different crashes, and reproduce them")
+	f.aim.addFlags(flags)
 	f.seeding.addFlags(flags)
 	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
 	flags.IntVar(&f.ReproShare, "repro-share", 25, "the `percentage` of the guests, and of their time, that may go to reproducing crashes")
@@ -111,24 +113,22 @@ func (f *fuzzFlags) check() error {
 	case f.feedback != "on" && f.feedback != "off":
 		return usagef("--feedback must be on or off")
 	}
-	return cmp.Or(f.seeding.check(), f.guest.check(&f.spec))
+	return cmp.Or(f.seeding.check(), f.checkAim(), f.guest.check(&f.spec))
 }
 
 // patterns drops the spaces and stray commas of a typed list.
 func patterns(lists []string) []string { return strings.Fields(strings.Join(lists, " ")) }
 
 // fuzz returns a summary whenever fuzzing has begun, even with an error, but none for a task.
-func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err error) {
+func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (_ *campaign.Summary, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	if f.Target == nil {
-		if f.Target, err = a.loadTarget(f.spec); err != nil {
+	// A driver's calls are known only once it is built. Any others are checked before the slow steps.
+	if f.aim.module == "" {
+		if err := a.selectCalls(f); err != nil {
 			return nil, err
 		}
-	}
-	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable), f.generated); err != nil {
-		return nil, usageError{err}
 	}
 	run, err := campaign.Open(f.workdir)
 	if err != nil {
@@ -138,13 +138,22 @@ func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err e
 	if err := a.adoptCorpus(run, f.workdir); err != nil {
 		return nil, err
 	}
-	stopServing, err := a.startSeeding(&f, run)
+	if err = a.buildAimed(ctx, f); err == nil && f.aim.module != "" {
+		err = a.selectCalls(f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stopServing, err := a.startSeeding(f, run)
 	if err != nil {
 		return nil, err
 	}
 	defer stopServing()
 	f.guest.Setup = f.setup()
-	if f.Guest, err = f.guest.resolve(ctx, a); err != nil {
+	if f.Guest, err = f.guest.resolve(ctx, a); err == nil {
+		err = a.takeAim(f)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if f.Blind = f.feedback == "off"; f.Guest.OnHosts() {
@@ -159,7 +168,48 @@ func (a *app) fuzz(ctx context.Context, f fuzzFlags) (_ *campaign.Summary, err e
 	f.Log = view.log
 	err = run.Run(ctx, f.Config)
 	view.close()
+	if hasEnd := f.MaxCrashes > 0 || f.aim.patch != "" || f.aim.module != ""; hasEnd && err == nil && ctx.Err() == nil && f.ReproShare > 0 {
+		err = a.finishReproducing(ctx, f, run.Titles())
+	}
+	if f.aim.patched != nil && err == nil {
+		// A run that was cut short proves nothing of a patch.
+		err = cmp.Or(ctx.Err(), a.judgePatch(ctx, f, run), ctx.Err())
+	}
 	return run.Summary(), err
+}
+
+func (a *app) selectCalls(f *fuzzFlags) (err error) {
+	if f.Target == nil {
+		if f.Target, err = a.loadTarget(f.spec); err != nil {
+			return err
+		}
+	}
+	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable), f.generated); err != nil {
+		return usageError{err}
+	}
+	f.Likely = f.driverCalls()
+	return nil
+}
+
+// conclude prints what there is to tell of a run, and returns the error that gives its exit status.
+func (a *app) conclude(f *fuzzFlags, summary *campaign.Summary, err error) error {
+	result := struct {
+		*campaign.Summary
+		Patch *patch.Report `json:"patch,omitempty"`
+	}{Summary: summary}
+	if p := f.aim.patched; p != nil && (err == nil || errors.Is(err, errNoCode)) {
+		result.Patch, err = p.Report, p.deliver(f.workdir)
+	} else if summary == nil {
+		return err
+	}
+	return errors.Join(err, a.result(result, func(w io.Writer) {
+		if summary != nil {
+			printSummary(w, summary, f.workdir)
+		}
+		if result.Patch != nil {
+			f.aim.patched.print(w, f.workdir)
+		}
+	}))
 }
 
 // adoptCorpus lets a run in syz-manager's workdir carry on from its corpus, which is only read.

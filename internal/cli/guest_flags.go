@@ -24,6 +24,7 @@ import (
 type guestFlags struct {
 	campaign.GuestConfig
 	executor, cmdline string
+	modules           []string
 
 	stock campaign.Stock
 	// stockBinary is syz-executor's path, if it is not the checkout's own.
@@ -47,11 +48,12 @@ func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
+	flags.StringSliceVar(&g.modules, "load-module", nil, "built kernel modules to load at boot, as .ko `files` in order")
 	addSourceFlag(flags, &g.Source)
 }
 
 func addSourceFlag(flags *pflag.FlagSet, source *string) {
-	flags.StringVar(source, "kernel-source", "", "the kernel's source `tree`, for maintainers (default: the one that it was built from)")
+	flags.StringVar(source, "kernel-source", "", "the kernel's source `tree` (default: the one that it was built from)")
 }
 
 // check refuses what can be seen to be wrong before any slow step. It settles the architecture, which is
@@ -92,6 +94,8 @@ func (g *guestFlags) checkLimits() error {
 		return usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
 	case g.executor == nativeExecutor && !slices.Contains(executor.Sandboxes, sandbox):
 		return usagef("the sandbox %s needs --executor syz; the native executor has %s", sandbox, strings.Join(executor.Sandboxes, ", "))
+	case g.executor == stockExecutor && len(g.modules) > 0:
+		return usagef("--load-module needs the native executor")
 	case g.Procs < 1 || g.Procs > maxProcs:
 		return usagef("--procs must be from 1 to %d", maxProcs)
 	case g.CPUs < 1 || g.CPUs > maxCPUs:
@@ -120,6 +124,9 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	// A disk image can hold its own kernel.
 	if err == nil && !cfg.OnHosts() && (cfg.Image == "" || cfg.Kernel != "") {
 		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel, g.Arch)
+	}
+	if err == nil {
+		cfg.Modules, err = kernel.LinkModules(ctx, cfg.Kernel, g.modules)
 	}
 	return cfg, err
 }

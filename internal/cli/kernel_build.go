@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -35,35 +36,48 @@ func kernelBuildCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Source, "source", "", "kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
 	flags.StringVar(&opts.Arch, "arch", defaultArch, "`architecture`: amd64 or arm64")
-	flags.StringVar(&opts.Profile, "profile", "default", "`profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
-	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add; may be repeated")
+	addBuildFlags(flags, &opts)
 	flags.BoolVar(&opts.PlantedBugs, "planted-bugs", false, "add a test driver with six known bugs")
 	return cmd
 }
 
+func addBuildFlags(flags *pflag.FlagSet, opts *kernel.Options) {
+	flags.StringVar(&opts.Profile, "profile", "default", "the kernel's `profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
+	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add to the kernel's; may be repeated")
+}
+
 const defaultArch = "amd64"
+
+// logBuild returns what logs a build's steps, and its count of objects now and then.
+func (a *app) logBuild() func(kernel.Progress) {
+	var logged time.Time
+	return func(p kernel.Progress) {
+		if p.Total == 0 {
+			a.log.Info("kernel: " + p.Step)
+		} else if time.Since(logged) > 30*time.Second {
+			logged = time.Now()
+			a.log.Info("kernel: "+p.Step, "objects", p.Done, "of_about", p.Total)
+		}
+	}
+}
 
 // buildKernel is kernel.Build with a progress bar, or with log lines when there is no terminal.
 func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Built, error) {
 	var bars *mpb.Progress
 	var bar *mpb.Bar
-	var logged time.Time
+	log := a.logBuild()
 	opts.Progress = func(p kernel.Progress) {
-		switch {
-		case p.Total == 0:
-			a.log.Info("kernel: " + p.Step)
-		case a.interactive():
-			if bar == nil {
-				bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(40))
-				bar = bars.AddBar(0, mpb.PrependDecorators(decor.Name("compiling the kernel ")),
-					mpb.AppendDecorators(decor.CountersNoUnit("%d of about %d objects, "), decor.Elapsed(decor.ET_STYLE_GO)))
-			}
-			bar.SetTotal(int64(p.Total), false)
-			bar.SetCurrent(int64(p.Done))
-		case time.Since(logged) > 30*time.Second:
-			logged = time.Now()
-			a.log.Info("kernel: "+p.Step, "objects", p.Done, "of_about", p.Total)
+		if p.Total == 0 || !a.interactive() {
+			log(p)
+			return
 		}
+		if bar == nil {
+			bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(40))
+			bar = bars.AddBar(0, mpb.PrependDecorators(decor.Name("compiling the kernel ")),
+				mpb.AppendDecorators(decor.CountersNoUnit("%d of about %d objects, "), decor.Elapsed(decor.ET_STYLE_GO)))
+		}
+		bar.SetTotal(int64(p.Total), false)
+		bar.SetCurrent(int64(p.Done))
 	}
 	built, err := kernel.Build(ctx, opts)
 	if bar != nil {

@@ -129,6 +129,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		parents[c.group].AddCommand(c.build(a))
 	}
+	addCompletions(root)
 	return root
 }
 

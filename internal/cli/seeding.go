@@ -25,7 +25,7 @@ type seedingFlags struct {
 
 func (s *seedingFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.mode, "seeding", "plan", "how to work at calls that never succeed: off, plan, or llm for a model as well")
-	flags.StringVar(&s.http, "http", "127.0.0.1:0", "`address` of the HTTP API, or off; port 0 picks a free one")
+	flags.StringVar(&s.http, "http", "127.0.0.1:0", "`address` of the dashboard and the HTTP API, or off; port 0 picks a free one")
 	flags.IntVar(&s.perHour, "llm-rate", 100, "the most requests to the model in an hour")
 	s.llm.addFlags(flags)
 }
@@ -94,7 +94,11 @@ func (a *app) startSeeding(f *fuzzFlags, run *campaign.Campaign) (stop func(), e
 	if cmp.Or(s.http, "off") == "off" {
 		return func() {}, nil
 	}
-	server, err := web.Listen(s.http, os.Getenv(web.TokenVariable), run)
+	view, err := run.View()
+	if err != nil {
+		return nil, err
+	}
+	server, err := web.Listen(s.http, os.Getenv(web.TokenVariable), view)
 	if err != nil {
 		return nil, err
 	}

@@ -16,13 +16,16 @@ import (
 // setup returns the flags that a crash is saved with, so that 'repro' needs none. A config is not among
 // them: it names programs to run, and a workdir may be another person's.
 func (f *fuzzFlags) setup() map[string]string {
-	descriptions := strings.Split(f.spec.descriptions, ",")
-	for i, part := range descriptions {
-		descriptions[i] = absolute(part)
+	list := func(paths []string) string {
+		var whole []string
+		for _, path := range paths {
+			whole = append(whole, absolute(path))
+		}
+		return strings.Join(whole, ",")
 	}
 	g := f.guest
 	return map[string]string{
-		"kernel": absolute(g.Kernel), "descriptions": strings.Join(descriptions, ","), "cmdline": g.cmdline, "executor": g.executor,
+		"kernel": absolute(g.Kernel), "descriptions": list(strings.Split(f.spec.descriptions, ",")), "load-module": list(g.modules), "cmdline": g.cmdline, "executor": g.executor,
 		"sandbox": g.Sandbox, "arch": cmp.Or(g.Arch, defaultArch), "cpus": strconv.Itoa(g.CPUs), "memory": strconv.Itoa(g.MemoryMiB), "procs": strconv.Itoa(g.Procs),
 	}
 }

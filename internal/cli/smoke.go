@@ -166,7 +166,7 @@ func (a *app) smoke(ctx context.Context, f fuzzFlags, command, noun string) (*sm
 		out = a.stderr
 	}
 	fmt.Fprintf(out, "Starting %s %s: max_execs=%d descriptions=%s workdir=%s\n", command, noun, f.MaxExecs, label, f.workdir)
-	run, err := a.fuzz(ctx, f)
+	run, err := a.fuzz(ctx, &f)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}

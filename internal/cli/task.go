@@ -45,6 +45,6 @@ func (a *app) runTask(ctx context.Context, f taskFlags, withCorpus bool, task ca
 		}
 	}
 	f.CrashDir, f.workdir, f.Task, f.VMs = f.workdir, scratch, task, max(f.VMs, 1)
-	_, err = a.fuzz(ctx, f.fuzzFlags)
+	_, err = a.fuzz(ctx, &f.fuzzFlags)
 	return cmp.Or(err, ctx.Err())
 }

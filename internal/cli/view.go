@@ -72,7 +72,9 @@ func (v *view) draw(s *campaign.Summary, rate float64) {
 	for _, p := range s.Reproducing {
 		panel += fmt.Sprintf("  repro     %s, trial %d, %d calls: %s\n", p.Stage, p.Trials, p.Calls, p.Title)
 	}
-	v.replacePanel("", panel)
+	var goals strings.Builder
+	printGoals(&goals, s.Focus)
+	v.replacePanel("", panel+goals.String())
 }
 
 // Write puts log lines above the panel.
@@ -116,7 +118,9 @@ func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
 		fmt.Fprintf(w, "  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
 			100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
 	}
+	printGoals(w, s.Focus)
 	fmt.Fprintf(w, "All is saved in %s; the same command carries on from here.\n", workdir)
+	fmt.Fprintf(w, "For the dashboard: longtail serve --workdir %s\n", workdir)
 	if s.Crashes > 0 {
 		fmt.Fprintf(w, "To see the crashes: longtail crash list --workdir %s\n", workdir)
 	}

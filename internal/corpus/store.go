@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/url"
@@ -36,7 +35,13 @@ CREATE TABLE signals (
 );
 CREATE INDEX signals_by_kernel ON signals (kernel, hash);
 CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
-`}
+`, `
+-- The blocks that a program was among the first few to reach.
+CREATE TABLE witnesses (
+	kernel TEXT NOT NULL,
+	hash   TEXT NOT NULL REFERENCES programs,
+	blocks BLOB NOT NULL -- as edges are
+)`}
 
 // Store is a workdir's database. It is safe for concurrent use.
 type Store struct {
@@ -121,6 +126,8 @@ type Signal struct {
 type Record struct {
 	Text    string
 	Signals []Signal
+	// Blocks holds those that it was among the first few to reach.
+	Blocks []uint32
 }
 
 // Add stores a program, unless it is there already, and its signals on a kernel.
@@ -129,9 +136,11 @@ func (s *Store) Add(kernel string, record Record) error {
 	return s.change(func(tx *sql.Tx) error {
 		_, err := insertProgram(tx, record.Text)
 		for _, signal := range record.Signals {
-			edges, _ := binary.Append([]byte{}, binary.LittleEndian, signal.Edges)
-			_, signalErr := tx.Exec("INSERT INTO signals VALUES (?, ?, ?, ?, ?)", kernel, hash, signal.Call, edges, signal.Cost.Microseconds())
+			_, signalErr := tx.Exec("INSERT INTO signals VALUES (?, ?, ?, ?, ?)", kernel, hash, signal.Call, pack(signal.Edges), signal.Cost.Microseconds())
 			err = errors.Join(err, signalErr)
+		}
+		if err == nil && len(record.Blocks) > 0 {
+			_, err = tx.Exec("INSERT INTO witnesses VALUES (?, ?, ?)", kernel, hash, pack(record.Blocks))
 		}
 		return err
 	})
@@ -162,25 +171,28 @@ func insertProgram(tx *sql.Tx, text string) (sql.Result, error) {
 
 // Records returns every program, oldest first, with its signals on a kernel.
 func (s *Store) Records(kernel string) (records []Record, err error) {
-	rows, err := s.db.Query(`SELECT p.text, s.call, s.edges, s.cost_us FROM programs p
+	blocks := map[string][]uint32{}
+	if err := s.eachWitness(kernel, func(hash string, more []uint32) { blocks[hash] = append(blocks[hash], more...) }); err != nil {
+		return nil, err
+	}
+	rows, err := s.db.Query(`SELECT p.hash, p.text, s.call, s.edges, s.cost_us FROM programs p
 		LEFT JOIN signals s ON s.hash = p.hash AND s.kernel = ? ORDER BY p.rowid, s.rowid`, kernel)
 	if err != nil {
 		return nil, s.readError(err)
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var text string
+		var hash, text string
 		var call, cost sql.NullInt64
 		var edges []byte
-		if err := rows.Scan(&text, &call, &edges, &cost); err != nil {
+		if err := rows.Scan(&hash, &text, &call, &edges, &cost); err != nil {
 			return nil, s.readError(err)
 		}
 		if len(records) == 0 || records[len(records)-1].Text != text {
-			records = append(records, Record{Text: text})
+			records = append(records, Record{Text: text, Blocks: blocks[hash]})
 		}
 		if call.Valid {
-			signal := Signal{Call: int(call.Int64), Edges: make([]uint32, len(edges)/4), Cost: time.Duration(cost.Int64) * time.Microsecond}
-			_, _ = binary.Decode(edges, binary.LittleEndian, signal.Edges)
+			signal := Signal{Call: int(call.Int64), Edges: unpack(edges), Cost: time.Duration(cost.Int64) * time.Microsecond}
 			last := &records[len(records)-1]
 			last.Signals = append(last.Signals, signal)
 		}

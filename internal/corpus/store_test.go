@@ -30,7 +30,7 @@ func open(t *testing.T, workdir string) *Store {
 	return store
 }
 
-var sample = Record{"getpid()\n", []Signal{{0, []uint32{1, 0x81000002}, time.Millisecond}}}
+var sample = Record{Text: "getpid()\n", Signals: []Signal{{0, []uint32{1, 0x81000002}, time.Millisecond}}}
 
 // Each file is a database as a release wrote it. They are never edited.
 func TestEveryFormatVersionOpensWhole(t *testing.T) {

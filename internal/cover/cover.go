@@ -18,6 +18,9 @@ type Set struct {
 
 const setBits = 28
 
+// Key is the part of a block's address that counts.
+func Key(block uint64) uint32 { return uint32(block % (1 << setBits)) }
+
 // NewSet returns an empty set.
 func NewSet() *Set { return &Set{words: make([]atomic.Uint64, 1<<setBits/64)} }
 
@@ -30,6 +33,12 @@ func (s *Set) Add(value uint32) bool {
 	word, bit := s.place(value)
 	// Nearly every value is known, and a plain read is much cheaper than a locked write.
 	return word.Load()&bit == 0 && s.insert(word, bit)
+}
+
+// Has reports whether a value is there.
+func (s *Set) Has(value uint32) bool {
+	word, bit := s.place(value)
+	return word.Load()&bit != 0
 }
 
 func (s *Set) insert(word *atomic.Uint64, bit uint64) bool {

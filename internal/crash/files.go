@@ -26,9 +26,9 @@ const (
 // Path returns the path of one of the crash's files.
 func (c Crash) Path(name string) string { return filepath.Join(c.Dir, name) }
 
-// Read returns one of the crash's files, or "" if it has none of that name.
+// Read returns one of the crash's files, or "" if it has none of that name. No link leads out of its directory.
 func (c Crash) Read(name string) string {
-	file, err := os.Open(c.Path(name))
+	file, err := os.OpenInRoot(c.Dir, name)
 	if err != nil {
 		return ""
 	}

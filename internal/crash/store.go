@@ -82,19 +82,17 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 func (s *Store) Get(id string) (Crash, error) {
 	dir := filepath.Join(s.dir, id)
 	description := filepath.Join(dir, "description")
-	title, err := os.ReadFile(description)
+	info, err := os.Stat(description)
 	if err != nil {
 		return Crash{}, err
 	}
+	files := Crash{Dir: dir}
 	var crash Crash
 	// syzkaller writes no summary, so its crashes are summed up from their logs.
-	if summary, _ := os.ReadFile(filepath.Join(dir, "summary.json")); json.Unmarshal(summary, &crash) != nil || crash.Count < 1 {
-		crash = Crash{Count: len(Crash{Dir: dir}.Logs())}
-		if info, err := os.Stat(description); err == nil {
-			crash.First, crash.Last = info.ModTime().UTC(), info.ModTime().UTC()
-		}
+	if json.Unmarshal([]byte(files.Read("summary.json")), &crash) != nil || crash.Count < 1 {
+		crash = Crash{Count: len(files.Logs()), First: info.ModTime().UTC(), Last: info.ModTime().UTC()}
 	}
-	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(string(title)))
+	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(files.Read("description")))
 	_, err = os.Stat(crash.Path(ReproFile))
 	crash.Reproduced, crash.Unprivileged = err == nil, diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
 	_ = json.Unmarshal([]byte(crash.Read(detailsFile)), &crash.Details)
@@ -109,7 +107,7 @@ func (s *Store) List() ([]Crash, error) {
 	}
 	crashes := []Crash{}
 	for _, entry := range entries {
-		if crash, err := s.Get(entry.Name()); err == nil {
+		if crash, err := s.Get(entry.Name()); err == nil && entry.IsDir() {
 			crashes = append(crashes, crash)
 		}
 	}

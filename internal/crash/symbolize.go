@@ -3,6 +3,7 @@ package crash
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ func (r *Report) Symbolize(ctx context.Context, symbols *kernel.Symbols) error {
 			if depth < len(places[n])-1 {
 				inlined += fmt.Sprintf("%s%s %s:%d [inline]\n", match[1], place.Function, place.File, place.Line)
 			} else {
-				lines[i] = fmt.Sprintf("%s%s %s:%d", inlined, match[0], place.File, place.Line)
+				lines[i] = fmt.Sprintf("%s%s %s:%d", inlined, match[0], place.File, place.Line) + lines[i][len(match[0]):]
 			}
 		}
 	}
@@ -47,9 +48,12 @@ func (r *Report) Symbolize(ctx context.Context, symbols *kernel.Symbols) error {
 // A header's inline function is seldom at fault, and has no maintainer of its own.
 func isHeader(file string) bool { return strings.Contains("/"+file, "/include/") }
 
+// frameEnd matches what follows a frame that has no file and line yet: nothing, or its module.
+var frameEnd = regexp.MustCompile(`^(?: \[\w+\])?$`)
+
 func addressOf(line string, symbols *kernel.Symbols) (uint64, bool) {
 	match := frameLine.FindStringSubmatch(line)
-	if match == nil || len(match[0]) < len(line) {
+	if match == nil || !frameEnd.MatchString(line[len(match[0]):]) {
 		return 0, false
 	}
 	offset, _ := strconv.ParseUint(match[4], 0, 64)

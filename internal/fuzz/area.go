@@ -3,6 +3,8 @@ package fuzz
 import (
 	"math"
 	"math/rand/v2"
+	"path"
+	"strings"
 	"time"
 
 	"longtail/internal/corpus"
@@ -13,19 +15,27 @@ import (
 // Time is shared by area, so that a small driver is not drowned by the thousands of programs that
 // a network stack yields.
 type area struct {
-	index   int
+	*sharing
+	index int
+	name  string
+	// goal is set for one of a goal's areas, whose programs are from any file.
+	goal    *goal
 	calls   []*prog.Syscall
 	entries []*entry
 	// turns lies apart from entries, so that choosing among a great many stays in the CPU's cache.
 	turns []turn
 	// explored and triaged are the guest time spent on new programs and on their findings.
 	explored, triaged time.Duration
+	execs, blocks     int64
 	// Each new entry waits for its comparisons to be traced, its allocations to be failed and its call to be raced.
 	unhinted  []*entry
 	hints     hintQueue
 	faults    []fault
 	rivalries []rivalry
 }
+
+// sharing divides time among some areas, and among the strategies within them.
+type sharing struct{ byArea, byStrategy *bandit }
 
 // entry is a corpus program and the call that it is kept for.
 type entry struct {
@@ -45,7 +55,7 @@ const areaFloor = 0.5
 func (f *Fuzzer) addToArea(call *prog.Syscall) {
 	a := f.areaOf[call.File]
 	if a == nil {
-		a = &area{index: len(f.areas)}
+		a = &area{sharing: &f.sharing, index: len(f.areas), name: strings.TrimSuffix(path.Base(call.File), ".txt")}
 		f.areas, f.areaOf[call.File] = append(f.areas, a), a
 	}
 	if f.generator.Weight(call) > 0 {
@@ -81,16 +91,19 @@ func (a *area) pick(rnd *rand.Rand) *entry {
 
 // admit puts a program among those that are mutated. The caller holds the lock.
 func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal corpus.Signal) {
-	e, call := &entry{program, signal.Call}, calls[signal.Call]
+	call := calls[signal.Call]
 	stats := &f.calls[call.ID].CallStats
 	stats.Covered, stats.Inputs, stats.Coverage = true, stats.Inputs+1, stats.Coverage+len(signal.Edges)
-	a := f.areaOf[call.File]
-	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth(signal, len(calls))})
+	f.enter(f.areaOf[call.File], &entry{program, signal.Call}, worth(signal, len(calls)))
+}
+
+func (f *Fuzzer) enter(a *area, e *entry, worth float32) {
+	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth})
 	if f.cfg.Features.Comparisons {
 		a.unhinted = append(a.unhinted, e)
 	}
 	// It takes a maker, a set-up and the call itself.
-	if signal.Call >= 2 {
+	if e.call >= 2 {
 		a.rivalries = append(a.rivalries, rivalry{e, 0})
 	}
 	if f.cfg.Features.Faults {

@@ -35,12 +35,12 @@ func (f *Fuzzer) afford(a *area, found []finding, elapsed time.Duration) (chosen
 			share = blockShare
 		}
 		// An executor that makes edges stops reporting them, so what is passed over there is lost.
-		if f.cfg.Features.Edges || a.triaged+booked < triageCredit+time.Duration(share*float64(a.explored)) {
+		if f.cfg.Features.Edges || each.vital || a.triaged+booked < triageCredit+time.Duration(share*float64(a.explored)) {
 			chosen, booked = append(chosen, each), booked+runsPerFinding*elapsed
 			continue
 		}
 		for _, edge := range each.edges {
-			if f.edges.Remove(edge); each.blocks > 0 {
+			if f.seen(each).Remove(edge); each.blocks > 0 {
 				f.owed.Add(edge)
 			}
 		}

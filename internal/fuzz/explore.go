@@ -17,8 +17,12 @@ const (
 	followHints
 	injectFaults
 	raceSetUps
-	// The bandit chooses among those above. This one has a share of its own.
+	// These two are only for goals.
+	vary
+	interleave
+	// The bandit chooses among those above. The rest have shares of their own.
 	planned
+	surveyed
 	strategies
 )
 
@@ -28,14 +32,19 @@ func (s strategy) String() string {
 	if s < generate {
 		return prog.Mutation(s).String()
 	}
-	return [...]string{"generate", "hints", "faults", "rivals", "plan"}[s-generate]
+	return [...]string{"generate", "hints", "faults", "rivals", "vary", "interleave", "plan", "survey"}[s-generate]
 }
 
 // origin is the choice that led to a program, which is charged for its time and credited with its finds.
 type origin struct {
 	area     *area
 	strategy strategy
+	// call is the one that the planner or the survey is trying, or nil.
+	call *prog.Syscall
 }
+
+// wanders reports whether the choice had no goal in view.
+func (from origin) wanders() bool { return from.area.goal == nil && from.strategy != planned }
 
 // New programs have this many calls. Longer ones take longer to minimise than they save.
 const minLength, maxLength = 4, 16
@@ -43,9 +52,11 @@ const minLength, maxLength = 4, 16
 // explore returns a program that has not been tried.
 func (s *source) explore() *exec.Request {
 	s.mu.Lock()
-	from := origin{s.areas[s.rnd.IntN(len(s.areas))], generate}
-	if !s.cfg.Blind {
-		from = origin{s.areas[s.byArea.choose(s.rnd)], strategy(s.byStrategy.choose(s.rnd))}
+	from := origin{area: s.areas[s.rnd.IntN(len(s.areas))], strategy: generate}
+	if s.focus != nil && !s.mayWander() {
+		from = s.chooseAimed()
+	} else if !s.cfg.Blind {
+		from = origin{area: s.areas[s.byArea.choose(s.rnd)], strategy: strategy(s.byStrategy.choose(s.rnd))}
 	}
 	var request func() *exec.Request
 	switch from.strategy {
@@ -55,6 +66,10 @@ func (s *source) explore() *exec.Request {
 		request = s.nextFault(from)
 	case raceSetUps:
 		request = s.nextRivalry(from)
+	case vary, interleave:
+		request = s.nextRetry(from)
+	case surveyed:
+		request = s.nextSurvey(from)
 	}
 	if request == nil && from.strategy > generate {
 		from.strategy = strategy(s.rnd.IntN(int(generate)))
@@ -72,7 +87,7 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 		from.strategy = generate
 		var first *prog.Syscall
 		if calls := from.area.calls; len(calls) > 0 {
-			if call := calls[s.rnd.IntN(len(calls))]; s.rnd.Float64() < s.generator.Weight(call) {
+			if call := calls[s.rnd.IntN(len(calls))]; from.area.goal != nil || s.rnd.Float64() < s.generator.Weight(call) {
 				first = call
 			}
 		}
@@ -81,7 +96,12 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 		}
 	}
 	parent, donors := from.area.pick(s.rnd), from.area
-	if other := s.areas[s.rnd.IntN(len(s.areas))]; len(other.entries) > 0 && s.rnd.IntN(2) == 0 {
+	other := s.areas[s.rnd.IntN(len(s.areas))]
+	if g := from.area.goal; g != nil {
+		// One program sets up a state, and the other then enters the goal.
+		other = map[*area]*area{g.near: g.inside, g.inside: g.near}[from.area]
+	}
+	if len(other.entries) > 0 && s.rnd.IntN(2) == 0 {
 		donors = other
 	}
 	donor := parent
@@ -110,7 +130,7 @@ func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 func (s *source) tryAsItIs(p *prog.Prog, from origin) *exec.Request {
 	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Tolerant: true, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
-		found := s.findings(p, result)
+		found := s.news(p, result, from.wanders())
 		if len(found) == 0 || s.cfg.Blind {
 			return
 		}
@@ -134,14 +154,23 @@ func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.byArea.charge(from.area.index, result.Elapsed)
-	from.area.explored += result.Elapsed
-	if f.totals.explored += result.Elapsed; from.strategy == planned {
-		f.totals.planned += result.Elapsed
-	} else {
-		f.byStrategy.charge(int(from.strategy), result.Elapsed)
+	a, elapsed := from.area, result.Elapsed
+	a.byArea.charge(a.index, elapsed)
+	a.explored, a.execs, f.totals.explored = a.explored+elapsed, a.execs+1, f.totals.explored+elapsed
+	switch {
+	case from.strategy == planned:
+		f.totals.planned += elapsed
+		f.calls[from.call.ID].notePlanned(from.call, p, result)
+	case from.strategy != surveyed:
+		a.byStrategy.charge(int(from.strategy), elapsed)
+	case from.call != nil:
+		f.focus.spent[from.call.ID] += elapsed
+	}
+	if from.wanders() {
+		f.totals.wandered += elapsed
 	}
 	f.totals.strategies[from.strategy].Execs++
+	f.totals.strategies[from.strategy].Seconds += elapsed.Seconds()
 	f.noteCost(p, result)
 }
 
@@ -153,8 +182,11 @@ func (f *Fuzzer) credit(from origin, found []finding) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.reward(from, math.Pow(float64(blocks), 0.75), 0)
+	from.reward(math.Pow(float64(blocks), 0.75), 0)
 	f.totals.strategies[from.strategy].Blocks += int64(blocks)
+	if from.area.blocks += int64(blocks); from.strategy == planned {
+		f.calls[from.call.ID].PlannedBlocks += int64(blocks)
+	}
 }
 
 // edgeWorth is what a stored program earns beside a new block's 1. It steers once blocks are rare.
@@ -165,12 +197,12 @@ func (f *Fuzzer) settle(from origin, edges int, spent, booked time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	from.area.triaged += spent - booked
-	f.reward(from, edgeWorth*float64(min(edges, 1)), spent)
+	from.reward(edgeWorth*float64(min(edges, 1)), spent)
 	f.totals.strategies[from.strategy].Edges += int64(edges)
 }
 
-func (f *Fuzzer) reward(from origin, amount float64, spent time.Duration) {
-	if f.byArea.reward(from.area.index, amount, spent); from.strategy != planned {
-		f.byStrategy.reward(int(from.strategy), amount, spent)
+func (from origin) reward(amount float64, spent time.Duration) {
+	if from.area.byArea.reward(from.area.index, amount, spent); from.strategy < planned {
+		from.area.byStrategy.reward(int(from.strategy), amount, spent)
 	}
 }

@@ -27,10 +27,10 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
 		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)
-			found := s.findings(p, result)
+			found := s.news(p, result, from.wanders())
 			s.credit(from, found)
 			for _, each := range found {
-				s.forgive(each.edges)
+				s.forgive(s.seen(each), each.edges)
 			}
 			switch {
 			case result.Status == exec.NotRun:

@@ -14,6 +14,33 @@ type finding struct {
 	edges []uint32
 	// blocks counts those of them that lead to code that nothing had reached.
 	blocks int
+	// aimed is set if they are near a goal, and vital if the call came nearer than any that is kept.
+	aimed, vital bool
+}
+
+// seen returns the set that a finding was new to.
+func (f *Fuzzer) seen(found finding) *cover.Set {
+	if found.aimed {
+		return f.focus.edges
+	}
+	return f.edges
+}
+
+// news is findings for a run that may have goals. What is far from them counts only if it is wanted.
+func (f *Fuzzer) news(p *prog.Prog, result *exec.Result, wantFar bool) []finding {
+	if f.focus == nil {
+		return f.findings(p, result)
+	}
+	near := f.nearFindings(p, result)
+	if len(near) == 0 && wantFar {
+		return f.findings(p, result)
+	}
+	for _, call := range result.Calls {
+		for _, block := range call.Trace {
+			f.blocks.Add(uint32(block))
+		}
+	}
+	return near
 }
 
 // trace returns the feedback of one call.
@@ -42,7 +69,7 @@ func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
 		}
 		if len(edges) > 0 {
 			slices.Sort(edges)
-			found = append(found, finding{call, edges, blocks})
+			found = append(found, finding{call: call, edges: edges, blocks: blocks})
 		}
 	}
 	return found

@@ -28,7 +28,9 @@ type Config struct {
 	// Plan lists the calls for the planner to work at. NoExploring leaves the guests to it and to seeds.
 	Plan        []*prog.Syscall
 	NoExploring bool
-	Seed        uint64
+	// Aim may be nil. It needs an executor that gives traces.
+	Aim  *Aim
+	Seed uint64
 	// MaxExecs ends the run after so many programs; 0 means never.
 	MaxExecs int64
 
@@ -57,13 +59,15 @@ type Fuzzer struct {
 	// owed holds edges that came with new blocks, when triage had no time for them.
 	owed            *cover.Set
 	issued, sources atomic.Int64
+	witnesses       witnesses
 
-	mu         sync.Mutex
-	areas      []*area
-	areaOf     map[string]*area
-	byArea     *bandit
-	byStrategy *bandit
-	programs   map[[sha1.Size]byte]bool
+	mu     sync.Mutex
+	areas  []*area
+	areaOf map[string]*area
+	sharing
+	// focus is nil without an Aim.
+	focus    *focus
+	programs map[[sha1.Size]byte]bool
 	// strikes counts the times that an edge has failed triage.
 	strikes map[uint32]uint8
 	// hinted counts the hints tried for each comparison and value.
@@ -84,7 +88,7 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		return nil, err
 	}
 	f := &Fuzzer{
-		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{},
+		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{}, witnesses: newWitnesses(),
 		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
 		edges: cover.NewSet(), blocks: cover.NewSet(), owed: cover.NewSet(), areaOf: map[string]*area{},
 		programs: map[[sha1.Size]byte]bool{}, strikes: map[uint32]uint8{}, hinted: map[[2]uint64]uint8{},
@@ -93,7 +97,10 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		f.enabled[call.ID] = true
 		f.addToArea(call)
 	}
-	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(planned), strategyFloor)
+	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(vary), strategyFloor)
+	if cfg.Aim != nil {
+		f.focus = f.newFocus()
+	}
 	f.planner = seed.NewPlanner(seed.NewIndex(cfg.Target), generator, cfg.Plan, cfg.Features.Comparisons)
 	return f, f.resume()
 }
@@ -106,6 +113,9 @@ func (f *Fuzzer) Close() error {
 
 // Planner returns what is known of the ways to each call.
 func (f *Fuzzer) Planner() *seed.Planner { return f.planner }
+
+// Blocks returns the keys of the blocks that any program has reached.
+func (f *Fuzzer) Blocks() *cover.Set { return f.blocks }
 
 // source is one guest's view of the fuzzer, with random numbers of its own.
 type source struct {

@@ -75,6 +75,9 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 func (f *Fuzzer) queueHints(a *area, e *entry, comparisons []prog.Comparison) {
 	// Most comparisons are the allocator's and the scheduler's, the same in every call. They soon
 	// use up their tries, and are then dropped before the slow matching.
+	if a.goal != nil {
+		comparisons = f.focus.nearComparisons(comparisons)
+	}
 	f.mu.Lock()
 	distinct := map[prog.Comparison]bool{}
 	comparisons = slices.DeleteFunc(comparisons, func(c prog.Comparison) bool {

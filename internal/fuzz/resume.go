@@ -30,6 +30,12 @@ func LoadSaved(store *corpus.Store) (Saved, error) {
 	return saved, store.Load(statsKey, &saved)
 }
 
+// LoadBlocks returns the keys of the blocks that a workdir's runs have reached on a kernel.
+func LoadBlocks(store *corpus.Store, kernel string) (keys []uint32, err error) {
+	err = store.Load(blocksKey+kernel, &keys)
+	return keys, err
+}
+
 // Save stores the statistics. Programs are stored as they are found.
 func (f *Fuzzer) Save() error {
 	// Calls that today's descriptions lack keep their counts.
@@ -50,16 +56,16 @@ func (f *Fuzzer) Save() error {
 // fit today's descriptions or kernel may fit tomorrow's.
 func (f *Fuzzer) resume() error {
 	saved, savedErr := LoadSaved(f.cfg.Store)
-	var blocks []uint32
+	blocks, blocksErr := LoadBlocks(f.cfg.Store, f.cfg.Kernel)
 	records, err := f.cfg.Store.Records(f.cfg.Kernel)
-	if err := errors.Join(err, savedErr, f.cfg.Store.Load(blocksKey+f.cfg.Kernel, &blocks)); err != nil {
+	if err := errors.Join(err, savedErr, blocksErr); err != nil {
 		return err
 	}
 	f.totals.earlierExecs = saved.Execs
 	maps.Copy(f.hangs, saved.Hangs)
 	for name, stats := range saved.Calls {
 		if call := f.cfg.Target.Syscall(name); call != nil {
-			f.calls[call.ID].CallStats = CallStats{Execs: stats.Execs, Succeeded: stats.Succeeded, Errnos: stats.Errnos}
+			f.calls[call.ID].CallStats = CallStats{Execs: stats.Execs, Succeeded: stats.Succeeded, Errnos: stats.Errnos, Planning: stats.Planning}
 			// A task that names a call wants a program for it, whatever it has done before.
 			if stats.Succeeded > 0 && !f.cfg.NoExploring {
 				f.planner.Solved(call)
@@ -72,9 +78,14 @@ func (f *Fuzzer) resume() error {
 	var untried []string
 	for _, record := range records {
 		calls := f.cfg.Target.CallsIn(record.Text)
+		f.witnesses.add(slices.Clone(record.Blocks))
 		switch f.countProgram(record.Text, calls); {
 		case len(calls) == 0 || slices.ContainsFunc(calls, func(call *prog.Syscall) bool { return call == nil || !f.enabled[call.ID] }):
 			f.totals.unusable++
+		case f.focus != nil:
+			// Replaying all of a large corpus on a patched kernel would leave no time for the goals.
+			f.focus.recall(record, calls)
+			f.readmit(record, calls)
 		case len(record.Signals) > 0:
 			f.readmit(record, calls)
 		case f.parse(record.Text) == nil:

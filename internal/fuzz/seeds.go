@@ -17,17 +17,21 @@ const planShare = 0.25
 func (s *source) plan() *exec.Request {
 	s.mu.Lock()
 	inCredit := s.cfg.NoExploring || float64(s.totals.planned) < planShare*float64(s.totals.explored)
+	var wanted []bool
+	if s.focus != nil {
+		wanted = s.onTheWay()
+	}
 	s.mu.Unlock()
 	if !inCredit {
 		return nil
 	}
-	request, goal := s.planner.Plan(s.rnd)
+	request, goal := s.planner.PlanAmong(s.rnd, wanted)
 	if request == nil {
 		return nil
 	}
 	// The planner keeps its programs, and an attempt may drop calls from the one that it is given.
 	request.Prog = request.Prog.Clone()
-	attempt := s.attempt(request.Prog, origin{s.areaOf[goal.File], planned})
+	attempt := s.attempt(request.Prog, origin{s.areaOf[goal.File], planned, goal})
 	record := attempt.Done
 	attempt.Collect, attempt.OnlyNew = request.Collect, false
 	attempt.Done = func(result *exec.Result) {
@@ -67,7 +71,7 @@ func StableBlocks(ctx context.Context, f *Fuzzer, p *prog.Prog) (stable []uint64
 func (f *Fuzzer) Try(p *prog.Prog) (seed.Outcome, error) {
 	var found []finding
 	outcome, err := exec.Do(f.ctx, &f.seeds, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) seed.Outcome {
-		found = f.findings(p, result)
+		found = f.news(p, result, true)
 		return seed.OutcomeOf(p, result)
 	})
 	if err == nil && len(found) > 0 {

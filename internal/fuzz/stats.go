@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"maps"
 	"slices"
@@ -27,6 +28,21 @@ type CallStats struct {
 	Missing string `json:"missing_resource,omitempty"`
 	Stuck   string `json:"stuck,omitempty"`
 	Unlocks int    `json:"unlocks,omitempty"`
+	Planning
+}
+
+// Planning is the planner's work for one call: its programs, their new blocks, and whether the call succeeded in one.
+type Planning struct {
+	Planned       int64 `json:"planned,omitempty"`
+	PlannedBlocks int64 `json:"planned_blocks,omitempty"`
+	PlanWorked    bool  `json:"plan_worked,omitempty"`
+}
+
+func (c *Planning) notePlanned(call *prog.Syscall, p *prog.Prog, result *exec.Result) {
+	c.Planned++
+	for i := range result.Calls {
+		c.PlanWorked = c.PlanWorked || p.Calls[i].Meta == call && result.Calls[i].Succeeded()
+	}
 }
 
 // A guest can answer with any of 4,095 errnos.
@@ -75,12 +91,49 @@ type StrategyStats struct {
 	Execs  int64 `json:"execs"`
 	Blocks int64 `json:"blocks"`
 	Edges  int64 `json:"edges"`
+	// Seconds is the guests' time, without triage.
+	Seconds float64 `json:"seconds"`
+}
+
+// AreaStats says what this run has spent on a description file or on a goal, and what it has gained.
+type AreaStats struct {
+	Name          string  `json:"name"`
+	Execs         int64   `json:"execs"`
+	Seconds       float64 `json:"seconds"`
+	TriageSeconds float64 `json:"triage_seconds"`
+	Blocks        int64   `json:"blocks"`
+	Programs      int     `json:"programs"`
+}
+
+// Areas returns those that have had any time, the dearest first.
+func (f *Fuzzer) Areas() []AreaStats {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	all := []AreaStats{}
+	sum := func(areas ...*area) {
+		s := AreaStats{Name: areas[0].name}
+		for _, a := range areas {
+			s.Execs, s.Blocks, s.Programs = s.Execs+a.execs, s.Blocks+a.blocks, s.Programs+len(a.entries)
+			s.Seconds, s.TriageSeconds = s.Seconds+a.explored.Seconds(), s.TriageSeconds+a.triaged.Seconds()
+		}
+		if s.Execs > 0 {
+			all = append(all, s)
+		}
+	}
+	for _, a := range f.areas {
+		sum(a)
+	}
+	for i := 0; f.focus != nil && i < len(f.focus.goals); i++ {
+		sum(f.focus.goals[i].inside, f.focus.goals[i].near, f.focus.goals[i].surveyed)
+	}
+	slices.SortFunc(all, func(a, b AreaStats) int { return cmp.Compare(b.Seconds+b.TriageSeconds, a.Seconds+a.TriageSeconds) })
+	return all
 }
 
 type totals struct {
 	earlierExecs, execs, calls, timeouts int64
 	corpusEdges, unusable                int
-	explored, planned                    time.Duration
+	explored, planned, wandered          time.Duration
 	costed, meanCost                     float64
 	strategies                           [strategies]StrategyStats
 }
@@ -129,7 +182,9 @@ func (f *Fuzzer) Stats() Stats {
 		}
 	}
 	for s, counts := range t.strategies {
-		stats.Strategies[strategy(s).String()] = counts
+		if f.focus != nil || !slices.Contains([]strategy{vary, interleave, surveyed}, strategy(s)) {
+			stats.Strategies[strategy(s).String()] = counts
+		}
 	}
 	return stats
 }

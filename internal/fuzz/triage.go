@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"longtail/internal/corpus"
+	"longtail/internal/cover"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
@@ -19,6 +20,9 @@ type rerun struct {
 	kept      [][]uint32
 	succeeded []bool
 	elapsed   time.Duration
+	// Only a fresh run, which has one finding, gives the blocks that lack witnesses and the levels of its call.
+	blocks []uint32
+	levels cover.Levels
 }
 
 // triage is the follow-up of one program's findings, and the guest time that it has taken.
@@ -35,6 +39,11 @@ func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 		for _, each := range found {
 			again.kept = append(again.kept, f.shownAgain(each, p, result))
 			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
+		}
+		if call := found[0].call; fresh && call < len(result.Calls) {
+			if again.blocks = f.witnesses.wanted(result); found[0].aimed {
+				again.levels = f.focus.Nearness.Reached(result.Calls[call].Trace)
+			}
 		}
 		return again
 	})
@@ -72,8 +81,13 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 		// A worker that is reused could hide a need for what an earlier program left.
 		fresh := f.rerun(small, []finding{each}, true)
 		if f.narrow(&each, fresh.kept[0]); len(each.edges) > 0 {
-			f.keep(small, cmp.Or(stored, small.Text()), corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost}, fresh.succeeded[0])
-			edges += len(each.edges)
+			signal := corpus.Signal{Call: each.call, Edges: each.edges, Cost: cost}
+			if each.aimed {
+				signal = f.keepNear(small, signal, fresh.levels)
+			}
+			if edges += len(each.edges); len(signal.Edges) > 0 {
+				f.keep(small, cmp.Or(stored, small.Text()), signal, fresh)
+			}
 		}
 	}
 	return edges
@@ -85,28 +99,37 @@ func (f *Fuzzer) narrow(found *finding, kept []uint32) {
 		_, ok := slices.BinarySearch(kept, edge)
 		return ok
 	})
-	f.forgive(flaky)
+	f.forgive(f.seen(*found), flaky)
 	found.edges = kept
 }
 
 // forgive lets edges that no program is kept for be found again.
-func (f *Fuzzer) forgive(edges []uint32) {
+func (f *Fuzzer) forgive(seen *cover.Set, edges []uint32) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, edge := range edges {
 		if f.strikes[edge] < maxStrikes-1 {
 			f.strikes[edge]++
-			f.edges.Remove(edge)
+			seen.Remove(edge)
 		}
 	}
 }
 
-func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal, succeeded bool) {
-	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}}); err != nil {
+// keepNear gives a program to its goals, and returns the part of its signal that the corpus lacks.
+func (f *Fuzzer) keepNear(p *prog.Prog, signal corpus.Signal, levels cover.Levels) corpus.Signal {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.admitNear(p, signal, levels)
+	signal.Edges = f.edges.AddEdges(signal.Edges)
+	return signal
+}
+
+func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal, fresh rerun) {
+	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}, Blocks: f.witnesses.add(fresh.blocks)}); err != nil {
 		f.stop(err)
 		return
 	}
-	f.planner.Learn(text, p.Syscalls(), signal.Call, succeeded)
+	f.planner.Learn(text, p.Syscalls(), signal.Call, fresh.succeeded[0])
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.countProgram(text, p.Syscalls())

@@ -51,3 +51,9 @@ func (o Options) Check() error {
 func (o Options) arch() string { return cmp.Or(o.Arch, "amd64") }
 
 func (o Options) profile() profile { return profiles[cmp.Or(o.Profile, "default")] }
+
+// config returns the options that are asked for, with some more at their end.
+func (o Options) config(more string) Config {
+	wanted, _ := ParseConfig(defaultConfig + o.profile().config + ports[o.arch()].config + more)
+	return wanted
+}

@@ -59,7 +59,16 @@ type Built struct {
 	Unmet []string `json:"unmet,omitempty"`
 
 	arch string
+	// log is where make's output goes, if not beside the objects.
+	log string
 }
+
+const (
+	// configuredMark is a file among the objects, and shows too that they are longtail's own.
+	configuredMark = ".configured"
+	plantedPrefix  = "planted-"
+	plantedDir     = "driver"
+)
 
 // Build returns a kernel from the cache, and builds whatever part of it is missing. An interrupted
 // build carries on from where it stopped.
@@ -105,11 +114,11 @@ func locate(opts Options, extra Config) (*Built, Config, error) {
 	}
 	port := ports[opts.arch()]
 	// With and without the planted driver, the kernel shares all its other objects.
-	wanted, _ := ParseConfig(defaultConfig + opts.profile().config + port.config + extra.String())
+	wanted := opts.config(extra.String())
 	root, err := hostdeps.CacheDir(filepath.Join("kernels", digest(source, wanted.String())))
 	out := filepath.Join(root, "default")
 	if opts.PlantedBugs {
-		out = filepath.Join(root, "planted-"+digest(plantedDriver))
+		out = filepath.Join(root, plantedPrefix+digest(plantedDriver))
 	}
 	return &Built{
 		Image: filepath.Join(out, filepath.Base(port.image)), Vmlinux: filepath.Join(out, "vmlinux"), Config: filepath.Join(out, ".config"),
@@ -160,7 +169,7 @@ func lock(ctx context.Context, path string, report func(Progress)) (unlock func(
 }
 
 func (b *Built) configure(ctx context.Context, config Config, report func(Progress)) error {
-	path, done := filepath.Join(b.Objects, ".config"), filepath.Join(b.Objects, ".configured")
+	path, done := filepath.Join(b.Objects, ".config"), filepath.Join(b.Objects, configuredMark)
 	if _, err := os.Stat(done); err == nil {
 		return nil
 	}
@@ -187,7 +196,7 @@ func (b *Built) configure(ctx context.Context, config Config, report func(Progre
 // writePlantedDriver puts the driver outside the source tree, which is never written to. Kbuild
 // reads a directory's path from both trees, so the one returned climbs to the root first.
 func (b *Built) writePlantedDriver() (string, error) {
-	dir := filepath.Join(filepath.Dir(b.Objects), "driver")
+	dir := filepath.Join(filepath.Dir(b.Objects), plantedDir)
 	climb := strings.Repeat("../", max(strings.Count(b.Source, "/"), strings.Count(b.Objects, "/"))+4)
 	return climb + dir[1:] + "/", errors.Join(
 		os.MkdirAll(dir, 0o755),

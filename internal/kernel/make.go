@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -37,12 +38,15 @@ func (b *Built) compile(ctx context.Context, report func(Progress), expectedObje
 
 // make runs the kernel's build system, and keeps its output in a log beside the objects.
 func (b *Built) make(ctx context.Context, onLine func(string), args ...string) error {
-	log, err := os.Create(filepath.Join(filepath.Dir(b.Objects), "build.log"))
+	log, err := os.Create(cmp.Or(b.log, filepath.Join(filepath.Dir(b.Objects), "build.log")))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	common := []string{"-C", b.Source, "O=" + b.Objects, "ARCH=" + ports[b.arch].name, fmt.Sprint("-j", runtime.NumCPU())}
+	common := []string{"-C", b.Source, "ARCH=" + ports[b.arch].name, fmt.Sprint("-j", runtime.NumCPU())}
+	if b.Objects != "" {
+		common = append(common, "O="+b.Objects)
+	}
 	if prefix := hostdeps.ToolchainFor(b.arch).Prefix; prefix != "" {
 		common = append(common, "CROSS_COMPILE="+prefix)
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,36 +15,70 @@ import (
 	"longtail/internal/hostdeps"
 )
 
-// Symbols names the addresses of a kernel.
-type Symbols struct {
-	vmlinux string
-	// source is the kernel's tree, or "" to look for it where the kernel was built.
-	source    string
-	functions []elf.Symbol
+// Place is a line of the kernel's source, and the function whose code holds it.
+type Place struct {
+	File, Function string
+	Line           int
 }
 
-// ReadSymbols reads the vmlinux that an image is, or lies beside, or was built from.
-func ReadSymbols(image, source string) (*Symbols, error) {
-	s := &Symbols{vmlinux: image, source: source}
-	for _, beside := range []string{"../../../vmlinux", "vmlinux"} {
+// Symbols names the addresses of a kernel and its modules.
+type Symbols struct {
+	Sources
+	// Objects holds the vmlinux, and then each module as it is linked.
+	Objects   []string
+	functions []function
+}
+
+type function struct {
+	elf.Symbol
+	// object is an index into Objects.
+	object int
+}
+
+// VmlinuxOf returns the vmlinux that an image lies beside or was built from, or else the image.
+func VmlinuxOf(image string) string {
+	for _, beside := range []string{"vmlinux", "../../../vmlinux"} {
 		if path := filepath.Join(filepath.Dir(image), beside); exists(path) {
-			s.vmlinux = path
+			return path
 		}
 	}
-	file, err := elf.Open(s.vmlinux)
+	return image
+}
+
+// ReadSymbols reads an image's vmlinux. Source is its tree, or "" to look where it was built.
+func ReadSymbols(image, source string, modules ...Module) (*Symbols, error) {
+	s := &Symbols{Objects: []string{VmlinuxOf(image)}}
+	for _, m := range modules {
+		s.Objects = append(s.Objects, m.Linked)
+	}
+	for i := range s.Objects {
+		if err := s.addFunctions(i); err != nil {
+			return nil, fmt.Errorf("no symbols for %s: %w", image, err)
+		}
+	}
+	slices.SortFunc(s.functions, func(a, b function) int { return cmp.Compare(a.Value, b.Value) })
+	s.Sources = newSources(s.Objects[0], source, s.whereBuilt(), modules)
+	return s, nil
+}
+
+func (s *Symbols) addFunctions(object int) error {
+	file, err := elf.Open(s.Objects[object])
 	if err != nil {
-		return nil, fmt.Errorf("no vmlinux for %s: %w", image, err)
+		return err
 	}
 	defer file.Close()
-	if s.functions, err = file.Symbols(); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.vmlinux, err)
+	symbols, err := file.Symbols()
+	for _, symbol := range symbols {
+		if IsFunction(symbol) {
+			s.functions = append(s.functions, function{symbol, object})
+		}
 	}
-	s.functions = slices.DeleteFunc(s.functions, func(f elf.Symbol) bool { return elf.ST_TYPE(f.Info) != elf.STT_FUNC || f.Size == 0 })
-	slices.SortFunc(s.functions, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
-	if s.source == "" {
-		s.source = s.findSource()
-	}
-	return s, nil
+	return err
+}
+
+// IsFunction is false too for the kernel's symbols in a linked module.
+func IsFunction(symbol elf.Symbol) bool {
+	return elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && symbol.Size > 0 && symbol.Section < elf.SHN_LORESERVE
 }
 
 func exists(path string) bool {
@@ -53,20 +86,18 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// findSource climbs from the file of a function that every kernel has.
-func (s *Symbols) findSource() string {
+// whereBuilt climbs from the file of a function that every kernel has.
+func (s *Symbols) whereBuilt() string {
 	start, _ := s.Start("start_kernel", 0)
 	if places, _ := s.Resolve(context.Background(), []uint64{start}); len(places) > 0 && len(places[0]) > 0 {
-		if dir := filepath.Dir(filepath.Dir(places[0][len(places[0])-1].File)); exists(filepath.Join(dir, "MAINTAINERS")) {
-			return dir
-		}
+		return filepath.Dir(filepath.Dir(places[0][len(places[0])-1].File))
 	}
 	return ""
 }
 
 // before returns the function that holds the byte before an address, or nil.
-func (s *Symbols) before(address uint64) *elf.Symbol {
-	i, _ := slices.BinarySearchFunc(s.functions, address, func(f elf.Symbol, address uint64) int { return cmp.Compare(f.Value, address) })
+func (s *Symbols) before(address uint64) *function {
+	i, _ := slices.BinarySearchFunc(s.functions, address, func(f function, address uint64) int { return cmp.Compare(f.Value, address) })
 	if i == 0 || address > s.functions[i-1].Value+s.functions[i-1].Size {
 		return nil
 	}
@@ -95,7 +126,23 @@ func (s *Symbols) Start(name string, size uint64) (address uint64, found bool) {
 }
 
 // Resolve returns the places of each address: the inlined ones, innermost first, and then its own function's.
-func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) (places [][]Place, err error) {
+func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) ([][]Place, error) {
+	places := make([][]Place, len(addresses))
+	for i, object := range s.Objects {
+		found, err := s.resolveIn(ctx, object, addresses)
+		if err != nil {
+			return nil, err
+		}
+		for n, address := range addresses {
+			if f := s.before(address + 1); f == nil && i == 0 || f != nil && f.object == i {
+				places[n] = found[n]
+			}
+		}
+	}
+	return places, nil
+}
+
+func (s *Symbols) resolveIn(ctx context.Context, object string, addresses []uint64) (places [][]Place, err error) {
 	if err := hostdeps.Require("giving reports their files and lines", hostdeps.Dep{Name: "addr2line", Package: "binutils"}); err != nil {
 		return nil, err
 	}
@@ -103,11 +150,11 @@ func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) (places [][]P
 	for _, address := range addresses {
 		fmt.Fprintf(&input, "%#x\n", address)
 	}
-	cmd := exec.CommandContext(ctx, "addr2line", "--addresses", "--functions", "--inlines", "--exe="+s.vmlinux)
+	cmd := exec.CommandContext(ctx, "addr2line", "--addresses", "--functions", "--inlines", "--exe="+object)
 	cmd.Stdin = strings.NewReader(input.String())
 	output, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("addr2line on %s: %w", s.vmlinux, err)
+		return nil, fmt.Errorf("addr2line on %s: %w", object, err)
 	}
 	// Each address is followed by pairs of lines: a function, and its file:line.
 	for lines := strings.Split(string(output), "\n"); len(lines) > 1; lines = lines[1:] {
@@ -118,7 +165,7 @@ func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) (places [][]P
 		location, _, _ := strings.Cut(lines[1], " (discriminator")
 		file, number, _ := strings.Cut(location, ":")
 		if line, _ := strconv.Atoi(number); line > 0 && len(places) > 0 {
-			places[len(places)-1] = append(places[len(places)-1], Place{s.relative(file), lines[0], line})
+			places[len(places)-1] = append(places[len(places)-1], Place{s.Relative(file), lines[0], line})
 		}
 		lines = lines[1:]
 	}
@@ -128,29 +175,16 @@ func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) (places [][]P
 	return places, nil
 }
 
-// relative returns the longest end of a path that is in the source tree, which may have moved since the build.
-func (s *Symbols) relative(file string) string {
-	file = filepath.Clean(file)
-	for rest, more := file, s.source != ""; more; _, rest, more = strings.Cut(rest, "/") {
-		if !filepath.IsAbs(rest) && filepath.IsLocal(rest) && exists(filepath.Join(s.source, rest)) {
-			return rest
-		}
-	}
-	return cmp.Or(generatedFile.FindString(file), file)
-}
-
-var generatedFile = regexp.MustCompile(`(?:arch/\w+/)?include/generated/.*`)
-
 // Maintainers asks the kernel's own script whom to tell of a bug in a file. There are none outside the tree.
 func (s *Symbols) Maintainers(ctx context.Context, file string) ([]string, error) {
-	if s.source == "" || !filepath.IsLocal(file) {
+	if !s.Has(file) {
 		return nil, nil
 	}
 	cmd := exec.CommandContext(ctx, "perl", "scripts/get_maintainer.pl", "--no-tree", "--no-git", "--no-git-fallback", "--no-rolestats", "-f", "--", file)
-	cmd.Dir = s.source
+	cmd.Dir = s.Tree
 	output, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("scripts/get_maintainer.pl in %s: %w", s.source, err)
+		return nil, fmt.Errorf("scripts/get_maintainer.pl in %s: %w", s.Tree, err)
 	}
 	return strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' }), nil
 }

@@ -106,6 +106,22 @@ func (g *Generator) Precede(rnd *rand.Rand, p *Prog, steps ...*Syscall) *Prog {
 	return b.finish(last)
 }
 
+// Interleave returns p with its last call made several times, each after a few new calls on its resources.
+func (g *Generator) Interleave(rnd *rand.Rand, p *Prog, times int) *Prog {
+	calls := p.Clone().Calls
+	last := calls[len(calls)-1]
+	b := g.newBuilder(rnd, calls[:len(calls)-1])
+	for range times {
+		if used := last.Uses(); len(used) > 0 {
+			b.latest = pick(rnd, used)
+		}
+		b.tame = b.oneIn(2)
+		b.burst(1 + rnd.IntN(3))
+		b.repeat(last)
+	}
+	return b.finish(nil)
+}
+
 // Uses returns the results of earlier calls that a call is given.
 func (c *Call) Uses() (sources []*Arg) {
 	c.eachArg(func(a *Arg) { addIf(&sources, a.Source, a.Source != nil) })

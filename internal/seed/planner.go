@@ -118,13 +118,22 @@ func (p *Planner) revive(wanted func(*goal) bool) {
 }
 
 // Plan returns a program for the goal whose turn it is, or nil if there is none just now.
-func (p *Planner) Plan(rnd *rand.Rand) (*exec.Request, *prog.Syscall) {
+func (p *Planner) Plan(rnd *rand.Rand) (*exec.Request, *prog.Syscall) { return p.PlanAmong(rnd, nil) }
+
+// PlanAmong is Plan for the calls whose IDs are set in wanted, unless that is nil.
+func (p *Planner) PlanAmong(rnd *rand.Rand, wanted []bool) (*exec.Request, *prog.Syscall) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool { return p.solved(g.call) }); len(p.waiting) == 0 {
+	p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool { return p.solved(g.call) })
+	var g *goal
+	for _, other := range p.waiting {
+		if (wanted == nil || wanted[other.call.ID]) && (g == nil || cmp.Or(cmp.Compare(other.due, g.due), other.call.ID-g.call.ID) < 0) {
+			g = other
+		}
+	}
+	if g == nil {
 		return nil, nil
 	}
-	g := slices.MinFunc(p.waiting, func(a, b *goal) int { return cmp.Or(cmp.Compare(a.due, b.due), a.call.ID-b.call.ID) })
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *goal) bool { return other == g })
 	request := p.attempt(rnd, g)
 	p.flying++

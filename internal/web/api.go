@@ -9,11 +9,41 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"longtail/internal/campaign"
 	"longtail/internal/diag"
 	"longtail/internal/seed"
 )
 
-func (s *Server) summary(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.run.Summary()) }
+// answer sends a value, unless there is an error.
+func answer(w http.ResponseWriter, value any, err error) {
+	if err != nil {
+		http.Error(w, diag.Printable(err.Error()), statusOf(err))
+	} else {
+		writeJSON(w, value)
+	}
+}
+
+func (s *Server) summary(w http.ResponseWriter, _ *http.Request) {
+	if s.run != nil && s.run.Fuzzer() == nil {
+		unavailable(w, campaign.ErrNotFuzzing)
+		return
+	}
+	status, err := s.view.Status()
+	answer(w, status, err)
+}
+
+func (s *Server) history(w http.ResponseWriter, _ *http.Request) {
+	history, err := s.view.History()
+	answer(w, history, err)
+}
+
+func (s *Server) listing(w http.ResponseWriter, r *http.Request) {
+	if c, selected, err := s.selectCode(r.FormValue("of")); err != nil {
+		answer(w, nil, err)
+	} else {
+		writeJSON(w, c.List(r.FormValue("of"), selected))
+	}
+}
 
 func (s *Server) rare(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.run.RareCalls()) }
 

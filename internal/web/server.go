@@ -1,4 +1,4 @@
-// Package web serves a run's HTTP API.
+// Package web serves a workdir's dashboard, and a run's HTTP API.
 package web
 
 import (
@@ -27,6 +27,8 @@ var openAPI []byte
 type Server struct {
 	URL string
 
+	view *campaign.View
+	// run is nil if this process is not fuzzing.
 	run    *campaign.Campaign
 	token  string
 	server http.Server
@@ -35,27 +37,42 @@ type Server struct {
 	work  sync.WaitGroup
 }
 
-// Listen serves a run. An address with no host means loopback; any other host needs a token.
-func Listen(address, token string, run *campaign.Campaign) (*Server, error) {
+// Listen serves a view, and closes it in the end. An address with no host means loopback; any other host needs a token.
+func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
+	defer func() {
+		if err != nil {
+			view.Close()
+		}
+	}()
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("the HTTP address must look like 127.0.0.1:8000 or :8000: %w", err)
 	}
 	if host = cmp.Or(host, "127.0.0.1"); !isLoopback(host) && token == "" {
-		return nil, fmt.Errorf("anyone who can reach %s could run programs in the guests; set %s, or listen on 127.0.0.1", address, TokenVariable)
+		return nil, fmt.Errorf("anyone who can reach %s could read the crashes and run programs in the guests; set %s, or listen on 127.0.0.1", address, TokenVariable)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, fmt.Errorf("serving the API: %w; choose another --http, or off", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), run: run, token: token, slots: make(chan struct{}, campaign.SeedsAtOnce)}
+	s := &Server{URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token, slots: make(chan struct{}, campaign.SeedsAtOnce)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, json.RawMessage(openAPI)) })
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /syscalls": s.syscalls, "GET /coverprogs": s.coverProgs, "POST /addcandidate": s.addCandidate,
-		"GET /api/v1/summary": s.summary, "GET /api/v1/calls/rare": s.rare, "POST /api/v1/seeds": s.seeds,
+		"GET /api/v1/calls/rare": s.rare, "POST /api/v1/seeds": s.seeds,
 	} {
 		routes.HandleFunc(pattern, s.whileFuzzing(handler))
+	}
+	routes.Handle("GET /assets/{name}", http.FileServerFS(files))
+	routes.Handle("GET /metrics", metricsHandler(view))
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"/{$}": s.show("overview", s.overview), "/executions": s.show("executions", s.executions), "/calls": s.show("calls", s.calls),
+		"/crashes": s.show("crashes", s.crashes), "/crashes/{id}": s.show("crashes", s.crash), "/crashes/{id}/{name}": s.crashFile,
+		"/corpus": s.show("corpus", s.corpus), "/corpus/{hash}": s.program, "/coverage/{path...}": s.show("coverage", s.coverage),
+		"/api/v1/summary": s.summary, "/api/v1/history": s.history, "/api/v1/coverage": s.listing,
+	} {
+		routes.HandleFunc("GET "+pattern, handler)
 	}
 	s.server = http.Server{Handler: s.guard(http.NewCrossOriginProtection().Handler(routes)), ReadTimeout: time.Minute}
 	go s.server.Serve(listener) //nolint:errcheck // it ends with Close
@@ -70,9 +87,13 @@ func (s *Server) Close() {
 		s.server.Close()
 	}
 	s.work.Wait()
+	s.view.Close()
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// policy lets a page use only the server's own files, and no other site frame it.
+const policy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // guard asks for the token if there is one. Without it, a page whose own name has been made to
 // lead to loopback is told apart by that name.
@@ -82,9 +103,16 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		if err != nil {
 			host = r.Host
 		}
-		switch given := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); {
+		_, given, isBrowser := r.BasicAuth()
+		if !isBrowser {
+			given = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		}
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		switch {
 		case s.token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(s.token)) != 1:
-			http.Error(w, "send the header 'Authorization: Bearer' with the value of "+TokenVariable, http.StatusUnauthorized)
+			w.Header().Set("WWW-Authenticate", `Basic realm="longtail"`)
+			http.Error(w, "send the value of "+TokenVariable+" as the password, or in the header 'Authorization: Bearer'", http.StatusUnauthorized)
 		case s.token == "" && !isLoopback(host):
 			http.Error(w, "without a token, the host must be localhost or a loopback address", http.StatusForbidden)
 		default:
@@ -95,7 +123,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 
 func (s *Server) whileFuzzing(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if s.run.Fuzzer() == nil {
+		if s.run == nil || s.run.Fuzzer() == nil {
 			unavailable(w, campaign.ErrNotFuzzing)
 		} else {
 			next(w, r)
@@ -110,7 +138,6 @@ func unavailable(w http.ResponseWriter, err error) {
 
 func jsonLines(w http.ResponseWriter) *json.Encoder {
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	return json.NewEncoder(w)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"longtail/internal/kernel"
 	"longtail/internal/vm"
 )
 
@@ -17,8 +18,9 @@ var (
 	failedLine = regexp.MustCompile(`longtail: executor failed: (.*)`)
 )
 
-// Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs.
-func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage) (*Executor, error) {
+// Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs,
+// with the same modules.
+func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage, modules ...kernel.Module) (*Executor, error) {
 	// Each proc has a USB controller of its own.
 	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", procs)}, cfg.Cmdline)
 	guest, err := vm.Start(cfg)
@@ -33,6 +35,7 @@ func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage) (*Executo
 		guest.Close()
 		return nil, err
 	}
+	l.moved = readRelocation(guest.Console.Text(), modules)
 	return l.connect(guest, usage)
 }
 
@@ -41,10 +44,11 @@ type layout struct {
 	rootFrame uint32
 	procs     int
 	timeout   time.Duration
+	moved     relocation
 }
 
 func (l layout) connect(guest *vm.Guest, usage *Usage) (*Executor, error) {
-	e := &Executor{guest: guest, usage: usage, timeout: l.timeout, rootFrame: l.rootFrame}
+	e := &Executor{guest: guest, usage: usage, timeout: l.timeout, rootFrame: l.rootFrame, decoder: decoder{moved: l.moved}}
 	if err := e.attach(guest.RAM, l.rootFrame, l.procs); err != nil {
 		guest.Close()
 		return nil, err
@@ -64,7 +68,7 @@ func (e *Executor) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout}}, nil
+	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout, e.decoder.moved}}, nil
 }
 
 // Resume starts a copy of the guest.

@@ -11,6 +11,7 @@ import (
 
 // decoder turns slots into results. It reuses its memory, so a result lasts until the next one.
 type decoder struct {
+	moved       relocation
 	slot        slot
 	result      exec.Result
 	words       []uint64
@@ -67,6 +68,7 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 				d.read(p.remote, d.slot.remoteStart, d.slot.remoteEnd)
 			}
 			call.Trace = d.words[used:]
+			d.moved.apply(call.Trace)
 		case exec.CollectComparisons:
 			call.Comparisons = d.readComparisons(d.trace(p, record))
 		}
@@ -99,6 +101,7 @@ func (d *decoder) read(buffer region, from, to uint32) []uint64 {
 func (d *decoder) readComparisons(words []uint64) []prog.Comparison {
 	used := len(d.comparisons)
 	for ; len(words) >= comparisonWords; words = words[comparisonWords:] {
+		d.moved.apply(words[3:comparisonWords])
 		d.comparisons = append(d.comparisons, prog.Comparison{
 			Const: words[0]&1 != 0, Size: 1 << (words[0] >> 1 & 3), A: words[1], B: words[2], PC: words[3],
 		})

@@ -18,6 +18,7 @@ import (
 
 	"longtail/executor"
 	"longtail/internal/hostdeps"
+	"longtail/internal/kernel"
 )
 
 // compilerFlags returns the flags that the executor is built with.
@@ -83,12 +84,12 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 
 // Initramfs returns the archive that guests boot: the executor as /init. Given syzkaller's executor,
 // /init only prepares the guest and starts that.
-func Initramfs(ctx context.Context, arch string, stockExecutor []byte) ([]byte, error) {
-	return archive(ctx, arch, "syz-executor", stockExecutor)
+func Initramfs(ctx context.Context, arch string, stockExecutor []byte, modules ...kernel.Module) ([]byte, error) {
+	return archive(ctx, arch, "syz-executor", stockExecutor, modules)
 }
 
-// archive holds /init and, unless it is nil, one more program.
-func archive(ctx context.Context, arch, name string, program []byte) ([]byte, error) {
+// archive holds /init, the modules that it loads and, unless it is nil, one more program.
+func archive(ctx context.Context, arch, name string, program []byte, modules []kernel.Module) ([]byte, error) {
 	binary, err := buildExecutor(ctx, arch, compilerFlags())
 	if err != nil {
 		return nil, err
@@ -104,6 +105,11 @@ func archive(ctx context.Context, arch, name string, program []byte) ([]byte, er
 	add("longtail-guest", nil)
 	if program != nil {
 		add(name, program)
+	}
+	for i, m := range modules {
+		object, readErr := os.ReadFile(m.Path)
+		err = errors.Join(err, readErr)
+		add(fmt.Sprintf("module-%02d-%s", i, m.Name), object)
 	}
 	err = errors.Join(err, w.Close())
 	return packed.Bytes(), err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	ltexec "longtail/internal/exec"
+	"longtail/internal/kernel"
 	"longtail/internal/vm"
 )
 
@@ -40,8 +41,8 @@ const reproducerLimit = 10 * time.Second
 
 // RunReproducer boots a guest that does nothing but run a program, and watches it a while longer.
 // It returns nil if the guest lives.
-func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger time.Duration) (loss *ltexec.Loss, err error) {
-	if cfg.Initramfs, err = archive(ctx, cfg.Arch, "reproducer", binary); err != nil {
+func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger time.Duration, modules ...kernel.Module) (loss *ltexec.Loss, err error) {
+	if cfg.Initramfs, err = archive(ctx, cfg.Arch, "reproducer", binary, modules); err != nil {
 		return nil, err
 	}
 	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0"}, cfg.Cmdline)

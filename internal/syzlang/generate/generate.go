@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -180,9 +181,11 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 		}
 	}
 	before := len(g.Descriptions)
+	// A driver with no commands at all still has a device to open, read and write.
+	hasCommands := slices.ContainsFunc(slices.Collect(maps.Values(drivers)), (*ioctls.Driver).Handles)
 	for _, path := range paths {
 		driver := drivers[path]
-		if driver == nil || filepath.Ext(path) == ".c" && !driver.Handles() {
+		if driver == nil || filepath.Ext(path) == ".c" && !driver.Handles() && (hasCommands || len(driver.Devices) == 0) {
 			continue
 		}
 		name, devices := base+"_"+stem(path), driver.Devices

@@ -31,10 +31,10 @@ type describer struct {
 
 // Describe returns the calls that open the device and give it each command.
 func (d *Driver) Describe(options Options) (*emit.File, error) {
-	if len(d.commands) == 0 {
+	if len(d.commands) == 0 && len(d.Devices) == 0 {
 		return nil, fmt.Errorf("%s has %w; name the header that defines them with _IO, _IOR, _IOW or _IOWR, or the source that handles them", d.path, ErrNoCommands)
 	}
-	if !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
+	if len(d.commands) > 0 && !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
 		return nil, fmt.Errorf("%s has %w that compile; does it lack an include? In %s: %s", d.path, ErrNoCommands, d.commands[0].name, d.complaints[d.commands[0].expression])
 	}
 	w := &describer{Driver: d, Options: options}

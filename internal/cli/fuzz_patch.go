@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"longtail/internal/campaign"
+	"longtail/internal/cover/report"
+	"longtail/internal/crash"
+	"longtail/internal/diag"
+	"longtail/internal/hostdeps"
+	"longtail/internal/kernel"
+	"longtail/internal/patch"
+	"longtail/internal/repro"
+)
+
+const (
+	patchDuration = 10 * time.Minute
+	// exitPatchCrashes lets CI tell a bad patch from a run that has failed.
+	exitPatchCrashes = 3
+)
+
+// errNoCode ends a run whose patch has nothing to fuzz.
+var errNoCode = errors.New("the patch leaves no code to test")
+
+// patchRun is a patch, the means to build both of its kernels, and what is known of it so far.
+type patchRun struct {
+	*patch.Report
+	patch *patch.Patch
+	open  func() (*kernel.Workspace, error)
+	// told holds the places that have been named as not built.
+	told map[string]bool
+}
+
+// patchBase settles the tree and the config to build with: those of --kernel, if it is given.
+func (f *fuzzFlags) patchBase() (opts kernel.Options, config kernel.Config, err error) {
+	opts = f.aim.build
+	if opts.Source = f.guest.Source; f.guest.Kernel != "" {
+		image, _ := kernel.FindImage(f.guest.Kernel)
+		built, unknown := kernel.BuildOf(image)
+		if unknown == nil {
+			opts.Source = cmp.Or(opts.Source, built.Source)
+		} else if opts.Source == "" && !kernel.IsTree(".") {
+			return opts, nil, usagef("the source of %s is not known; name it with --kernel-source", image)
+		}
+		config, err = kernel.ReadConfig(image)
+	}
+	if opts.Source == "" && kernel.IsTree(".") {
+		opts.Source = "."
+	}
+	return opts, config, err
+}
+
+func readPatch(ctx context.Context, tree, name string) (*patch.Patch, error) {
+	if err := hostdeps.Require("reading a patch", hostdeps.Dep{Name: "git", Package: "git"}); err != nil {
+		return nil, err
+	}
+	if name != "-" && !exists(name) {
+		return patch.FromRange(ctx, tree, name)
+	}
+	text, err := readInput(name, patch.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return patch.FromDiff(ctx, tree, name, text)
+}
+
+func (a *app) buildPatched(ctx context.Context, f *fuzzFlags) error {
+	if f.Duration == 0 && f.MaxExecs == 0 {
+		f.Duration = patchDuration
+	}
+	// An earlier run's report must not be taken for this one's.
+	_, _ = os.Remove(filepath.Join(f.workdir, "patch.json")), os.Remove(filepath.Join(f.workdir, "patch.md"))
+	opts, extra, err := f.patchBase()
+	if err != nil {
+		return err
+	}
+	opts.Progress = a.logBuild()
+	p := &patchRun{told: map[string]bool{}, open: func() (*kernel.Workspace, error) { return kernel.OpenWorkspace(ctx, opts, extra) }}
+	workspace, err := p.open()
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	if p.patch, err = readPatch(ctx, workspace.Tree, f.aim.patch); err != nil {
+		return err
+	}
+	config, err := workspace.Prepare(ctx, p.patch.After)
+	if err != nil {
+		return err
+	}
+	p.Report = patch.NewReport(p.patch, patch.Gates{Source: workspace.Source(), Config: config, Arch: f.guest.Arch})
+	f.aim.patched = p
+	if err := p.checkBuilt(a); err != nil {
+		return err
+	}
+	f.guest.Vmlinux, f.guest.Source = "", ""
+	f.guest.Kernel, err = workspace.Build(ctx, filepath.Join(f.workdir, "kernels", "patched"))
+	return err
+}
+
+// checkBuilt names the changed code that is not built, and fails if that is all of it.
+func (p *patchRun) checkBuilt(a *app) error {
+	for _, run := range p.Runs(patch.NotBuilt) {
+		if !p.told[run.Place()] {
+			p.told[run.Place()] = true
+			a.log.Warn("changed code is not built", "lines", run.Place(), "reason", run.Lines[0].Reason)
+		}
+	}
+	if p.Counts[patch.NotBuilt] == len(p.Lines) {
+		return errNoCode
+	}
+	return nil
+}
+
+// judgePatch fills in the report from a run that has ended.
+func (a *app) judgePatch(ctx context.Context, f *fuzzFlags, run *campaign.Campaign) error {
+	p, store := f.aim.patched, crash.NewStore(f.workdir)
+	unpatched := &unpatchedKernel{app: a, flags: f}
+	defer unpatched.close()
+	var reports []string
+	for _, title := range run.Titles() {
+		saved, err := store.Get(crash.ID(title))
+		if err != nil {
+			return err
+		}
+		text := run.Report(title)
+		c := patch.Crash{Title: title, Dir: saved.Dir, Verdict: patch.Unverified, Reason: "it has no reproducer", Reproducer: saved.Read(crash.ReproFile)}
+		if reports = append(reports, text); p.Names(text) {
+			c.Verdict = patch.Suspected
+		}
+		if saved.Reproduced {
+			v, err := unpatched.verify(ctx, c.Reproducer)
+			if c.Reason = "on the unpatched kernel, " + v.Reason; err != nil {
+				c.Reason = "the unpatched kernel could not be tried: " + err.Error()
+			}
+			c.Verdict = cmp.Or(map[string]string{repro.Crashes: patch.Preexisting, repro.Fixed: patch.Introduced}[v.Verdict], c.Verdict)
+		}
+		p.Crashes = append(p.Crashes, c)
+	}
+	if f.Aim != nil {
+		p.Judge(report.New(f.Aim.Code, run.Fuzzer().Blocks().Values()), reports)
+	}
+	return nil
+}
+
+// unpatchedKernel is built and booted only if a crash needs it.
+type unpatchedKernel struct {
+	*app
+	flags  *fuzzFlags
+	runner *campaign.Runner
+	err    error
+}
+
+func (u *unpatchedKernel) boot(ctx context.Context) (*campaign.Runner, error) {
+	u.log.Info("trying the crashes on the unpatched kernel")
+	p, guest := u.flags.aim.patched, u.flags.Guest
+	workspace, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer workspace.Close()
+	if guest.Kernel = workspace.Plain(p.patch.Before); guest.Kernel == "" {
+		if _, err = workspace.Prepare(ctx, p.patch.Before); err == nil {
+			guest.Kernel, err = workspace.Build(ctx, filepath.Join(u.flags.workdir, "kernels", "unpatched"))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return campaign.NewRunner(ctx, guest, u.log)
+}
+
+func (u *unpatchedKernel) verify(ctx context.Context, reproducer string) (repro.Verification, error) {
+	if u.runner == nil && u.err == nil {
+		u.runner, u.err = u.boot(ctx)
+	}
+	r, _, err := repro.Read(u.flags.Target, reproducer)
+	if err = cmp.Or(u.err, err); err != nil {
+		return repro.Verification{}, err
+	}
+	const mostRuns = 30
+	return repro.Verify(ctx, u.runner, r, mostRuns, func(repro.Verification) {})
+}
+
+func (u *unpatchedKernel) close() {
+	if u.runner != nil {
+		u.runner.Close()
+	}
+}
+
+// deliver saves the report, and returns the error that gives the run its exit status.
+func (p *patchRun) deliver(workdir string) error {
+	text, _ := json.MarshalIndent(p.Report, "", "  ")
+	err := errors.Join(renameio.WriteFile(filepath.Join(workdir, "patch.json"), append(text, '\n'), 0o644),
+		renameio.WriteFile(filepath.Join(workdir, "patch.md"), []byte(p.Markdown()), 0o644))
+	switch {
+	case err != nil:
+		return err
+	case p.Fails():
+		return statusError{errReported, exitPatchCrashes}
+	case len(p.Lines) > 0 && p.Counts[patch.NotBuilt] == len(p.Lines):
+		return errors.New("none of the changed code is built; turn its options on with --fragment FILE, or try --profile wide")
+	}
+	return nil
+}
+
+func (p *patchRun) print(w io.Writer, workdir string) {
+	fmt.Fprintf(w, "\n%s\n", p.Headline())
+	for _, c := range p.Crashes {
+		fmt.Fprintf(w, "  %-12s %s (%s)\n", c.Verdict, c.Title, diag.Printable(c.Reason))
+	}
+	for _, run := range p.Runs(patch.Reached, patch.Unreached, patch.Untraced, patch.NotBuilt) {
+		line := fmt.Sprintf("  %-12s %s", run.Lines[0].State, run.Place())
+		if reason := run.Lines[0].Reason; reason != "" {
+			line += " (" + reason + ")"
+		}
+		fmt.Fprintln(w, diag.Printable(line))
+	}
+	fmt.Fprintf(w, "The report is in %s and patch.json.\n", filepath.Join(workdir, "patch.md"))
+}

@@ -1,0 +1,42 @@
+package native
+
+import (
+	"regexp"
+	"strconv"
+
+	"longtail/internal/kernel"
+)
+
+var sectionLine = regexp.MustCompile(`longtail: module (\S+) has (\S+) at ([0-9a-f]{1,16})\.`)
+
+// relocation turns the addresses at which a guest has loaded modules into those at which they are linked.
+type relocation []movedSection
+
+type movedSection struct{ loaded, size, linked uint64 }
+
+func readRelocation(console string, modules []kernel.Module) (r relocation) {
+	loaded := map[[2]string]uint64{}
+	for _, match := range sectionLine.FindAllStringSubmatch(console, -1) {
+		loaded[[2]string{match[1], match[2]}], _ = strconv.ParseUint(match[3], 16, 64)
+	}
+	for _, m := range modules {
+		for _, section := range m.Code {
+			// The next module may be given the memory of this one's set-up code.
+			if address := loaded[[2]string{m.Name, section.Name}]; address != 0 && section.Name != ".init.text" {
+				r = append(r, movedSection{address, section.Size, section.Addr})
+			}
+		}
+	}
+	return r
+}
+
+func (r relocation) apply(trace []uint64) {
+	for i := 0; i < len(trace) && len(r) > 0; i++ {
+		for _, section := range r {
+			if offset := trace[i] - section.loaded; offset < section.size {
+				trace[i] = section.linked + offset
+				break
+			}
+		}
+	}
+}

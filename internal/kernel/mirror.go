@@ -1,0 +1,98 @@
+package kernel
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+// mirror fills dir with links to a tree's files, but for those of the overlay, and names the files that it has
+// rewritten. A file that has once been overlaid stays a copy: as a link it would look older than its object.
+func mirror(ctx context.Context, tree, dir string, overlay Overlay) (rewritten []string, err error) {
+	names, err := sourceFiles(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	list, copies := dir+".copies", map[string]bool{}
+	earlier, _ := os.ReadFile(list)
+	for _, name := range slices.AppendSeq(splitAtNUL(earlier), maps.Keys(overlay)) {
+		copies[name] = true
+	}
+	sorted := slices.Sorted(maps.Keys(copies))
+	if err := renameio.WriteFile(list, []byte(strings.Join(sorted, "\x00")), 0o644); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if _, absent := os.Lstat(path); absent != nil && !copies[name] {
+			if err := errors.Join(ctx.Err(), os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(filepath.Join(tree, name), path)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, name := range sorted {
+		text, overlaid := overlay[name]
+		if !overlaid {
+			text, _ = os.ReadFile(filepath.Join(tree, name))
+		}
+		changed, err := place(dir, name, text)
+		if err != nil {
+			return nil, err
+		} else if changed {
+			rewritten = append(rewritten, name)
+		}
+	}
+	return rewritten, nil
+}
+
+// place makes a file hold a text or, given nil, removes it. It never writes through a link.
+func place(dir, name string, text []byte) (changed bool, err error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	if old, _ := os.ReadFile(filepath.Join(dir, name)); bytes.Equal(old, text) && (old == nil) == (text == nil) {
+		return false, nil
+	}
+	if err = root.RemoveAll(name); err == nil && text != nil {
+		// Some of the files are scripts.
+		err = errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, text, 0o755))
+	}
+	return true, err
+}
+
+func splitAtNUL(list []byte) []string {
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
+}
+
+// sourceFiles leaves out what git ignores, so that a tree which has been built in place will do.
+func sourceFiles(ctx context.Context, tree string) (names []string, err error) {
+	if exists(filepath.Join(tree, ".git")) {
+		list, err := exec.CommandContext(ctx, "git", "-C", tree, "ls-files", "-z", "--cached", "--others", "--exclude-standard").Output()
+		if err != nil {
+			return nil, fmt.Errorf("git ls-files in %s: %w", tree, err)
+		}
+		return splitAtNUL(list), nil
+	}
+	if exists(filepath.Join(tree, ".config")) {
+		return nil, fmt.Errorf("%s has been configured in place, and without git its source cannot be told from its objects; give a clean copy", tree)
+	}
+	err = fs.WalkDir(os.DirFS(tree), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			names = append(names, name)
+		}
+		return err
+	})
+	return names, err
+}

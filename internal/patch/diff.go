@@ -1,0 +1,102 @@
+package patch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"longtail/internal/diag"
+	"longtail/internal/kernel"
+)
+
+// FromDiff reads a diff, a mail or a series of them. The tree may have it applied already, and is only read.
+func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
+	diff := []byte(strings.TrimSuffix(diag.Normalize(text), "\n") + "\n")
+	dir, err := os.MkdirTemp("", "longtail-patch")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	paths, err := pathsOf(ctx, dir, diff)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	original, err := copyFiles(tree, dir, paths)
+	if err != nil {
+		return nil, err
+	}
+	// Mailers and editors change blanks at the ends of lines.
+	apply := []string{"apply", "--ignore-whitespace", "--whitespace=nowarn"}
+	_, forwardErr := git(ctx, dir, diff, apply...)
+	if forwardErr != nil {
+		if _, err := git(ctx, dir, diff, append(apply, "--reverse")...); err != nil {
+			return nil, fmt.Errorf("%s does not apply to %s; name the tree that it was made for with --kernel-source\n%s", name, tree, diag.PrintableLines(forwardErr.Error()))
+		}
+	}
+	other, err := readFiles(dir, paths)
+	p, before, after := &Patch{Name: name, After: other}, original, other
+	if forwardErr != nil {
+		p.Before, p.After, before, after = other, nil, other, original
+	}
+	for _, path := range paths {
+		err = errors.Join(err, p.compare(ctx, path, before[path], after[path]))
+	}
+	return p, err
+}
+
+var origin = regexp.MustCompile(`(?m)^(?:rename|copy) from (.+)$`)
+
+func pathsOf(ctx context.Context, dir string, diff []byte) (paths []string, err error) {
+	list, err := git(ctx, dir, diff, "apply", "--numstat", "-z", "--whitespace=nowarn")
+	if err != nil {
+		return nil, fmt.Errorf("it is no diff that git can read, in UTF-8 and as 'git diff' or 'git format-patch' writes them: %s", diag.Printable(err.Error()))
+	}
+	for _, entry := range names(list) {
+		// Each starts with the counts of added and removed lines.
+		fields := strings.SplitN(entry, "\t", 3)
+		paths = append(paths, fields[len(fields)-1])
+	}
+	for _, match := range origin.FindAllSubmatch(diff, -1) {
+		paths = append(paths, string(match[1]))
+	}
+	slices.Sort(paths)
+	if paths = slices.Compact(paths); len(paths) > maxFiles {
+		return nil, fmt.Errorf("it changes %d files, and the limit is %d", len(paths), maxFiles)
+	}
+	if i := slices.IndexFunc(paths, func(path string) bool { return !filepath.IsLocal(path) || strings.HasPrefix(path, ".git/") }); i >= 0 {
+		return nil, fmt.Errorf("it changes %q, which is outside the source", paths[i])
+	}
+	return paths, nil
+}
+
+// readFiles follows no link out of dir.
+func readFiles(dir string, paths []string) (kernel.Overlay, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	files := kernel.Overlay{}
+	for _, path := range paths {
+		if files[path], err = root.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func copyFiles(from, to string, paths []string) (kernel.Overlay, error) {
+	files, err := readFiles(from, paths)
+	for path, text := range files {
+		if path = filepath.Join(to, path); text != nil {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644))
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,77 @@
+package patch
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"longtail/internal/diag"
+)
+
+// Headline sums a report up in a sentence.
+func (r *Report) Headline() string {
+	lines := fmt.Sprintf("%d of %d changed lines with code were reached", r.Counts[Reached], r.Counts[Reached]+r.Counts[Unreached])
+	if count := r.Counts[NotBuilt]; count > 0 {
+		lines += fmt.Sprintf(", and %d more are not built", count)
+	}
+	switch {
+	case r.Fails():
+		return "The patch crashes the kernel. " + lines + "."
+	case len(r.Lines) == 0:
+		return "The patch leaves no changed code to test."
+	case r.Counts[NotBuilt] == len(r.Lines):
+		return "The kernel's config builds none of the changed code."
+	}
+	return "No crash is due to the patch. " + lines + "."
+}
+
+var backticks = regexp.MustCompile("`+")
+
+// fence returns more backticks than a text has in a row, so that it cannot end its quotation.
+func fence(text string, least int) string {
+	for _, run := range backticks.FindAllString(text, -1) {
+		least = max(least, len(run)+1)
+	}
+	return strings.Repeat("`", least)
+}
+
+func span(text string) string {
+	if text = diag.Printable(text); strings.Contains(text, "`") {
+		text = " " + text + " "
+	}
+	return fence(text, 1) + text + fence(text, 1)
+}
+
+func block(text string) string {
+	return fmt.Sprintf("%s\n%s\n%[1]s\n", fence(text, 3), strings.TrimRight(diag.PrintableLines(text), "\n"))
+}
+
+// Markdown words the report for a pull request. All text from the patch or a guest is quoted as code.
+func (r *Report) Markdown() string {
+	var md strings.Builder
+	fmt.Fprintf(&md, "## Fuzzing %s\n\n**%s**\n", span(r.Patch), r.Headline())
+	for _, c := range r.Crashes {
+		fmt.Fprintf(&md, "\n### Crash, %s: %s\n\n%s\n", c.Verdict, span(c.Title), span(c.Reason))
+		if c.Reproducer != "" {
+			md.WriteString("\n" + block(c.Reproducer))
+		}
+	}
+	for _, section := range [][2]string{{Unreached, "Not reached"}, {NotBuilt, "Not built"}, {Untraced, "Not traced"}, {Reached, "Reached"}} {
+		for i, run := range r.Runs(section[0]) {
+			if i == 0 {
+				fmt.Fprintf(&md, "\n### %s\n", section[1])
+			}
+			if fmt.Fprintf(&md, "\n%s", span(run.Place())); run.Lines[0].Reason != "" {
+				md.WriteString(": " + span(run.Lines[0].Reason))
+			}
+			var text strings.Builder
+			for _, line := range run.Lines[:min(len(run.Lines), linesQuoted)] {
+				fmt.Fprintf(&text, "%5d  %s\n", line.Number, line.Text)
+			}
+			md.WriteString("\n\n" + block(text.String()))
+		}
+	}
+	return md.String()
+}
+
+const linesQuoted = 20
