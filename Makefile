@@ -9,7 +9,7 @@ fuzz: build
 
 # Guests are timed by the clock, so packages take turns rather than starve each other's.
 test: build
-	@scripts/setup.sh curl jq $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs git)
+	@scripts/setup.sh chromium curl git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs)
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
 	env go test -p 1 -timeout 30m ./...

@@ -59,7 +59,7 @@ func (a *app) buildModule(ctx context.Context, f *fuzzFlags) (err error) {
 	for _, note := range generated.Notes {
 		a.log.Warn(diag.Printable(note))
 	}
-	if f.spec.descriptions, f.generated = "builtin,"+f.generatedDir(), "any"; generated.Write(f.generatedDir(), false) != nil {
+	if f.spec.descriptions = "builtin," + f.generatedDir(); generated.Write(f.generatedDir(), false) != nil {
 		a.log.Warn("the descriptions have been edited, so they are kept; remove them to have new ones", "dir", f.generatedDir())
 		return nil
 	}

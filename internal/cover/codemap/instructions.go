@@ -43,13 +43,18 @@ func readRoutines(file *elf.File, entries map[uint64]string) (routines []routine
 		}
 		r := routine{name: s.Name, start: s.Value, end: s.Value + s.Size}
 		offset, size := s.Value-section.Addr, uint64(len(code[s.Section]))
-		if offset < size && s.Size <= size-offset && !strings.HasPrefix(section.Name, ".init") && !strings.HasPrefix(section.Name, ".exit") {
+		if offset < size && s.Size <= size-offset && !runsOnce(section.Name, s.Name) {
 			r.calls = findCalls(file.Machine, code[s.Section][offset:offset+s.Size], s.Value, entries)
 			r.traced = slices.ContainsFunc(r.calls, func(c directCall) bool { return entries[c.target] == kcovEntry })
 		}
 		routines = append(routines, r)
 	}
 	return routines, err
+}
+
+// runsOnce is true of code for loading and unloading, such as the constructors that KASAN adds to each file.
+func runsOnce(section, function string) bool {
+	return strings.HasPrefix(section, ".init") || strings.HasPrefix(section, ".exit") || strings.HasPrefix(function, "_sub_I_") || strings.HasPrefix(function, "_sub_D_")
 }
 
 const kcovEntry = "__sanitizer_cov_trace_pc"

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+)
+
+// browser is a tab of Chromium. It fails its test if a page throws, or loads anything from off this machine.
+type browser struct {
+	t   *testing.T
+	tab context.Context
+}
+
+func newBrowser(t *testing.T) browser {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Fatal("the dashboard's tests need chromium, which 'make test' installs")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
+	allocator, quit := chromedp.NewExecAllocator(ctx, options...)
+	tab, closeTab := chromedp.NewContext(allocator)
+	var faults sync.Map
+	chromedp.ListenTarget(tab, func(event any) {
+		switch e := event.(type) {
+		case *runtime.EventExceptionThrown:
+			faults.Store(e.ExceptionDetails.Error(), true)
+		case *network.EventRequestWillBeSent:
+			if url := e.Request.URL; !strings.HasPrefix(url, "http://127.0.0.1:") && !strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "file:") {
+				faults.Store("a page asked for "+url, true)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		for fault := range faults.Range {
+			t.Error(fault)
+		}
+		closeTab()
+		quit()
+		stop()
+	})
+	return browser{t, tab}
+}
+
+func (b browser) do(actions ...chromedp.Action) {
+	b.t.Helper()
+	if err := chromedp.Run(b.tab, actions...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b browser) eval(script string) (value string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate("String("+script+")", &value))
+	return value
+}
+
+// follow takes an action that leads to another page, and expects texts there.
+func (b browser) follow(action chromedp.Action, texts ...string) {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.tab, action)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	shown := b.eval("document.body.innerText")
+	for _, text := range texts {
+		if !strings.Contains(shown, text) {
+			b.t.Errorf("%s has no %q in\n%.3000s", response.URL, text, shown)
+		}
+	}
+	if b.eval("document.querySelector('main img, main script') || document.documentElement.scrollWidth > innerWidth") != "false" {
+		b.t.Errorf("%s has live markup in it, or is wider than the window", response.URL)
+	}
+}
+
+func (b browser) open(url string, texts ...string) {
+	b.t.Helper()
+	b.follow(chromedp.Navigate(url), texts...)
+}
+
+func (b browser) click(selector string, texts ...string) {
+	b.t.Helper()
+	b.follow(chromedp.Evaluate(fmt.Sprintf("document.querySelector(%q).click()", selector), nil), texts...)
+}
+
+// checkThemes also saves the page in both, if SCREENSHOT_DIR is set.
+func (b browser) checkThemes(name string) {
+	b.t.Helper()
+	colours := map[string]bool{}
+	for _, theme := range []string{"dark", "light"} {
+		b.do(emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}))
+		colours[b.eval("getComputedStyle(document.body).backgroundColor")] = true
+		if dir := os.Getenv("SCREENSHOT_DIR"); dir != "" {
+			var picture []byte
+			b.do(chromedp.CaptureScreenshot(&picture))
+			if err := os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), picture, 0o644); err != nil {
+				b.t.Error(err)
+			}
+		}
+	}
+	if len(colours) != 2 {
+		b.t.Errorf("%s looks the same in light and dark", name)
+	}
+}
