@@ -32,18 +32,17 @@ func newBrowser(t *testing.T) browser {
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	allocator, quit := chromedp.NewExecAllocator(ctx, options...)
-	tab, closeTab := chromedp.NewContext(allocator)
 	var faults sync.Map
-	chromedp.ListenTarget(tab, func(event any) {
+	tab, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(func(event any) {
 		switch e := event.(type) {
 		case *runtime.EventExceptionThrown:
-			faults.Store(e.ExceptionDetails.Error(), true)
+			faults.Store(e.ExceptionDetails.Text, true)
 		case *network.EventRequestWillBeSent:
 			if url := e.Request.URL; !strings.HasPrefix(url, "http://127.0.0.1:") && !strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "file:") {
 				faults.Store("a page asked for "+url, true)
 			}
 		}
-	})
+	}))
 	t.Cleanup(func() {
 		for fault := range faults.Range {
 			t.Error(fault)
@@ -55,21 +54,22 @@ func newBrowser(t *testing.T) browser {
 	return browser{t, tab}
 }
 
-func (b browser) do(actions ...chromedp.Action) {
+func act[T any](b browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	if err := chromedp.Run(b.tab, actions...); err != nil {
+	value, err := chromedp.Run(b.tab, action)
+	if err != nil {
 		b.t.Fatal(err)
 	}
-}
-
-func (b browser) eval(script string) (value string) {
-	b.t.Helper()
-	b.do(chromedp.Evaluate("String("+script+")", &value))
 	return value
 }
 
+func (b browser) eval(script string) string {
+	b.t.Helper()
+	return act(b, chromedp.Evaluate[string]("String("+script+")"))
+}
+
 // follow takes an action that leads to another page, and expects texts there.
-func (b browser) follow(action chromedp.Action, texts ...string) {
+func (b browser) follow(action chromedp.Action[chromedp.Void], texts ...string) {
 	b.t.Helper()
 	response, err := chromedp.RunResponse(b.tab, action)
 	if err != nil {
@@ -93,7 +93,7 @@ func (b browser) open(url string, texts ...string) {
 
 func (b browser) click(selector string, texts ...string) {
 	b.t.Helper()
-	b.follow(chromedp.Evaluate(fmt.Sprintf("document.querySelector(%q).click()", selector), nil), texts...)
+	b.follow(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).click()", selector)), texts...)
 }
 
 // checkThemes also saves the page in both, if SCREENSHOT_DIR is set.
@@ -101,12 +101,13 @@ func (b browser) checkThemes(name string) {
 	b.t.Helper()
 	colours := map[string]bool{}
 	for _, theme := range []string{"dark", "light"} {
-		b.do(emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}))
+		media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}}
+		if _, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, media); err != nil {
+			b.t.Fatal(err)
+		}
 		colours[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 		if dir := os.Getenv("SCREENSHOT_DIR"); dir != "" {
-			var picture []byte
-			b.do(chromedp.CaptureScreenshot(&picture))
-			if err := os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), picture, 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), act(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
 				b.t.Error(err)
 			}
 		}

@@ -43,7 +43,7 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--focus", "unix_listen, ipc/sem.c:semctl_setval", "--json").start()
 	url, b := p.awaitURL(), newBrowser(t)
 	b.open(url, "Executions", "Guests")
-	b.do(chromedp.Focus("nav a[href='/corpus']", chromedp.ByQuery))
+	act(b, chromedp.Focus(chromedp.CSS("nav a[href='/corpus']")))
 	p.await("the page to show both goals entered, and a chart", func() bool {
 		return b.eval(`document.querySelectorAll("#focus .tag.good").length == 2 && !!document.querySelector("polyline")`) == "true"
 	})
