@@ -61,6 +61,8 @@ func stateOf(name string, stats fuzz.CallStats) CallState {
 		return call
 	case stats.Execs == 0:
 		call.State, call.Reason = "untried", "no program has made it yet"
+	case stats.Execs == 1:
+		call.State, call.Reason = "failing", "it failed once"
 	default:
 		call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", stats.Execs)
 	}

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // browser is a tab of Chromium. It fails its test if a page throws, or loads anything from off this machine.
@@ -94,6 +96,15 @@ func (b browser) open(url string, texts ...string) {
 func (b browser) click(selector string, texts ...string) {
 	b.t.Helper()
 	b.follow(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("document.querySelector(%q).click()", selector)), texts...)
+}
+
+// search uses only the keyboard. KeyEvent would type the slash whatever the page says to it.
+func (b browser) search(words string, texts ...string) {
+	b.t.Helper()
+	if _, err := chromedp.Call(b.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
+		b.t.Fatal(err)
+	}
+	b.follow(chromedp.KeyEvent(words+kb.Enter), texts...)
 }
 
 // checkThemes also saves the page in both, if SCREENSHOT_DIR is set.

@@ -56,19 +56,19 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 
 	// The keyboard keeps its place while the page changes.
 	b.follow(chromedp.KeyEvent(kb.Enter), "newest first")
-	b.follow(chromedp.KeyEvent("/listen"+kb.Enter), "listen")
+	b.search("listen", "listen")
 	if b.eval(`[...document.querySelectorAll("pre")].every((p) => p.innerText.includes("listen"))`) != "true" {
 		t.Error("the search has let other programs through")
 	}
 	b.checkThemes("corpus")
-	b.open(url+"/calls", "The long tail", "it failed all")
+	b.open(url+"/calls", "The long tail", "it failed")
 	b.checkThemes("calls")
-	b.follow(chromedp.KeyEvent("/SETVAL"+kb.Enter), "semctl$SETVAL")
+	b.search("SETVAL", "semctl$SETVAL")
 	b.open(url+"/executions", "survey", "net/unix/af_unix.c:unix_listen")
 	b.checkThemes("executions")
 	b.open(url+"/coverage/", "net/", "The largest unreached code")
 	b.checkThemes("directory")
-	b.follow(chromedp.KeyEvent("/unix_listen"+kb.Enter), "net/unix/af_unix.c:unix_listen")
+	b.search("unix_listen", "net/unix/af_unix.c:unix_listen")
 	b.click("td a", "unix_listen(struct socket")
 	b.click(".source > :target ~ .reached a", ".prog · kept")
 	if program := b.eval(`document.querySelector("aside pre").innerText`); !strings.Contains(program, "listen") {

@@ -32,6 +32,23 @@ func (s *source) nextRetry(from origin) func() *exec.Request {
 	}
 }
 
+// A call that has nothing to do with a goal can cost as much as a hundred that do, so only this share of its
+// programs keeps such calls. Those are how new steps are found.
+const strayShare = 0.2
+
+func (s *source) dropStrays(p *prog.Prog, from origin) *prog.Prog {
+	g := from.area.goal
+	if g == nil || from.strategy == surveyed || s.rnd.Float64() < strayShare {
+		return p
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if kept := p.Keeping(func(call *prog.Syscall) bool { return g.steps[call.ID] || g.byCall[call.ID] >= g.bar() }); len(kept.Calls) > 0 {
+		return kept
+	}
+	return p
+}
+
 // nearComparisons returns those made near a goal, if there are any.
 func (f *focus) nearComparisons(all []prog.Comparison) []prog.Comparison {
 	if near := slices.DeleteFunc(slices.Clone(all), func(c prog.Comparison) bool { return !f.Nearness.Surrounds(c.PC) }); len(near) > 0 {

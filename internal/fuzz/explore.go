@@ -122,6 +122,7 @@ var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateR
 
 // attempt returns the request that runs a new program, less the calls that are being avoided.
 func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
+	p = s.dropStrays(p, from)
 	s.dropAvoided(p)
 	return s.tryAsItIs(p, from)
 }

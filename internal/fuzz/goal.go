@@ -41,6 +41,8 @@ type goal struct {
 	// byCall and byFile hold the best levels by call ID and by description file.
 	byCall []cover.Level
 	byFile map[string]cover.Level
+	// steps marks, by ID, the calls of the programs that are kept. Minimising has shown that they matter.
+	steps []bool
 	// guess is, by call ID, how many levels a call's name is worth.
 	guess []uint8
 }
@@ -50,7 +52,7 @@ func (f *Fuzzer) newFocus() *focus {
 	focus := &focus{Aim: aim, edges: cover.NewSet(), blocks: cover.NewSet(), survey: newSurvey(len(f.calls))}
 	shares := &sharing{newBandit(len(aim.Goals), areaFloor), newBandit(int(planned), strategyFloor)}
 	for i, name := range aim.Goals {
-		g := &goal{byCall: make([]cover.Level, len(f.calls)), byFile: map[string]cover.Level{}, guess: f.guessCalls(name)}
+		g := &goal{byCall: make([]cover.Level, len(f.calls)), byFile: map[string]cover.Level{}, steps: make([]bool, len(f.calls)), guess: f.guessCalls(name)}
 		for _, a := range []**area{&g.inside, &g.near, &g.surveyed} {
 			*a = &area{sharing: shares, index: i, name: name, goal: g}
 		}
@@ -110,6 +112,9 @@ func (f *Fuzzer) admitNear(p *prog.Prog, signal corpus.Signal, reached cover.Lev
 			continue
 		} else if level >= cover.Inside {
 			a = g.inside
+		}
+		for _, c := range p.Calls {
+			g.steps[c.Meta.ID] = true
 		}
 		// Each level counts for as much as four times the speed.
 		f.enter(a, &entry{func() *prog.Prog { return p }, signal.Call}, worth(signal, len(p.Calls))*float32(math.Pow(4, float64(level))))

@@ -10,17 +10,18 @@ import (
 	"longtail/internal/seed"
 )
 
-// planShare is the planner's part of the time that is not triage's, for as long as it has goals.
-const planShare = 0.25
+// planShare is the planner's part of the time that is not triage's, for as long as it has goals. In a run
+// with an Aim, few of the calls that it solves are of any use.
+const planShare, aimedPlanShare = 0.25, 0.1
 
 // plan returns the planner's next program, or nil.
 func (s *source) plan() *exec.Request {
 	s.mu.Lock()
-	inCredit := s.cfg.NoExploring || float64(s.totals.planned) < planShare*float64(s.totals.explored)
-	var wanted []bool
+	share, wanted := planShare, []bool(nil)
 	if s.focus != nil {
-		wanted = s.onTheWay()
+		share, wanted = aimedPlanShare, s.onTheWay()
 	}
+	inCredit := s.cfg.NoExploring || float64(s.totals.planned) < share*float64(s.totals.explored)
 	s.mu.Unlock()
 	if !inCredit {
 		return nil

@@ -35,6 +35,19 @@ func (p *Prog) WayTo(call int, worked func(index int) bool) *Prog {
 	return p.Filter(func(i int) bool { return needed[i] }).WithoutProps()
 }
 
+// Keeping returns the calls for which wanted is true, with the makers of their resources.
+func (p *Prog) Keeping(wanted func(*Syscall) bool) *Prog {
+	needed := make([]bool, len(p.Calls))
+	for i, c := range slices.Backward(p.Calls) {
+		if !needed[i] && wanted(c.Meta) {
+			for maker, needs := range p.makersOf(i) {
+				needed[maker] = needed[maker] || needs
+			}
+		}
+	}
+	return p.Filter(func(i int) bool { return needed[i] })
+}
+
 // Reversed returns the calls in the opposite order, in which none has another's result.
 func (p *Prog) Reversed() *Prog {
 	p = p.Clone()
