@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -188,15 +187,20 @@ func (f *Fuzzer) Goals() (stats []GoalStats) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for i := 0; f.focus != nil && i < len(f.focus.goals); i++ {
-		g, calls := f.focus.goals[i], map[string]int64{}
+		g, calls, names := f.focus.goals[i], []*prog.Syscall(nil), []string{}
 		for _, call := range f.cfg.Enabled {
 			if g.best > cover.SameDirectory && g.byCall[call.ID] >= min(g.best, cover.Inside) {
-				calls[call.Name] = f.calls[call.ID].Execs
+				calls = append(calls, call)
 			}
 		}
-		names := slices.SortedFunc(maps.Keys(calls), func(a, b string) int { return cmp.Or(cmp.Compare(calls[b], calls[a]), cmp.Compare(a, b)) })
+		slices.SortStableFunc(calls, func(a, b *prog.Syscall) int {
+			return cmp.Or(cmp.Compare(g.byCall[b.ID], g.byCall[a.ID]), cmp.Compare(f.calls[b.ID].Execs, f.calls[a.ID].Execs))
+		})
+		for _, call := range calls[:min(len(calls), callsShown)] {
+			names = append(names, call.Name)
+		}
 		stats = append(stats, GoalStats{
-			Name: f.focus.Goals[i], Nearest: g.best.String(), Entered: g.best >= cover.Inside, Calls: append([]string{}, names[:min(len(names), callsShown)]...),
+			Name: f.focus.Goals[i], Nearest: g.best.String(), Entered: g.best >= cover.Inside, Calls: names,
 			Programs: len(g.inside.entries) + len(g.near.entries), Execs: g.inside.execs + g.near.execs + g.surveyed.execs,
 		})
 	}
