@@ -3,12 +3,14 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,7 +82,7 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	}
 	t.Run("another site cannot post", func(t *testing.T) { postFromAnotherSite(browser{t, b.tab}, url) })
 	var summary campaign.Summary
-	if p.interrupt().decode(&summary); len(summary.Focus) != 2 || !summary.Focus[0].Entered || len(summary.Seeds) > 0 {
+	if p.interrupt().decode(&summary); len(summary.Focus) != 2 || !summary.Focus[0].Entered || slices.Max(slices.Collect(maps.Values(summary.Seeds))) > 0 {
 		t.Errorf("%+v, and the seeds %v", summary.Focus, summary.Seeds)
 	}
 	t.Run("cover", func(t *testing.T) { checkCover(browser{t, b.tab}, workdir) })
