@@ -35,7 +35,7 @@ func coverCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cover [DIRECTORY|FILE|FUNCTION|FILE:LINE]",
 		Short: "Show which of the kernel's code a workdir has reached, and by which programs",
-		Example: "  longtail cover net/unix\n  longtail cover unix_listen\n  longtail cover net/unix/af_unix.c:815\n" +
+		Example: "  longtail cover net/unix\n  longtail cover unix_listen\n  longtail cover net/unix/af_unix.c:803\n" +
 			"  longtail cover --frontier fs\n  longtail cover --html report --lcov run.info\n  longtail cover --compare old-workdir",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -30,11 +30,11 @@ func (a *app) buildModule(ctx context.Context, f *fuzzFlags) (err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return usagef("--module takes the directory of a driver's source, and %s is none; for a built .ko, use --load-module", dir)
 	}
-	real := func(path string) string {
+	resolved := func(path string) string {
 		path, _ = filepath.EvalSymlinks(absolute(path))
 		return path + "/"
 	}
-	if strings.HasPrefix(real(dir), real(f.workdir)) {
+	if strings.HasPrefix(resolved(dir), resolved(f.workdir)) {
 		return usagef("%s is in the workdir, where its copy is made anew at each run; name the original, or another --workdir", dir)
 	}
 	image, err := a.kernelImage(ctx, f.guest.Kernel, f.guest.Arch)
