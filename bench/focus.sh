@@ -17,7 +17,8 @@ focus() {
 	rm -rf "$workdir"
 	taskset -c "$core" "${fuzz[@]}" --duration "${LIMIT:-5m}" --focus "$function" --workdir "$workdir" >/dev/null 2>"$workdir.log" &
 	while sleep 1 && kill -0 $! 2>/dev/null; do
-		url=$(grep -om1 'http://[0-9.:]*' "$workdir.log") && now=$(curl -sf "$url/api/v1/summary") || continue
+		url=$(grep -om1 'http://[0-9.:]*' "$workdir.log") || continue
+		now=$(curl -sf "$url/api/v1/summary") || continue
 		state=$(jq -c '{seconds: .run_seconds, lines: .focus[0].lines}' <<<"$now")
 		(($(jq .lines.reached <<<"$state") < wanted)) || kill -TERM $! 2>/dev/null || true
 	done
