@@ -22,7 +22,7 @@ import (
 
 func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...string) *exec.Cmd {
 	return pinned(ctx, core, append([]string{
-		b.longtail, "fuzz", "--json", "--seeding", "off", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(memoryMiB),
+		b.longtail, "fuzz", "--json", "--seeding", "off", "--repro-share", "0", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(memoryMiB),
 		"--kernel", b.kernel.Image, "--descriptions", b.syzkaller, "--workdir", filepath.Join(dir, "longtail"),
 	}, more...)...)
 }
@@ -35,8 +35,11 @@ func (b *bench) longtailRun(name string) job {
 }
 
 func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err error) {
-	cmd := b.longtailCommand(ctx, core, dir, "--duration", b.duration.String(),
-		"--enable", strings.Join(b.calls, ","), "--disable", strings.Join(b.otherVariants(b.calls), ","))
+	cmd := b.longtailCommand(ctx, core, dir, "--duration", b.duration.String(), "--disable", strings.Join(b.otherVariants(b.calls), ","))
+	// One argument holds at most 128 KiB.
+	for some := range slices.Chunk(b.calls, 500) {
+		cmd.Args = append(cmd.Args, "--enable", strings.Join(some, ","))
+	}
 	output, began := &bytes.Buffer{}, time.Now()
 	cmd.Stdout = output
 	log, err := cmd.StderrPipe()
