@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -87,6 +88,9 @@ func (b *bench) listRates(w *strings.Builder) error {
 	native, nativeErr := load[replayed](b, "rate-native")
 	stock, stockErr := load[replayed](b, "rate-stock")
 	loop, err := load[replayed](b, "rate-loop")
+	if errors.Is(nativeErr, fs.ErrNotExist) {
+		return nil
+	}
 	count := float64(len(native.Blocks))
 	// The loop's first pass has the same transport and reset as a plain replay.
 	bare := count * bareLoops / (loop.Seconds - native.Seconds)
