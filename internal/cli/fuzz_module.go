@@ -74,5 +74,5 @@ func (f *fuzzFlags) driverCalls() []*prog.Syscall {
 	if f.aim.module == "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(f.Calls.Enabled), func(call *prog.Syscall) bool { return isBuiltin(call.File) })
+	return slices.DeleteFunc(slices.Clone(f.Calls.Enabled), func(call *prog.Syscall) bool { return isBuiltin(call.Path) })
 }

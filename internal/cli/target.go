@@ -159,7 +159,7 @@ func (a *app) loadTarget(spec targetSpec) (*prog.Target, error) {
 		a.log.Debug("call left out", "call", dropped.Name, "reason", dropped.Reason)
 	}
 	for _, call := range compiled.Target.Syscalls {
-		if isBuiltin(call.File) {
+		if isBuiltin(call.Path) {
 			call.Images = descriptions.Images(call.Name)
 		}
 	}

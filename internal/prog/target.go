@@ -53,9 +53,9 @@ type Syscall struct {
 	// NR is the kernel's number for the call. Pseudo-syscalls (syz_*) have none.
 	NR     uint64
 	Pseudo bool
-	// File is the base name of the description file that declares the call, without ".txt".
-	File string
-	Args []Field
+	// File is the base name of the description file that declares the call, without ".txt". Path is its whole name.
+	File, Path string
+	Args       []Field
 	// Ret is nil unless the call returns a resource.
 	Ret   *ResourceType
 	Attrs CallAttrs

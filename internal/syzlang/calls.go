@@ -45,7 +45,7 @@ func (c *compiler) argumentWidths() map[*decl]*widths {
 }
 
 func (c *compiler) call(d *decl, sizes *widths) *prog.Syscall {
-	call := &prog.Syscall{Name: d.name, CallName: callName(d), File: d.file.stem()}
+	call := &prog.Syscall{Name: d.name, CallName: callName(d), File: d.file.stem(), Path: d.file.name}
 	if call.Pseudo = strings.HasPrefix(d.name, "syz_"); !call.Pseudo {
 		call.NR = c.constant(&node{pos: d.pos, text: "__NR_" + call.CallName})
 	}
