@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,33 @@ func encode(tb testing.TB, calls ...*prog.Syscall) []byte {
 	return data
 }
 
+// encodeBits encodes a program with each bitfield placed by its first byte. A bundle keeps a field's bits, but not its unit.
+func encodeBits(p *prog.Prog) []byte {
+	var place func(args []*prog.Arg)
+	place = func(args []*prog.Arg) {
+		for _, a := range args {
+			place(a.Inner)
+			shared, ok := a.Type.(*prog.StructType)
+			if !ok {
+				continue
+			}
+			own := *shared
+			own.Fields, a.Type = slices.Clone(own.Fields), &own
+			for i, f := range own.Fields {
+				if first, end, ok := bitSpan(f); ok && f.Type.(prog.Scalar).Int().Format == prog.FormatNative {
+					bits := &prog.IntType{IntCommon: prog.IntCommon{TypeCommon: prog.TypeCommon{Size: 8}, BitOffset: first % 8, BitLength: end - first}}
+					own.Fields[i].Offset, own.Fields[i].Type, a.Inner[i].Type = first/8, bits, bits
+				}
+			}
+		}
+	}
+	for _, call := range p.Calls {
+		place(call.Args)
+	}
+	code, _ := p.Encode(nil, func(call *prog.Syscall) uint64 { return call.NR })
+	return code
+}
+
 // A program must put the same bytes in the same places whether its types come from syzlang or a bundle.
 func TestProgramsMeanTheSameAfterATripThroughABundle(t *testing.T) {
 	original := testenv.Builtin(t).Target
@@ -27,15 +55,14 @@ func TestProgramsMeanTheSameAfterATripThroughABundle(t *testing.T) {
 		t.Fatal(len(order), err)
 	}
 	g, _ := prog.NewGenerator(target, target.Syscalls, nil)
-	number := func(call *prog.Syscall) uint64 { return call.NR }
 	for i, call := range target.Syscalls {
 		if call.Attrs.Disabled {
 			continue
 		}
 		p := g.Generate(rand.New(rand.NewPCG(uint64(i), 0)), call, 1)
-		got, _ := p.Encode(nil, number)
-		if want, _ := testenv.Parse(t, original, p.Text()).Encode(nil, number); p.Validate() != nil || !bytes.Equal(got, want) {
-			t.Errorf("%s differs:\n%s", call.Name, p.Text())
+		text, invalid := p.Text(), p.Validate()
+		if invalid != nil || !bytes.Equal(encodeBits(p), encodeBits(testenv.Parse(t, original, text))) {
+			t.Errorf("%s differs:\n%s", call.Name, text)
 		}
 	}
 }

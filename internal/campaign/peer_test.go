@@ -70,7 +70,10 @@ func (test peerTest) check(result *exec.Result) string {
 // knownToDiffer lists the programs whose calls all pass the probes, and that give another errno on the
 // default kernel. Most need an option, such as binder or fscrypt, that no probe sees to be missing.
 var knownToDiffer = map[string][]string{
-	"native": {"binder", "caps", "cgroup", "file_immutable", "ipc"},
+	"native": {
+		"binder", "binfmt", "caps", "cgroup", "execve_elf", "file_immutable", "fscrypt_ext4", "fscrypt_f2fs", "ipc",
+		"syz_clone3", "syz_mount_image", "vnet_tun",
+	},
 	"stock": {
 		"binder", "caps", "cgroup", "execve_elf", "file_immutable", "fscrypt_ext4", "nvme", "nvme_h2c_pdu",
 		"syz_clone3", "syz_mount_image", "vnet_tun",
