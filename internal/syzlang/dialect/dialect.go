@@ -15,7 +15,7 @@ import (
 )
 
 // marks matches lines that only the dialect allows.
-var marks = regexp.MustCompile(`(?m)^[ \t]*(?:(?:const|constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
+var marks = regexp.MustCompile(`(?m)^[ \t]*(?:const[ \t]+\w+[ \t]*=|(?:constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
 	`type[ \t]+\w+[ \t]*\{|[\w$]+@\d|[\w$]+\([^#"\n]*(?:;|\)[ \t]*(?:int|void)\b|\w[ \t]+filename[ \t]*[,)]))`)
 
 // Detect reports whether any of the sources is in the dialect.
