@@ -11,7 +11,7 @@ func TestBuiltInCallsGetTheirImages(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, call := range target.Syscalls {
-		if !isBuiltin(call.Path) || !call.CanGenerate() {
+		if !call.Attrs.Disabled && !call.CanGenerate() {
 			t.Errorf("%s of %s cannot be generated", call.Name, call.Path)
 		}
 	}

@@ -125,7 +125,8 @@ var wideEffects = []effect{
 		mount(&AUTO='x\x00', &AUTO='d\x00', &AUTO='fuse\x00', 0, &AUTO={'fd=', r0, ',rootmode=40000,user_id=0,group_id=0\x00'}) => ok
 		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[&AUTO="500000000000000000000000000000000700000020"/80` + strings.Repeat(", 0", 16) + `]) => ok
 		openat(` + cwd + `, &AUTO='d/x\x00', 0) (async) => EXDEV
-		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[` + strings.Repeat("0, ", 11) + `&AUTO="10000000eeffffff"/16, 0, 0, 0, 0, 0]) => ok`},
+		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[` + strings.Repeat("0, ", 11) + `&AUTO="10000000eeffffff"/16, 0, 0, 0, 0, 0]) => ok
+		ppoll(0, 0, &AUTO=[0, 0x5f5e100], 0, 0) => ok`},
 	{"USB", `
 		r0 = syz_usb_connect(3, AUTO, &AUTO="` + printer + `", 0) => ok
 		syz_usb_control_io(r0, 0, &AUTO={AUTO, &AUTO="00000400000000046162"}) => ok
