@@ -20,7 +20,7 @@ func encode(tb testing.TB, calls ...*prog.Syscall) []byte {
 	return data
 }
 
-// encodeBits encodes a program with each bitfield placed by its first byte. A bundle keeps a field's bits, but not its unit.
+// encodeBits rewrites p so that each bitfield is placed by its first byte, and encodes it. A bundle keeps a field's bits, but not its unit.
 func encodeBits(p *prog.Prog) []byte {
 	var place func(args []*prog.Arg)
 	place = func(args []*prog.Arg) {

@@ -3,8 +3,6 @@ package fuzz
 import (
 	"math"
 	"math/rand/v2"
-	"path"
-	"strings"
 	"time"
 
 	"longtail/internal/corpus"
@@ -55,7 +53,7 @@ const areaFloor = 0.5
 func (f *Fuzzer) addToArea(call *prog.Syscall) {
 	a := f.areaOf[call.File]
 	if a == nil {
-		a = &area{sharing: &f.sharing, index: len(f.areas), name: strings.TrimSuffix(path.Base(call.File), ".txt")}
+		a = &area{sharing: &f.sharing, index: len(f.areas), name: call.File}
 		f.areas, f.areaOf[call.File] = append(f.areas, a), a
 	}
 	if f.generator.Weight(call) > 0 {

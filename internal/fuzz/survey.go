@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +36,7 @@ const maxGuess = 6
 func (f *Fuzzer) guessCalls(goal string) []uint8 {
 	wanted, holders := words(goal), map[string][]*prog.Syscall{}
 	for _, call := range f.cfg.Enabled {
-		for _, word := range words(call.Name + " " + strings.TrimSuffix(path.Base(call.File), ".txt")) {
+		for _, word := range words(call.Name + " " + call.File) {
 			if len(word) > 2 && slices.Contains(wanted, word) {
 				holders[word] = append(holders[word], call)
 			}
