@@ -9,11 +9,11 @@ import (
 )
 
 // mayImport gives the project's packages that each may import, tests apart. Any may import the
-// leaves diag and hostdeps.
+// leaves diag, disk and hostdeps.
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
 	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "syzlang", "testenv", "vm"},
-	"cli":          {"aim", "patch", "codemap", "report", "executor", "repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "generate", "kernel", "native", "prog", "syzlang", "vm"},
+	"cli":          {"fleet", "broker", "hub", "aim", "patch", "codemap", "report", "executor", "repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "generate", "kernel", "native", "prog", "syzlang", "vm"},
 	"campaign":     {"aim", "codemap", "report", "repro", "queue", "cover", "llm", "seed", "flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
 	"seed":         {"exec", "prog"},
 	"llm":          {"prog", "seed"},
@@ -46,6 +46,10 @@ var mayImport = map[string][]string{
 	"queue":        {"crash", "timeouts"},
 	"descriptions": {},
 	"diag":         {},
+	"disk":         {},
+	"fleet":        {"broker", "campaign", "corpus", "crash", "fuzz"},
+	"broker":       {},
+	"hub":          {"campaign", "corpus", "crash", "fuzz"},
 	"executor":     {},
 	"hostdeps":     {},
 	"internal":     {},
@@ -68,7 +72,7 @@ func TestImportRules(t *testing.T) {
 		}
 		for _, imported := range fields[1:] {
 			own := strings.HasPrefix(imported, "longtail/")
-			if own && !slices.Contains(append(allowed, "diag", "hostdeps"), path.Base(imported)) || name == "prog" && imported == "os" {
+			if own && !slices.Contains(append(allowed, "diag", "disk", "hostdeps"), path.Base(imported)) || name == "prog" && imported == "os" {
 				t.Errorf("%s imports %s", fields[0], imported)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"longtail/internal/corpus"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/crash"
+	"longtail/internal/disk"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
 	"longtail/internal/prog"
@@ -56,6 +57,8 @@ type Config struct {
 	CrashDir string
 	// ReproShare is the percentage of the guests, and of their time, that may go to reproducing crashes.
 	ReproShare int
+	// SharedRepro leaves the choice of those crashes to a helper, which calls Campaign.Reproduce.
+	SharedRepro bool
 }
 
 // Task is work that begins with the fuzzing. Its error ends the run.
@@ -70,6 +73,9 @@ type Campaign struct {
 	queue           queue.Queue
 	timeouts        *timeouts.Store
 	unlock          func()
+	room            *disk.Room
+	opened          time.Time
+	errands         chan errand
 
 	// probes holds the trials that come before fuzzing.
 	probes exec.Queue
@@ -93,27 +99,30 @@ type progress struct {
 	fuzzer   *fuzz.Fuzzer
 	guests   *launcher
 	features exec.Features
-	// setting names the kernel and the enabled calls. Code is slow at first.
-	setting   string
-	code      func() (*codemap.Map, error)
-	began     time.Time
-	cpuBefore time.Duration
-	ended     atomic.Pointer[time.Time]
+	// setting names both the kernel and the enabled calls. Code is slow at first.
+	kernel, setting string
+	code            func() (*codemap.Map, error)
+	began           time.Time
+	cpuBefore       time.Duration
+	ended           atomic.Pointer[time.Time]
 }
 
 // Open claims a workdir. Doing so first spares users a kernel build before a refusal.
-func Open(workdir string) (*Campaign, error) {
+// Until ctx ends, a write that finds the disk full waits for room.
+func Open(ctx context.Context, workdir string, log *slog.Logger) (*Campaign, error) {
 	unlock, err := corpus.Lock(workdir)
 	if err != nil {
 		return nil, err
 	}
 	c := &Campaign{timeouts: timeouts.NewStore(workdir), unlock: unlock, repros: reproState{progress: map[int]repro.Progress{}}}
 	c.workdir, _ = filepath.Abs(workdir)
+	c.room, c.opened = disk.NewRoom(ctx, c.workdir, log), time.Now()
 	c.keepCrashesIn(workdir)
 	if c.store, err = corpus.Open(workdir); err != nil {
 		unlock()
 		return nil, err
 	}
+	c.store.Retry = c.Write
 	known, err := c.crashes.List()
 	c.titles.Store(int64(len(known)))
 	if err = errors.Join(err, c.store.Load(runKey, &c.earlier), c.store.Load(historyKey, &c.history)); err != nil {
@@ -151,12 +160,15 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 	defer c.describers.Wait()
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
+	// The end of the run must end its waits too.
+	c.room, c.errands = disk.NewRoom(ctx, c.workdir, cfg.Log), make(chan errand, len(c.guests))
 	guests, first, err := launch(ctx, cfg.Guest, cfg.Log)
 	if err != nil {
 		return err
 	}
 	defer guests.close()
 	var keepers sync.WaitGroup
+	keepers.Go(c.room.Watch)
 	keepers.Go(func() { c.keepGuest(ctx, stop, guests, 0, first) })
 	for index := 1; index < cfg.VMs; index++ {
 		keepers.Go(func() { c.keepGuest(ctx, stop, guests, index, nil) })
@@ -167,7 +179,9 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		keepers.Wait()
 		return context.Cause(ctx)
 	}
-	if err := c.save(); err != nil {
+	// By now, a 'repro-worker' has long finished any file that it had begun when the workdir was opened.
+	c.Sweep()
+	if err := errors.Join(c.store.KeepNewest(verdictKey, maxVerdicts), c.save()); err != nil {
 		stop(err)
 	}
 	if cfg.Duration > 0 {
@@ -228,7 +242,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 	}
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
 		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
-		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity,
+		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity, Log: cfg.Log,
 		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(),
 		Plan: slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
 	})
@@ -239,7 +253,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused", "programs", stats.Unusable)
 	}
 	run := &progress{fuzzer: fuzzer, guests: guests, features: features, began: time.Now(), cpuBefore: cpuTime(hostUsage())}
-	run.setting = identity + "/" + corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16]
+	run.kernel, run.setting = identity, identity+"/"+corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16]
 	if run.code = sync.OnceValues(cfg.Guest.ReadCode); cfg.Aim != nil {
 		run.code = func() (*codemap.Map, error) { return cfg.Aim.Code, nil }
 	}

@@ -36,7 +36,7 @@ func IndexOf(store *corpus.Store, target *prog.Target) (*seed.Index, error) {
 	index := seed.NewIndex(target)
 	for _, record := range records {
 		for _, signal := range record.Signals {
-			index.Learn(record.Text, record.calls, signal.Call, saved.Calls[record.calls[signal.Call].Name].Succeeded > 0)
+			index.Learn(record.Text, record.calls, signal.Call, saved.Calls[record.calls[signal.Call].Name].Succeeded > 0 && index.HasResources(record.calls, signal.Call))
 		}
 		index.Add(record.Text, record.calls)
 	}

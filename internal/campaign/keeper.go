@@ -3,6 +3,7 @@ package campaign
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -67,6 +68,9 @@ func (s *guestSource) Next() *exec.Request {
 			return s.probes.Next()
 		}
 		s.fuzzer = run.fuzzer.NewSource()
+	}
+	if s.room.Paused() {
+		return nil
 	}
 	request := s.fuzzer.Next()
 	if request != nil {
@@ -139,24 +143,38 @@ func (c *Campaign) Report(title string) string {
 // record saves a loss, unless the config suppresses it.
 func (c *Campaign) record(guests *launcher, report *crash.Report, loss *exec.Loss) (saved crash.Crash, err error) {
 	log := c.cfg.Log
+	addTo := func(store *crash.Store) {
+		err = c.Write(func() (err error) {
+			saved, err = store.Add(report, logOf(loss), c.fuzzed())
+			return err
+		})
+	}
 	switch {
 	case !report.IsKernelFault():
-		saved, err = c.losses.Add(report, logOf(loss), c.fuzzed())
+		if addTo(c.losses); errors.Is(err, crash.ErrTooMany) {
+			err = nil
+		}
 		log.Warn("a guest was lost, through no fault of its kernel", "cause", report.Kind, "title", report.Title, "dir", saved.Dir)
 		return saved, err
 	case guests.suppresses(report, loss.Console):
 		log.Info("suppressed crash", "title", report.Title)
 		return saved, nil
 	}
-	if saved, err = c.crashes.Add(report, logOf(loss), c.fuzzed()); err != nil || saved.Count > 1 {
-		log.Info("known crash", "title", saved.Title, "count", saved.Count)
+	switch addTo(c.crashes); {
+	case errors.Is(err, crash.ErrTooMany):
+		log.Error("a crash is not saved", "title", report.Title, "error", err)
+		return saved, nil
+	case err != nil:
 		return saved, err
+	case saved.Count > 1:
+		log.Info("known crash", "title", saved.Title, "count", saved.Count)
+		return saved, nil
 	}
 	c.titles.Add(1)
 	c.syncQueue()
 	log.Warn("new crash", "title", saved.Title, "dir", saved.Dir)
 	c.describers.Go(func() {
-		if err := guests.describe(saved, *report); err != nil {
+		if err := c.Write(func() error { return guests.describe(saved, *report) }); err != nil {
 			log.Warn("a crash could not be described", "error", err)
 		}
 	})

@@ -24,8 +24,8 @@ func (c *Campaign) Writer(client *llm.Client) *llm.Writer {
 const modelPause = 10 * time.Second
 
 // SeedFromModel asks for programs for the rare calls, until ctx ends or the model can give no more.
-// It is never an error for the run.
-func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client) {
+// It is never an error for the run. Given claim, it asks only for the calls that that gives it.
+func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client, claim func(ctx context.Context, call string) bool) {
 	writer, asked, log := c.Writer(client), map[string]int{}, c.cfg.Log
 	for pause := time.Duration(0); ; {
 		select {
@@ -35,10 +35,12 @@ func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client) {
 		}
 		// The planner costs nothing, so the model gets the calls that it has given up on first.
 		rare := slices.DeleteFunc(c.RareCalls(), func(call CallState) bool { return call.Succeeded > 0 })
-		if pause = modelPause; len(rare) == 0 {
+		slices.SortStableFunc(rare, func(a, b CallState) int { return a.turn(asked) - b.turn(asked) })
+		first := slices.IndexFunc(rare, func(call CallState) bool { return claim == nil || claim(ctx, call.Name) })
+		if pause = modelPause; first < 0 {
 			continue
 		}
-		next := slices.MinFunc(rare, func(a, b CallState) int { return a.turn(asked) - b.turn(asked) })
+		next := rare[first]
 		asked[next.Name]++
 		switch written, err := writer.Write(ctx, llm.Job{Call: c.cfg.Target.Syscall(next.Name)}); {
 		case ctx.Err() != nil:

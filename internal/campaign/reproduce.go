@@ -22,8 +22,8 @@ const (
 	// Only one run has a workdir at a time, so a lease of this name at its start is a dead one's.
 	fuzzWorker = "fuzz"
 	fuzzLease  = 2 * time.Minute
-	// After this many failures, a crash is left to 'longtail repro'.
-	maxAutoAttempts = 3
+	// MaxAttempts is the number of failures after which a crash is left to 'longtail repro'.
+	MaxAttempts = 3
 )
 
 // reproState is a run's account of its reproductions.
@@ -49,20 +49,28 @@ func (s *reproState) fill(summary *Summary) {
 	})
 }
 
-func isForRun(e queue.Entry) bool { return e.Type == queue.Crash && e.Attempts < maxAutoAttempts }
+func isForRun(e queue.Entry) bool { return e.Type == queue.Crash && e.Attempts < MaxAttempts }
 
 // mayReproduce reports whether a guest is among the share that can leave off fuzzing.
 func (c *Campaign) mayReproduce(index int) bool {
 	return (c.cfg.VMs-1-index)*100 < c.cfg.VMs*c.cfg.ReproShare
 }
 
-// reproductionIsDue reports whether a crash waits, and reproducing has not had its share of the time.
-func (c *Campaign) reproductionIsDue() (due bool) {
+// HasTimeToReproduce reports whether reproducing has not had its share of the time.
+func (c *Campaign) HasTimeToReproduce() (has bool) {
 	run := c.started.Load()
 	c.repros.update(func() {
-		due = run != nil && c.titles.Load() > 0 && c.repros.spent*100 <= run.elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)
+		has = run != nil && !c.room.Paused() && c.repros.spent*100 <= run.elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)
 	})
-	if !due {
+	return has
+}
+
+// reproductionIsDue reports whether a crash waits, and its time has come.
+func (c *Campaign) reproductionIsDue() bool {
+	if c.cfg.SharedRepro {
+		return len(c.errands) > 0
+	}
+	if c.titles.Load() == 0 || !c.HasTimeToReproduce() {
 		return false
 	}
 	next, _ := c.queue.Peek(isForRun)
@@ -84,10 +92,27 @@ func (c *Campaign) untilReproduction(ctx context.Context, index int) (context.Co
 
 // reproduceNext works on the next crash of the queue, in the place of one guest.
 func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index int) error {
-	entry, err := c.queue.Claim(fuzzWorker, fuzzLease, isForRun)
+	if c.cfg.SharedRepro {
+		c.runErrand(ctx, guests, index)
+		return nil
+	}
+	var entry *queue.Entry
+	err := c.Write(func() (err error) {
+		entry, err = c.queue.Claim(fuzzWorker, fuzzLease, isForRun)
+		return err
+	})
 	if entry == nil || err != nil {
 		return err
 	}
+	// A failed attempt has been logged, and a lease that cannot be ended runs out.
+	_ = Work(ctx, c.queue, *entry, fuzzLease, func() (string, error) {
+		result, err := c.reproduce(ctx, guests, index, *entry)
+		return OutcomeOf(result), err
+	})
+	return nil
+}
+
+func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, entry queue.Entry) (repro.Result, error) {
 	began, log, stage := time.Now(), c.cfg.Log, ""
 	job := repro.Job{Attempts: 1, Budget: ReproBudget, Progress: func(p repro.Progress) {
 		if c.repros.update(func() { c.repros.progress[index] = p }); p.Stage != stage {
@@ -95,11 +120,7 @@ func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index in
 			log.Info("reproducing", "title", p.Title, "stage", stage)
 		}
 	}}
-	var result repro.Result
-	err = Work(ctx, c.queue, *entry, fuzzLease, func() (string, error) {
-		result, err = (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, *entry, job)
-		return OutcomeOf(result), err
-	})
+	result, err := (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, entry, job)
 	c.repros.update(func() {
 		delete(c.repros.progress, index)
 		if c.repros.spent += time.Since(began); err == nil && result.Programs != nil {
@@ -114,7 +135,7 @@ func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index in
 		log.Warn("reproduced", "title", entry.Summary, "crashed", fmt.Sprintf("%d/%d", result.Crashed, result.Runs),
 			"c", result.C != "", "seconds", int(time.Since(began).Seconds()))
 	}
-	return nil
+	return result, err
 }
 
 // OutcomeOf words a result for the queue.

@@ -24,6 +24,9 @@ const SeedDirName = "generated_seeds"
 // Verdicts are kept under this and the seed's hash.
 const verdictKey = "seed/"
 
+// Past this many, the oldest verdicts go. Such a seed is run again if it comes again.
+const maxVerdicts = 100_000
+
 type savedVerdict struct {
 	seed.Verdict
 	// Setting names the kernel and calls that the verdict holds for.
@@ -92,12 +95,13 @@ func (c *Campaign) Submit(source, text string) (seed.Verdict, error) {
 	case verdict.Gain > 0:
 		verdict.State = seed.Kept
 	}
-	c.countVerdict(verdict.State)
+	const trimEvery = 1000
+	if c.verdicts[slices.Index(verdictStates[:], verdict.State)].Add(1)%trimEvery == 0 {
+		if err := c.store.KeepNewest(verdictKey, maxVerdicts); err != nil {
+			return verdict, err
+		}
+	}
 	return verdict, c.store.Save(verdictKey+hash, savedVerdict{verdict, run.setting})
-}
-
-func (c *Campaign) countVerdict(state string) {
-	c.verdicts[slices.Index(verdictStates[:], state)].Add(1)
 }
 
 var verdictStates = [...]string{seed.Invalid, seed.NothingNew, seed.Kept, seed.Crashed}

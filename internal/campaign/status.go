@@ -18,7 +18,12 @@ type Status struct {
 	Updated time.Time        `json:"updated"`
 	Guests  []Guest          `json:"guests"`
 	Areas   []fuzz.AreaStats `json:"areas"`
+	// Machines is nil unless this is the status of a fleet.
+	Machines []Machine `json:"machines,omitzero"`
 }
+
+// IsFleet reports whether the counts are those of many machines.
+func (s *Status) IsFleet() bool { return s.Machines != nil }
 
 // Guest is what one of a run's guests, and those that have replaced it, have done.
 type Guest struct {
@@ -101,8 +106,7 @@ func record(history []Sample, newest Sample) []Sample {
 
 const statusKey, historyKey = "status", "history"
 
-func (c *Campaign) saveStatus() error {
-	s := c.Status()
+func (c *Campaign) saveStatus(s *Status) error {
 	// The reasons are saved with the run.
 	s.DisabledCalls = nil
 	c.history = record(c.history, Sample{s.Seconds, s.Execs, s.Coverage, s.Corpus, s.Crashes})

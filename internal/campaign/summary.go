@@ -23,13 +23,15 @@ type Summary struct {
 	VMs      int `json:"vms"`
 	VMsUp    int `json:"-"`
 	Procs    int `json:"procs"`
+	// Paused is set while the disk is full.
+	Paused bool `json:"paused"`
 
 	// Reproduced and ReproSeconds are this run's; Reproducing lists the searches in progress.
 	Reproduced   int              `json:"reproduced"`
 	ReproSeconds float64          `json:"repro_seconds"`
 	Reproducing  []repro.Progress `json:"reproducing"`
 
-	Accel vm.Accel `json:"accel"`
+	Accel vm.Accel `json:"accel,omitzero"`
 	// Feedback is "coverage", "errno" or "off".
 	Feedback      string            `json:"feedback"`
 	Seed          uint64            `json:"seed"`
@@ -60,7 +62,7 @@ type savedRun struct {
 
 func (c *Campaign) save() error {
 	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled}
-	return errors.Join(c.store.Save(runKey, run), c.saveStatus())
+	return errors.Join(c.store.Save(runKey, run), c.saveStatus(c.Status()))
 }
 
 func (p *progress) elapsed() time.Duration {
@@ -87,7 +89,7 @@ func (c *Campaign) Summary() *Summary {
 	s := &Summary{
 		Stats: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
 		Crashes: int(c.titles.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
-		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
+		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel, Paused: c.room.Paused(),
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
 	}
 	c.repros.fill(s)

@@ -37,6 +37,7 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 	unlessGiven(flags, "descriptions", &f.spec.descriptions, c.Descriptions)
 	unlessGiven(flags, "max-execs", &f.MaxExecs, c.MaxExecs)
 	unlessGiven(flags, "vms", &f.VMs, c.VMs)
+	f.hub.Address, f.hub.Client, f.hub.Key, f.hub.Name, f.hub.Domain = c.HubAddress, c.HubClient, c.HubKey, c.Name, c.HubDomain
 	if c.NoRepro && !flags.Changed("repro-share") {
 		f.ReproShare = 0
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,11 +40,11 @@ func corpusImportCommand(a *app) *cobra.Command {
 		Long: "Add the programs of syzkaller's corpus.db, syzkaller-rust's corpus.json or a directory. PATH is only read.\n" +
 			"Programs that do not fit the descriptions are stored too, and reported.",
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if !slices.Contains([]string{"", exchange.FormatDB, exchange.FormatJSON, exchange.FormatDir}, format) {
 				return usagef("--format must be corpus.db, corpus.json or dir")
 			}
-			return a.importCorpus(args[0], format, workdir, spec)
+			return a.importCorpus(cmd.Context(), args[0], format, workdir, spec)
 		},
 	}
 	spec.addFlags(cmd.Flags())
@@ -59,7 +60,7 @@ func textsOf(programs []exchange.Program) (texts []string) {
 	return texts
 }
 
-func (a *app) importCorpus(path, format, workdir string, spec targetSpec) error {
+func (a *app) importCorpus(ctx context.Context, path, format, workdir string, spec targetSpec) error {
 	located, found, err := exchange.Locate(path)
 	if err != nil {
 		return err
@@ -80,7 +81,7 @@ func (a *app) importCorpus(path, format, workdir string, spec targetSpec) error 
 	if len(programs) == 0 && damage != nil {
 		return damage
 	}
-	run, err := campaign.Open(workdir)
+	run, err := campaign.Open(ctx, workdir, a.log)
 	if err != nil {
 		return err
 	}

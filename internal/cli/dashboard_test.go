@@ -59,7 +59,8 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	// The keyboard keeps its place while the page changes.
 	b.follow(chromedp.KeyEvent(kb.Enter), "newest first")
 	b.search("listen", "listen")
-	if b.eval(`[...document.querySelectorAll("pre")].every((p) => p.innerText.includes("listen"))`) != "true" {
+	// Case does not count, and a long program is cut short.
+	if b.eval(`[...document.querySelectorAll("pre")].every((p) => /listen/i.test(p.innerText) || p.innerText.length > 2000)`) != "true" {
 		t.Error("the search has let other programs through")
 	}
 	b.checkThemes("corpus")

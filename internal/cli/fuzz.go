@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,6 +17,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/corpus/exchange"
 	"longtail/internal/exec/native"
+	"longtail/internal/hub"
 	"longtail/internal/patch"
 )
 
@@ -30,6 +32,8 @@ type fuzzFlags struct {
 	configPath, generated string
 	seeding               seedingFlags
 	aim                   aimFlags
+	fleet                 fleetFlags
+	hub                   hub.Config
 }
 
 // Two procs keep a CPU busy while one of them waits for the kernel.
@@ -46,17 +50,33 @@ func fuzzCommand(a *app) *cobra.Command {
 			"  longtail fuzz --enable 'socket$unix,sendmsg$unix*,recv*' --workdir unix\n" +
 			"  longtail fuzz --focus net/unix,do_mq_timedsend\n  longtail fuzz --patch fix.diff\n  longtail fuzz --module ./mydriver",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.settle(a, cmd.Flags()); err != nil {
-				return err
-			}
-			f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, campaign.SeedDirName))
-			summary, err := a.fuzz(cmd.Context(), &f)
-			return a.conclude(&f, summary, err)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.runFuzzCommand(cmd, &f) },
 	}
-	f.addFlags(cmd.Flags())
-	flags := cmd.Flags()
+	f.addAllFlags(cmd.Flags())
+	cmd.Flags().StringSliceVar(&f.fleet.servers, "fleet", nil, "join the fleet that has these `servers`")
+	f.fleet.addFlags(cmd.Flags(), "fleet-")
+	return cmd
+}
+
+func (a *app) runFuzzCommand(cmd *cobra.Command, f *fuzzFlags) error {
+	if err := f.settle(a, cmd.Flags()); err != nil {
+		return err
+	}
+	if f.hub.Interval < time.Second {
+		return usagef("--hub-interval must be at least 1s")
+	}
+	leave, err := a.joinFleet(f)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, campaign.SeedDirName))
+	summary, err := a.fuzz(cmd.Context(), f)
+	return a.conclude(f, summary, err)
+}
+
+func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
+	f.addFlags(flags)
 	f.spec.addFlags(flags)
 	flags.StringVar(&f.configPath, "config", "", "a `file` of syz-manager or syzkaller-rust; flags override it")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after fuzzing this long, such as 10m")
@@ -68,7 +88,7 @@ func fuzzCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
 	flags.IntVar(&f.ReproShare, "repro-share", 25, "the `percentage` of the guests, and of their time, that may go to reproducing crashes")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
-	return cmd
+	flags.DurationVar(&f.hub.Interval, "hub-interval", time.Minute, "how often to sync with the syz-hub that the config names")
 }
 
 // addFlags adds the flags that smoke runs have too.
@@ -130,7 +150,7 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (_ *campaign.Summary, err 
 			return nil, err
 		}
 	}
-	run, err := campaign.Open(f.workdir)
+	run, err := campaign.Open(ctx, f.workdir, a.log)
 	if err != nil {
 		return nil, err
 	}

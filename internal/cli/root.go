@@ -42,6 +42,7 @@ var groups = map[string]string{
 	"corpus":       "Inspect and move the programs of a workdir",
 	"crash":        "Inspect the crashes of a workdir",
 	"desc":         "Work with syscall descriptions",
+	"fleet":        "Fuzz on many machines as one",
 	"kernel":       "Build and check guest kernels",
 	"prog":         "Work with programs",
 	"repro-queue":  "Inspect and lease the crashes that wait to be reproduced",

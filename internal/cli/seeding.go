@@ -21,6 +21,8 @@ type seedingFlags struct {
 	mode, http string
 	llm        llmFlags
 	perHour    int
+	// claim, if set, says whether a call is this machine's to ask the model about.
+	claim func(ctx context.Context, call string) bool
 }
 
 func (s *seedingFlags) addFlags(flags *pflag.FlagSet) {
@@ -87,7 +89,7 @@ func (a *app) startSeeding(f *fuzzFlags, run *campaign.Campaign) (stop func(), e
 	if s.mode == "llm" {
 		client := s.llm.connect(f.workdir, time.Hour/time.Duration(s.perHour))
 		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error {
-			run.SeedFromModel(ctx, client)
+			run.SeedFromModel(ctx, client, s.claim)
 			return nil
 		})
 	}

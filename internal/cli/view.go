@@ -69,6 +69,9 @@ func (v *view) logLine(s *campaign.Summary, rate float64) {
 
 func (v *view) draw(s *campaign.Summary, rate float64) {
 	panel := fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n", progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts)
+	if s.Paused {
+		panel += "  paused    the disk is full; the run goes on once there is room\n"
+	}
 	for _, p := range s.Reproducing {
 		panel += fmt.Sprintf("  repro     %s, trial %d, %d calls: %s\n", p.Stage, p.Trials, p.Calls, p.Title)
 	}

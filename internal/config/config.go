@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ type Config struct {
 	NoRepro                          bool
 	KernelSource                     string
 	Suppressions, Ignores, Interests []*regexp.Regexp
+
+	// Name is this machine's at the hub. Without a HubClient there is no hub.
+	Name, HubClient, HubAddress, HubKey, HubDomain string
 
 	// Ignored names the keys that have no effect.
 	Ignored []string
@@ -116,6 +120,7 @@ func (c *Config) readManager(k *keys) {
 		k.take(key, place)
 	}
 	k.check(!slices.Contains(slices.Concat(c.Suppressions, c.Ignores, c.Interests), nil), "suppressions, ignores, interests", "null is no pattern")
+	c.readHub(k)
 	c.Descriptions, c.NoRepro = cmp.Or(c.Descriptions, c.Syzkaller), !reproduce
 	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "a config can only be for linux/amd64; for arm64, use --kernel or --arch without one")
 	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode", "the choices are manual, auto and any")
@@ -133,6 +138,20 @@ func (c *Config) readManager(k *keys) {
 	if c.Image != "" {
 		c.Cmdline = strings.TrimSpace("root=/dev/sda console=ttyS0 " + c.Cmdline)
 	}
+}
+
+func (c *Config) readHub(k *keys) {
+	if k.take("hub_client", &c.HubClient); c.HubClient == "" {
+		return
+	}
+	for key, place := range map[string]any{"name": &c.Name, "hub_addr": &c.HubAddress, "hub_key": &c.HubKey, "hub_domain": &c.HubDomain} {
+		k.take(key, place)
+	}
+	c.Name = cmp.Or(c.Name, c.HubClient)
+	_, _, err := net.SplitHostPort(c.HubAddress)
+	k.check(err == nil, "hub_addr", "hub_client needs an address such as hub.example:55555")
+	k.check(c.HubKey != "", "hub_key", "hub_client needs a key; signing in through Google Cloud is not supported")
+	k.check(strings.HasPrefix(c.Name, c.HubClient), "name", "the hub takes only a name that starts with hub_client")
 }
 
 // splitQEMUArgs takes the choice of accelerator out of QEMU's arguments, so that --accel can

@@ -10,43 +10,22 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // FileName is the database's name in a workdir.
 const FileName = "longtail.db"
 
-// migrations[n] takes a database from format version n to n+1. Released steps never change.
-var migrations = []string{`
-CREATE TABLE programs (
-	hash  TEXT PRIMARY KEY, -- the SHA-1 of text, in hex
-	text  TEXT NOT NULL,
-	added INTEGER NOT NULL  -- Unix seconds
-);
--- Why a program is kept. Addresses mean something only for one kernel build.
-CREATE TABLE signals (
-	kernel  TEXT NOT NULL,
-	hash    TEXT NOT NULL REFERENCES programs,
-	call    INTEGER NOT NULL, -- an index into the program
-	edges   BLOB NOT NULL,    -- little-endian 32-bit values
-	cost_us INTEGER NOT NULL
-);
-CREATE INDEX signals_by_kernel ON signals (kernel, hash);
-CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
-`, `
--- The blocks that a program was among the first few to reach.
-CREATE TABLE witnesses (
-	kernel TEXT NOT NULL,
-	hash   TEXT NOT NULL REFERENCES programs,
-	blocks BLOB NOT NULL -- as edges are
-)`}
-
 // Store is a workdir's database. It is safe for concurrent use.
 type Store struct {
 	db   *sql.DB
 	path string
+	// Retry, if set, runs each change, and may do so again after a failure. Set it before the store is shared.
+	Retry func(change func() error) error
 }
 
 // Open opens a workdir's database, and makes or upgrades it if need be.
@@ -56,7 +35,7 @@ func Open(workdir string) (*Store, error) {
 		return nil, err
 	}
 	// In WAL mode, NORMAL loses nothing when the process is killed, and needs no fsync for a commit.
-	source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"}
+	source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=journal_size_limit(8388608)&_txlock=immediate"}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
@@ -78,26 +57,14 @@ func OpenExisting(workdir string) (*Store, error) {
 	return Open(workdir)
 }
 
-func (s *Store) migrate() error {
-	var version int
-	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return fmt.Errorf("%s cannot be read: %w; it is left as it is: restore it, or use another --workdir", s.path, err)
+func (s *Store) change(edit func(*sql.Tx) error) error {
+	if s.Retry != nil {
+		return s.Retry(func() error { return s.changeOnce(edit) })
 	}
-	if version > len(migrations) || version < 0 {
-		return fmt.Errorf("%s has format version %d, and this longtail reads up to %d; upgrade longtail, or use another --workdir", s.path, version, len(migrations))
-	}
-	for ; version < len(migrations); version++ {
-		if err := s.change(func(tx *sql.Tx) error {
-			_, err := tx.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d", migrations[version], version+1))
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.changeOnce(edit)
 }
 
-func (s *Store) change(edit func(*sql.Tx) error) error {
+func (s *Store) changeOnce(edit func(*sql.Tx) error) error {
 	tx, err := s.db.BeginTx(context.Background(), nil)
 	if err == nil {
 		if err = edit(tx); err == nil {
@@ -105,6 +72,9 @@ func (s *Store) change(edit func(*sql.Tx) error) error {
 		} else {
 			_ = tx.Rollback()
 		}
+	}
+	if cause, ok := errors.AsType[*sqlite.Error](err); ok && cause.Code() == sqlite3.SQLITE_FULL {
+		err = syscall.ENOSPC
 	}
 	if err != nil {
 		return fmt.Errorf("writing %s: %w; check that it is writable and its disk has room", s.path, err)
@@ -128,29 +98,38 @@ type Record struct {
 	Signals []Signal
 	// Blocks holds those that it was among the first few to reach.
 	Blocks []uint32
+	// Received keeps what came from the fleet from being sent back. Records does not fill it in.
+	Received bool
 }
 
 // Add stores a program, unless it is there already, and its signals on a kernel.
 func (s *Store) Add(kernel string, record Record) error {
-	hash := Hash(record.Text)
-	return s.change(func(tx *sql.Tx) error {
-		_, err := insertProgram(tx, record.Text)
-		for _, signal := range record.Signals {
-			_, signalErr := tx.Exec("INSERT INTO signals VALUES (?, ?, ?, ?, ?)", kernel, hash, signal.Call, pack(signal.Edges), signal.Cost.Microseconds())
-			err = errors.Join(err, signalErr)
-		}
-		if err == nil && len(record.Blocks) > 0 {
-			_, err = tx.Exec("INSERT INTO witnesses VALUES (?, ?, ?)", kernel, hash, pack(record.Blocks))
-		}
-		return err
-	})
+	_, err := s.Replace(kernel, record, nil)
+	return err
 }
 
-// Import stores programs that have not been run, all or none, and counts those that are new.
+func insertRecord(tx *sql.Tx, kernel string, record Record) error {
+	hash := Hash(record.Text)
+	_, err := insertProgram(tx, record.Text, true)
+	for i := 0; i < len(record.Signals) && err == nil; i++ {
+		signal := record.Signals[i]
+		_, err = tx.Exec("INSERT INTO signals VALUES (NULL, ?, ?, ?, ?, ?, ?)", kernel, hash, signal.Call, pack(signal.Edges), signal.Cost.Microseconds(), record.Received)
+	}
+	if err == nil && len(record.Blocks) > 0 {
+		_, err = tx.Exec("INSERT INTO witnesses VALUES (?, ?, ?)", kernel, hash, pack(record.Blocks))
+	}
+	return err
+}
+
+// Import stores programs that have not been run, all or none, and counts those that are new. They are never pruned.
 func (s *Store) Import(texts []string) (added int, err error) {
 	err = s.change(func(tx *sql.Tx) error {
+		added = 0
 		for _, text := range texts {
-			result, err := insertProgram(tx, text)
+			result, err := insertProgram(tx, text, false)
+			if err == nil {
+				_, err = tx.Exec("UPDATE programs SET prunable = 0 WHERE hash = ? AND prunable", Hash(text))
+			}
 			if err != nil {
 				return err
 			}
@@ -165,8 +144,8 @@ func (s *Store) Import(texts []string) (added int, err error) {
 // Hash names a program, as syzkaller does.
 func Hash(text string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(text))) }
 
-func insertProgram(tx *sql.Tx, text string) (sql.Result, error) {
-	return tx.Exec("INSERT OR IGNORE INTO programs VALUES (?, ?, ?)", Hash(text), text, time.Now().Unix())
+func insertProgram(tx *sql.Tx, text string, prunable bool) (sql.Result, error) {
+	return tx.Exec("INSERT OR IGNORE INTO programs VALUES (?, ?, ?, ?)", Hash(text), text, time.Now().Unix(), prunable)
 }
 
 // Records returns every program, oldest first, with its signals on a kernel.
@@ -226,6 +205,17 @@ func (s *Store) LatestKernel() (kernel string, err error) {
 // CopyTo makes a workdir that holds what the store holds now. A run may be using the store.
 func (s *Store) CopyTo(workdir string) error {
 	_, err := s.db.Exec("VACUUM INTO ?", filepath.Join(workdir, FileName))
+	return s.readError(err)
+}
+
+// Check returns SQLite's complaints about the file, and the count of rows that refer to no program.
+func (s *Store) Check() error {
+	var verdict string
+	var orphans int
+	err := s.db.QueryRow(`SELECT (SELECT group_concat(integrity_check, '; ') FROM pragma_integrity_check), (SELECT count(*) FROM pragma_foreign_key_check)`).Scan(&verdict, &orphans)
+	if err == nil && (verdict != "ok" || orphans > 0) {
+		err = fmt.Errorf("it is damaged: %s, and %d rows refer to no program", verdict, orphans)
+	}
 	return s.readError(err)
 }
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"longtail/internal/disk"
 )
 
 // Files of a crash's directory. Those of the reproducer have syzkaller's names.
@@ -19,8 +19,9 @@ const (
 	ReproReportFile = "repro.report"
 	ConfigFile      = "kernel.config"
 	// SetupFile holds the flags of the run that first saw the crash.
-	SetupFile   = "setup.json"
-	detailsFile = "details.json"
+	SetupFile = "setup.json"
+	// DetailsFile comes once the report has been symbolised.
+	DetailsFile = "details.json"
 )
 
 // Path returns the path of one of the crash's files.
@@ -42,7 +43,7 @@ func (c Crash) Write(files ...[2]string) error {
 	err := os.MkdirAll(c.Dir, 0o755)
 	for _, file := range files {
 		if err == nil && file[1] != "" {
-			err = renameio.WriteFile(c.Path(file[0]), []byte(file[1]), 0o644)
+			err = disk.WriteFile(c.Path(file[0]), []byte(file[1]))
 		}
 	}
 	return err
@@ -51,7 +52,7 @@ func (c Crash) Write(files ...[2]string) error {
 // Describe saves the symbolised form of the first report, and what that has shown.
 func (c Crash) Describe(report *Report) error {
 	details, _ := json.Marshal(report.Details)
-	return c.Write([2]string{"report0", report.Text}, [2]string{detailsFile, string(details) + "\n"})
+	return c.Write([2]string{"report0", report.Text}, [2]string{DetailsFile, string(details) + "\n"})
 }
 
 // Logs names the crash's logs, oldest first.

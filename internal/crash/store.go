@@ -20,6 +20,12 @@ import (
 // maxLogs is how many showings of a crash are kept. The first always stays; later ones take turns.
 const maxLogs = 20
 
+// maxTitles bounds the directory: a guest whose memory is corrupt can make up titles without end.
+const maxTitles = 5000
+
+// ErrTooMany refuses a new title past the limit.
+var ErrTooMany = fmt.Errorf("the workdir holds %d titles, which is the limit; move away the directories of those that are dealt with", maxTitles)
+
 // Crash sums up all showings of one title.
 type Crash struct {
 	ID    string    `json:"id"`
@@ -58,6 +64,9 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 	id, now := ID(report.Title), time.Now().UTC().Truncate(time.Second)
 	crash, err := s.Get(id)
 	if err != nil {
+		if s.isFull() {
+			return Crash{}, ErrTooMany
+		}
 		crash = Crash{ID: id, Title: report.Title, Details: report.Details, First: now, FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds()}
 	}
 	index := crash.Count
@@ -78,6 +87,26 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 	return crash, nil
 }
 
+func (s *Store) isFull() bool {
+	entries, _ := os.ReadDir(s.dir)
+	return len(entries) >= maxTitles
+}
+
+// Adopt saves a crash that was seen elsewhere, with some of its files. If the title is known, only its counts and times change.
+func (s *Store) Adopt(crash Crash, files ...[2]string) (Crash, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	crash.ID, crash.Dir = ID(crash.Title), ""
+	if _, unknown := s.Get(crash.ID); unknown == nil {
+		files = nil
+	} else if s.isFull() {
+		return Crash{}, ErrTooMany
+	}
+	summary, _ := json.Marshal(crash)
+	crash.Dir = filepath.Join(s.dir, crash.ID)
+	return crash, crash.Write(append(files, [2]string{"summary.json", string(summary) + "\n"}, [2]string{"description", crash.Title + "\n"})...)
+}
+
 // Get returns the crash with this ID.
 func (s *Store) Get(id string) (Crash, error) {
 	dir := filepath.Join(s.dir, id)
@@ -95,7 +124,7 @@ func (s *Store) Get(id string) (Crash, error) {
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(files.Read("description")))
 	_, err = os.Stat(crash.Path(ReproFile))
 	crash.Reproduced, crash.Unprivileged = err == nil, diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
-	_ = json.Unmarshal([]byte(crash.Read(detailsFile)), &crash.Details)
+	_ = json.Unmarshal([]byte(crash.Read(DetailsFile)), &crash.Details)
 	return crash, nil
 }
 

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"crypto/sha1"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -37,9 +38,17 @@ type sharing struct{ byArea, byStrategy *bandit }
 
 // entry is a corpus program and the call that it is kept for.
 type entry struct {
-	// prog parses a stored program when it is first wanted, which in a large corpus most never are.
+	// prog parses a stored program when it is wanted, which in a large corpus most seldom are.
 	prog func() *prog.Prog
 	call int
+
+	// The rest says what a program must do to take its place. A goal's entries have none of it.
+	hash   [sha1.Size]byte
+	edges  []uint32
+	length int
+	cost   time.Duration
+	// retired is guarded by Fuzzer.keeping.
+	retired bool
 }
 
 // turn is an entry's claim to be mutated next, which falls with each time that it has been.
@@ -88,15 +97,28 @@ func (a *area) pick(rnd *rand.Rand) *entry {
 }
 
 // admit puts a program among those that are mutated. The caller holds the lock.
-func (f *Fuzzer) admit(program func() *prog.Prog, calls []*prog.Syscall, signal corpus.Signal) {
+func (f *Fuzzer) admit(program func() *prog.Prog, hash [sha1.Size]byte, calls []*prog.Syscall, signal corpus.Signal) *entry {
 	call := calls[signal.Call]
-	stats := &f.calls[call.ID].CallStats
-	stats.Covered, stats.Inputs, stats.Coverage = true, stats.Inputs+1, stats.Coverage+len(signal.Edges)
-	f.enter(f.areaOf[call.File], &entry{program, signal.Call}, worth(signal, len(calls)))
+	e := &entry{prog: program, call: signal.Call, hash: hash, edges: signal.Edges, length: len(calls), cost: signal.Cost}
+	for _, edge := range signal.Edges {
+		f.kept.Add(edge)
+	}
+	state := &f.calls[call.ID]
+	state.Covered, state.Inputs, state.Coverage, state.entries = true, state.Inputs+1, state.Coverage+len(signal.Edges), append(state.entries, e)
+	f.areaOf[call.File].add(e, worth(signal, len(calls)))
+	return e
+}
+
+func (a *area) add(e *entry, worth float32) {
+	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth})
 }
 
 func (f *Fuzzer) enter(a *area, e *entry, worth float32) {
-	a.entries, a.turns = append(a.entries, e), append(a.turns, turn{worth: worth})
+	a.add(e, worth)
+	f.followUp(a, e)
+}
+
+func (f *Fuzzer) followUp(a *area, e *entry) {
 	if f.cfg.Features.Comparisons {
 		a.unhinted = append(a.unhinted, e)
 	}

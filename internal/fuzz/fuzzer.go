@@ -2,9 +2,11 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"errors"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -37,6 +39,8 @@ type Config struct {
 	Store *corpus.Store
 	// Kernel identifies the kernel build that stored signals belong to.
 	Kernel string
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 // Fuzzer is the state that all guests share. It is safe for concurrent use.
@@ -45,6 +49,8 @@ type Fuzzer struct {
 	generator *prog.Generator
 	enabled   []bool
 	planner   *seed.Planner
+	// digests has those of the enabled calls.
+	digests map[string]uint64
 
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -56,6 +62,11 @@ type Fuzzer struct {
 
 	// edges holds what has been seen and needs no triage; blocks is the coverage that users are told of.
 	edges, blocks *cover.Set
+	// kept holds the edges that a stored program reaches. Keeping orders the changes to the corpus.
+	kept    *cover.Set
+	keeping sync.Mutex
+	// savedBlocks counts those that the store has.
+	savedBlocks int
 	// owed holds edges that came with new blocks, when triage had no time for them.
 	owed            *cover.Set
 	issued, sources atomic.Int64
@@ -87,7 +98,9 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 	if err != nil {
 		return nil, err
 	}
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	f := &Fuzzer{
+		digests: prog.Digests(cfg.Enabled), kept: cover.NewSet(),
 		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{}, witnesses: newWitnesses(),
 		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
 		edges: cover.NewSet(), blocks: cover.NewSet(), owed: cover.NewSet(), areaOf: map[string]*area{},

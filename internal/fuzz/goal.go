@@ -116,7 +116,7 @@ func (f *Fuzzer) admitNear(p *prog.Prog, signal corpus.Signal, reached cover.Lev
 			g.steps[c.Meta.ID] = true
 		}
 		// Each level counts for as much as four times the speed.
-		f.enter(a, &entry{func() *prog.Prog { return p }, signal.Call}, worth(signal, len(p.Calls))*float32(math.Pow(4, float64(level))))
+		f.enter(a, &entry{prog: func() *prog.Prog { return p }, call: signal.Call}, worth(signal, len(p.Calls))*float32(math.Pow(4, float64(level))))
 		if g.kept = max(g.kept, level); !slices.Contains(a.calls, p.Calls[signal.Call].Meta) && f.generator.Weight(p.Calls[signal.Call].Meta) > 0 {
 			a.calls = append(a.calls, p.Calls[signal.Call].Meta)
 		}

@@ -70,13 +70,17 @@ func StableBlocks(ctx context.Context, f *Fuzzer, p *prog.Prog) (stable []uint64
 
 // Try runs a program from outside, and keeps what is new in it. It fails only when the run ends.
 func (f *Fuzzer) Try(p *prog.Prog) (seed.Outcome, error) {
+	return (&triage{Fuzzer: f, queue: &f.seeds}).try(p, "")
+}
+
+func (f *triage) try(p *prog.Prog, stored string) (seed.Outcome, error) {
 	var found []finding
 	outcome, err := exec.Do(f.ctx, &f.seeds, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) seed.Outcome {
 		found = f.news(p, result, true)
 		return seed.OutcomeOf(p, result)
 	})
 	if err == nil && len(found) > 0 {
-		outcome.Gain = (&triage{Fuzzer: f, queue: &f.seeds}).run(p.WithoutProps(), found, "")
+		outcome.Gain = f.run(p.WithoutProps(), found, stored)
 	}
 	return outcome, cmp.Or(err, f.ctx.Err())
 }

@@ -86,6 +86,17 @@ func (f *Fuzzer) countProgram(text string, calls []*prog.Syscall) {
 	f.programs[hash] = true
 }
 
+// uncountProgram undoes countProgram for one that has been pruned.
+func (f *Fuzzer) uncountProgram(hash [sha1.Size]byte, calls []*prog.Syscall) {
+	for i, call := range calls {
+		if f.programs[hash] && !slices.Contains(calls[:i], call) {
+			f.calls[call.ID].Programs--
+		}
+	}
+	delete(f.programs, hash)
+	f.totals.pruned++
+}
+
 // StrategyStats says what one way of getting programs has done in this run.
 type StrategyStats struct {
 	Execs  int64 `json:"execs"`
@@ -132,7 +143,7 @@ func (f *Fuzzer) Areas() []AreaStats {
 
 type totals struct {
 	earlierExecs, execs, calls, timeouts int64
-	corpusEdges, unusable                int
+	pruned, unusable                     int
 	explored, planned, wandered          time.Duration
 	costed, meanCost                     float64
 	strategies                           [strategies]StrategyStats
@@ -151,6 +162,8 @@ type Stats struct {
 	// CorpusEdges counts the edges that stored programs reach every time.
 	CorpusEdges int `json:"corpus_edges"`
 	Corpus      int `json:"corpus"`
+	// Pruned counts the programs that this run has deleted because others subsume them.
+	Pruned int `json:"corpus_pruned"`
 	// Unusable counts stored programs that do not fit today's descriptions or enabled calls.
 	Unusable     int `json:"corpus_unusable"`
 	CallsEnabled int `json:"calls_enabled"`
@@ -167,7 +180,7 @@ func (f *Fuzzer) Stats() Stats {
 	t := &f.totals
 	stats := Stats{
 		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, RunCalls: t.calls, Timeouts: t.timeouts,
-		CorpusEdges: t.corpusEdges, Corpus: len(f.programs), Unusable: t.unusable,
+		CorpusEdges: f.kept.Len(), Pruned: t.pruned, Corpus: len(f.programs), Unusable: t.unusable,
 		CallsEnabled: len(f.cfg.Enabled), Strategies: map[string]StrategyStats{},
 	}
 	if f.cfg.Features.Coverage {

@@ -12,6 +12,8 @@ import (
 // callState is what the fuzzer has learned of one call.
 type callState struct {
 	CallStats
+	// entries holds those that are kept for the call, oldest first.
+	entries []*entry
 	// cost is a running mean of the time of the programs that hold the call, for each of their calls.
 	cost float64
 	// shunned is how many times less often the call is made for crashing, as a power of 2, at shunnedAt.

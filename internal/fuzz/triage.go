@@ -20,9 +20,9 @@ type rerun struct {
 	kept      [][]uint32
 	succeeded []bool
 	elapsed   time.Duration
-	// Only a fresh run, which has one finding, gives the blocks that lack witnesses and the levels of its call.
-	blocks []uint32
-	levels cover.Levels
+	// Only a fresh run, which has one finding, gives the blocks that lack witnesses, and the edges and levels of its call.
+	blocks, edges []uint32
+	levels        cover.Levels
 }
 
 // triage is the follow-up of one program's findings, and the guest time that it has taken.
@@ -30,6 +30,8 @@ type triage struct {
 	*Fuzzer
 	queue *exec.Queue
 	spent time.Duration
+	// received is set for a program from the fleet.
+	received bool
 }
 
 func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
@@ -41,7 +43,7 @@ func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
 		}
 		if call := found[0].call; fresh && call < len(result.Calls) {
-			if again.blocks = f.witnesses.wanted(result); found[0].aimed {
+			if again.blocks, again.edges = f.witnesses.wanted(result), f.edgesOf(p, result, call); found[0].aimed {
 				again.levels = f.focus.Nearness.Reached(result.Calls[call].Trace)
 			}
 		}
@@ -86,7 +88,9 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 				signal = f.keepNear(small, signal, fresh.levels)
 			}
 			if edges += len(each.edges); len(signal.Edges) > 0 {
-				f.keep(small, cmp.Or(stored, small.Text()), signal, fresh)
+				record := corpus.Record{Text: cmp.Or(stored, small.Text()), Signals: []corpus.Signal{signal}, Blocks: fresh.blocks, Received: f.received}
+				subsumed := f.confirmed(small, each.call, f.subsumedBy(small, record.Text, each.call, cost, fresh.edges))
+				f.keep(keeper{Record: record, p: small, succeeded: fresh.succeeded[0], subsumed: subsumed})
 			}
 		}
 	}
@@ -122,17 +126,4 @@ func (f *Fuzzer) keepNear(p *prog.Prog, signal corpus.Signal, levels cover.Level
 	f.admitNear(p, signal, levels)
 	signal.Edges = f.edges.AddEdges(signal.Edges)
 	return signal
-}
-
-func (f *Fuzzer) keep(p *prog.Prog, text string, signal corpus.Signal, fresh rerun) {
-	if err := f.cfg.Store.Add(f.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}, Blocks: f.witnesses.add(fresh.blocks)}); err != nil {
-		f.stop(err)
-		return
-	}
-	f.planner.Learn(text, p.Syscalls(), signal.Call, fresh.succeeded[0])
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.countProgram(text, p.Syscalls())
-	f.totals.corpusEdges += len(signal.Edges)
-	f.admit(func() *prog.Prog { return p }, p.Syscalls(), signal)
 }

@@ -111,6 +111,11 @@ func (x *Index) feeds(maker, taker *prog.Syscall) bool {
 	})
 }
 
+// HasResources reports whether a call that needs resources comes after one that makes any. If not, it has most likely failed.
+func (x *Index) HasResources(calls []*prog.Syscall, call int) bool {
+	return len(x.target.Needs(calls[call])) == 0 || slices.ContainsFunc(calls[:call], func(maker *prog.Syscall) bool { return x.feeds(maker, calls[call]) })
+}
+
 // AddStep notes that a call can be a step on the way to the variants of another.
 func (x *Index) AddStep(step *prog.Syscall, callName string) {
 	x.mu.Lock()

@@ -13,8 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 )
 
@@ -120,7 +119,7 @@ func (s *Store) Add(t Timeout) error {
 	err := os.MkdirAll(dir, 0o755)
 	write := func(name, content string) {
 		if err == nil {
-			err = renameio.WriteFile(filepath.Join(dir, name), []byte(strings.TrimSuffix(content, "\n")+"\n"), 0o644)
+			err = disk.WriteFile(filepath.Join(dir, name), []byte(strings.TrimSuffix(content, "\n")+"\n"))
 		}
 	}
 	for _, prefix := range prefixes {

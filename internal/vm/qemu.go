@@ -88,13 +88,13 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 			_ = g.release()
 		}
 	}()
-	if g.ram, err = memoryFile("guest-ram", nil, cfg.MemoryMiB<<20); err != nil {
+	if g.ram, err = MemoryFile("guest-ram", nil, cfg.MemoryMiB<<20); err != nil {
 		return nil, err
 	}
 	if g.RAM, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping the guest's memory: %w", err)
 	}
-	if initramfs, err = memoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs)); err == nil {
+	if initramfs, err = MemoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs)); err == nil {
 		g.monitor, monitor, err = socketPair("monitor")
 	}
 	if err == nil && cfg.WithPort {
@@ -128,8 +128,8 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	return g, nil
 }
 
-// memoryFile returns a file with no name, so that nothing is left behind however longtail ends.
-func memoryFile(name string, content []byte, size int) (*os.File, error) {
+// MemoryFile returns a file with no name, so that nothing is left behind however longtail ends.
+func MemoryFile(name string, content []byte, size int) (*os.File, error) {
 	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("making %s: %w", name, err)

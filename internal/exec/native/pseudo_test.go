@@ -267,7 +267,7 @@ func TestAWorkerThatWaitsForItsOwnFUSEServerIsFreed(t *testing.T) {
 	stuck := effect{text: strings.Replace(wideEffects[0].text, `&AUTO="10000000eeffffff"/16`, "0", 1)}
 	p, _ := stuck.parse(t, looseTarget(t, "amd64"))
 	for range 2 {
-		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed || !strings.HasSuffix(outcomes(result), "ENOMSG") {
+		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed || !strings.HasSuffix(outcomes(result), "ENOMSG ok") {
 			t.Fatal(result.Status, outcomes(result))
 		}
 	}

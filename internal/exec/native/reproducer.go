@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -22,18 +22,17 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "longtail")
+	binary, err := vm.MemoryFile("reproducer", nil, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	binary := filepath.Join(dir, "reproducer")
-	cmd := exec.CommandContext(ctx, gcc, "-x", "c", "-", "-static", "-s", "-pthread", "-o", binary)
-	cmd.Stdin = strings.NewReader(source)
+	defer binary.Close()
+	cmd := exec.CommandContext(ctx, gcc, "-x", "c", "-", "-static", "-s", "-pthread", "-o", "/proc/self/fd/3")
+	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(source), []*os.File{binary}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("gcc: %w: %.1000s", err, output)
 	}
-	return os.ReadFile(binary)
+	return io.ReadAll(binary)
 }
 
 // reproducerLimit ends a reproducer that repeats, or blocks.

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 )
 
 // The types of an Entry, and the outcomes of an attempt.
@@ -115,7 +115,7 @@ func (q Queue) change(edit func(c *Contents, now int64)) error {
 		return cmp.Or(b.Priority-a.Priority, a.Attempts-b.Attempts, cmp.Compare(a.FirstSeen, b.FirstSeen))
 	})
 	text, _ := json.MarshalIndent(c, "", "  ")
-	return renameio.WriteFile(q.path(), append(text, '\n'), 0o644)
+	return disk.WriteFile(q.path(), append(text, '\n'))
 }
 
 // Claimable reports whether an entry's turn can come.

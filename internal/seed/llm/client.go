@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -126,12 +127,19 @@ func (c *Client) redact(text string) string {
 	return strings.ReplaceAll(text, c.cfg.Key, "[key]")
 }
 
+// At this size a record takes the place of the one before it, and a new one begins.
+const maxRecordBytes = 64 << 20
+
 func (c *Client) record(e *exchange) error {
+	if info, err := os.Stat(c.cfg.Record); err == nil && info.Size() >= maxRecordBytes {
+		_ = os.Rename(c.cfg.Record, c.cfg.Record+".1")
+	}
 	file, err := os.OpenFile(c.cfg.Record, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err == nil {
 		err = errors.Join(json.NewEncoder(file).Encode(e), file.Close())
 	}
-	if err != nil {
+	// A full disk pauses the run, and must not end the asking for good.
+	if err != nil && !errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("%w: its requests cannot be recorded: %w", ErrFinal, err)
 	}
 	return nil

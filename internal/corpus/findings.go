@@ -1,0 +1,36 @@
+package corpus
+
+import (
+	"time"
+)
+
+// Finding is a stored program with one of its signals.
+type Finding struct {
+	// ID rises with each finding.
+	ID     int64
+	Kernel string
+	Record
+}
+
+// Findings returns those with an ID above after, oldest first.
+func (s *Store) Findings(after int64, limit int) (found []Finding, err error) {
+	rows, err := s.db.Query(`SELECT s.id, s.kernel, p.text, s.call, s.edges, s.cost_us, s.received,
+		(SELECT unhex(group_concat(hex(blocks), '')) FROM witnesses w WHERE w.hash = s.hash AND w.kernel = s.kernel)
+		FROM signals s JOIN programs p USING (hash) WHERE s.id > ? AND length(s.edges) > 0 ORDER BY s.id LIMIT ?`, after, limit)
+	if err != nil {
+		return nil, s.readError(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var f Finding
+		var call int
+		var cost int64
+		var edges, blocks []byte
+		if err := rows.Scan(&f.ID, &f.Kernel, &f.Text, &call, &edges, &cost, &f.Received, &blocks); err != nil {
+			return nil, s.readError(err)
+		}
+		f.Signals, f.Blocks = []Signal{{call, unpack(edges), time.Duration(cost) * time.Microsecond}}, unpack(blocks)
+		found = append(found, f)
+	}
+	return found, s.readError(rows.Err())
+}

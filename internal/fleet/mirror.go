@@ -1,0 +1,226 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"longtail/internal/campaign"
+	"longtail/internal/corpus"
+	"longtail/internal/crash"
+	"longtail/internal/fuzz"
+)
+
+// mirror gathers a fleet's results in a workdir, where the dashboard and every command can read them.
+type mirror struct {
+	*Link
+	into  *campaign.Campaign
+	began time.Time
+
+	mu       sync.Mutex
+	machines map[string]campaign.Machine
+	// sightings is by a crash's ID, and then by machine.
+	sightings map[string]map[string]sighting
+	kernels   map[string]*reach
+}
+
+// reach is what the stored programs cover of one kernel.
+type reach struct {
+	edges, blocks map[uint32]bool
+	unsaved       bool
+}
+
+// Mirror makes the fleet's streams if need be, calls ready, and fills a workdir until ctx ends.
+func (l *Link) Mirror(ctx context.Context, into *campaign.Campaign, replicas int, ready func()) error {
+	m := &mirror{Link: l, into: into, began: time.Now(), machines: map[string]campaign.Machine{}, sightings: map[string]map[string]sighting{}, kernels: map[string]*reach{}}
+	if err := m.show(true); err != nil {
+		return err
+	}
+	preparing, prepared := context.WithCancel(ctx)
+	defer prepared()
+	l.repeat(preparing, "making the fleet's streams, which needs JetStream and in a cluster most of its servers,", 0, func(ctx context.Context) (err error) {
+		if err = l.Prepare(ctx, replicas); err == nil {
+			prepared()
+			ready()
+		}
+		return err
+	})
+	var loops sync.WaitGroup
+	for what, step := range map[string]func(context.Context) error{
+		"programs": func(ctx context.Context) error { return l.receivePrograms(ctx, into.Store(), m.keepPrograms) },
+		"crashes": func(ctx context.Context) error {
+			return l.resume(ctx, into.Store(), streamOf(crashBucket), m.keepParts)
+		},
+		"sightings": func(ctx context.Context) error { return l.follow(ctx, streamOf(sightingBucket), 0, m.noteSightings) },
+		"machines":  func(ctx context.Context) error { return l.follow(ctx, streamOf(machineBucket), 0, m.noteMachines) },
+		"status":    func(context.Context) error { return m.show(true) },
+	} {
+		loops.Go(func() { l.repeat(ctx, "gathering the fleet's "+what, retryPause, step) })
+	}
+	loops.Wait()
+	return m.show(false)
+}
+
+// reachOf reads what is stored for a kernel when it is first wanted. The caller holds the lock.
+func (m *mirror) reachOf(kernel string) (*reach, error) {
+	if r := m.kernels[kernel]; r != nil {
+		return r, nil
+	}
+	records, err := m.into.Store().Records(kernel)
+	if err != nil {
+		return nil, err
+	}
+	if len(m.kernels) >= corpus.KernelsKept {
+		clear(m.kernels)
+	}
+	r := &reach{edges: map[uint32]bool{}, blocks: map[uint32]bool{}}
+	for _, record := range records {
+		r.add(record)
+	}
+	m.kernels[kernel] = r
+	return r, nil
+}
+
+func (r *reach) add(record corpus.Record) {
+	for _, signal := range record.Signals {
+		for _, edge := range signal.Edges {
+			r.edges[edge] = true
+		}
+	}
+	for _, block := range record.Blocks {
+		r.unsaved, r.blocks[block] = r.unsaved || !r.blocks[block], true
+	}
+}
+
+// keepPrograms stores those that have a new edge. Many machines find the same ones at once.
+func (m *mirror) keepPrograms(found []fuzz.Shared, _ uint64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range found {
+		r, err := m.reachOf(s.Kernel)
+		if err != nil {
+			return err
+		}
+		if s.Signals[0].Edges = slices.DeleteFunc(s.Signals[0].Edges, func(edge uint32) bool { return r.edges[edge] }); len(s.Signals[0].Edges) > 0 {
+			if err := m.into.Store().Add(s.Kernel, s.Record); err != nil {
+				return err
+			}
+			r.add(s.Record)
+		}
+	}
+	return nil
+}
+
+func (m *mirror) keepParts(b batch) error {
+	for _, message := range b.messages {
+		var p part
+		name, _, _ := strings.Cut(keyOf(crashBucket, message), ".")
+		if partFiles[name] == nil || !m.read(message, &p) {
+			continue
+		}
+		var isNew bool
+		err := m.into.Write(func() (err error) {
+			_, isNew, err = savePart(m.into.Crashes(), name, p)
+			return err
+		})
+		switch {
+		case errors.Is(err, crash.ErrTooMany):
+			m.log.Error("a crash is not saved", "title", p.Title, "error", err)
+		case err != nil:
+			return err
+		case isNew && name == foundPart:
+			m.log.Warn("new crash", "title", p.Title, "machine", p.Machine)
+		case isNew && name == reproPart:
+			m.log.Warn("reproduced", "title", p.Title, "machine", p.Machine)
+		}
+	}
+	return nil
+}
+
+func (m *mirror) noteSightings(b batch) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, message := range b.messages {
+		var s sighting
+		if id, machine, _ := strings.Cut(keyOf(sightingBucket, message), "."); m.read(message, &s) {
+			if m.sightings[id] == nil {
+				m.sightings[id] = map[string]sighting{}
+			}
+			m.sightings[id][machine] = s
+		}
+	}
+	return nil
+}
+
+func (m *mirror) noteMachines(b batch) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, message := range b.messages {
+		var machine campaign.Machine
+		if meta, err := message.Metadata(); err == nil && m.read(message, &machine) {
+			// The server's clock is the one that all machines share.
+			machine.Name, machine.Heard = keyOf(machineBucket, message), meta.Timestamp
+			m.machines[machine.Name] = machine
+		}
+	}
+	return nil
+}
+
+// countCrashes gives each crash the sum of its sightings. The caller holds the lock.
+func (m *mirror) countCrashes() (titles int, err error) {
+	crashes, err := m.into.Crashes().List()
+	for i := 0; i < len(crashes) && err == nil; i++ {
+		c, total := crashes[i], 0
+		for _, s := range m.sightings[c.ID] {
+			if total += s.Count; s.Last.After(c.Last) {
+				c.Last = s.Last
+			}
+		}
+		if total > c.Count {
+			c.Count = total
+			_, err = m.into.Crashes().Adopt(c)
+		}
+	}
+	return len(crashes), err
+}
+
+// silence is how long a machine may say nothing before it is taken for cut off.
+const silence = 4 * heartbeatInterval
+
+// show saves the fleet's status. Its coverage is that of the kernel with the most.
+func (m *mirror) show(running bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := &campaign.Status{Running: running, Updated: time.Now(), Machines: []campaign.Machine{}}
+	s.RunSeconds = time.Since(m.began).Seconds()
+	s.Seconds = m.into.Fuzzed() + s.RunSeconds
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(m.machines)) {
+		machine := m.machines[name]
+		if machine.State != "stopped" && time.Since(machine.Heard) > silence {
+			machine.State = "silent"
+		}
+		if machine.State == "fuzzing" {
+			s.ExecsPerSecond, s.VMs = s.ExecsPerSecond+machine.ExecsPerSecond, s.VMs+machine.VMs
+		} else {
+			machine.ExecsPerSecond, machine.Reproducing = 0, []string{}
+		}
+		s.Execs, s.Restarts, s.Machines = s.Execs+machine.Execs, s.Restarts+machine.Restarts, append(s.Machines, machine)
+		s.Coverage, s.CorpusEdges = max(s.Coverage, machine.Coverage), max(s.CorpusEdges, machine.CorpusEdges)
+		s.CallsEnabled, s.CallsSucceeded = max(s.CallsEnabled, machine.CallsEnabled), max(s.CallsSucceeded, machine.CallsSucceeded)
+	}
+	for kernel, r := range m.kernels {
+		if r.unsaved {
+			err := fuzz.SaveBlocks(m.into.Store(), kernel, slices.Sorted(maps.Keys(r.blocks)))
+			r.unsaved, errs = err != nil, append(errs, err)
+		}
+	}
+	var countErr, crashErr error
+	s.Corpus, countErr = m.into.Store().Count()
+	s.Crashes, crashErr = m.countCrashes()
+	return errors.Join(append(errs, countErr, crashErr, m.into.Show(s))...)
+}
