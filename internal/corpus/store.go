@@ -208,15 +208,24 @@ func (s *Store) CopyTo(workdir string) error {
 	return s.readError(err)
 }
 
-// Check returns SQLite's complaints about the file, and the count of rows that refer to no program.
-func (s *Store) Check() error {
+// Check counts the programs, and fails if the file is damaged or a program does not match its hash.
+func (s *Store) Check() (programs int, err error) {
 	var verdict string
-	var orphans int
-	err := s.db.QueryRow(`SELECT (SELECT group_concat(integrity_check, '; ') FROM pragma_integrity_check), (SELECT count(*) FROM pragma_foreign_key_check)`).Scan(&verdict, &orphans)
-	if err == nil && (verdict != "ok" || orphans > 0) {
-		err = fmt.Errorf("it is damaged: %s, and %d rows refer to no program", verdict, orphans)
+	var wrong int
+	err = s.db.QueryRow(`SELECT (SELECT group_concat(integrity_check, '; ') FROM pragma_integrity_check), (SELECT count(*) FROM pragma_foreign_key_check)`).Scan(&verdict, &wrong)
+	if err != nil {
+		return 0, s.readError(err)
 	}
-	return s.readError(err)
+	all, err := s.programs("1")
+	for _, p := range all {
+		if Hash(p.Text) != p.Hash {
+			wrong++
+		}
+	}
+	if err == nil && (verdict != "ok" || wrong > 0) {
+		err = fmt.Errorf("%s is damaged: SQLite says %q, and %d rows do not match their programs; 'longtail corpus export' saves what can be read", s.path, verdict, wrong)
+	}
+	return len(all), err
 }
 
 // Count returns the number of programs.
