@@ -64,6 +64,7 @@ func TestProgCheck(t *testing.T) {
 }
 
 func TestOwnDescriptionsFromExtractionToARun(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	file := writeFile(t, "own.txt", "include <linux/fcntl.h>\ndefine OWN F_GETFL\nfcntl$own(fd fd, cmd const[OWN])\nother = O_NOTHING\n")
 	both := "builtin," + file
@@ -89,6 +90,7 @@ func TestOwnDescriptionsFromExtractionToARun(t *testing.T) {
 }
 
 func TestRunShowsACrashAndGoesOn(t *testing.T) {
+	t.Parallel()
 	const open = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` + "\nioctl$PLANTED_RESIZE(r0, AUTO, 8)"
 	fault := writeFile(t, "fault", open+" (fail_nth: 2)")
 	race := writeFile(t, "race", open+"\nioctl$PLANTED_FLUSH(r0, AUTO) (async, rerun: 32)\nioctl$PLANTED_RESIZE(r0, AUTO, 8) (rerun: 32)")

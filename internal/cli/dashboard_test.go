@@ -40,6 +40,7 @@ func (p *process) interrupt() *process {
 }
 
 func TestAFocusedRunInABrowser(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir := t.TempDir()
 	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--focus", "unix_listen, ipc/sem.c:semctl_setval", "--json").start()
@@ -119,6 +120,7 @@ func checkCover(b browser, workdir string) {
 }
 
 func TestADriverGoesFromSourceToReproducer(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	source, err := os.ReadFile("../../examples/notepad/notepad.c")
 	if err != nil {

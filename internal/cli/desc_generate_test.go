@@ -68,6 +68,7 @@ recvfrom$gen_ethtool(r3, &AUTO=""/512, AUTO, AUTO, AUTO, AUTO)
 `
 
 func TestGeneratedCallsWorkInAGuest(t *testing.T) {
+	t.Parallel()
 	source, out := testenv.Kernel(t, false).Source, t.TempDir()
 	specs := source + "/Documentation/netlink/specs/"
 	longtail(t, "desc", "generate", source+"/drivers/net/tun.c", specs+"rt_addr.yaml", specs+"ethtool.yaml", "--out", out).exits(0)

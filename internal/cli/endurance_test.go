@@ -162,7 +162,7 @@ func TestAFullDiskPausesAMachineAndItsServer(t *testing.T) {
 	longtail(t, "corpus", "check", "--workdir", workdir).exits(0)
 }
 
-// Each archive is a workdir as a release wrote it, and none is ever changed.
+// Each archive is a workdir as a release wrote it, less the paths of its machine. None is ever changed.
 func TestTheWorkdirOfEveryReleaseOpensWhole(t *testing.T) {
 	t.Parallel()
 	archives, _ := filepath.Glob("testdata/workdir-*.tar.gz")

@@ -23,6 +23,7 @@ func diffOf(t *testing.T, path, script string) string {
 }
 
 func TestAPatchIsFuzzed(t *testing.T) {
+	t.Parallel()
 	notBuilt := diffOf(t, "fs/btrfs/ioctl.c", `s/^long btrfs_ioctl(/noinline &/`)
 	// The list of groups is made one too short. The change to umask does no harm.
 	file := writeFile(t, "change.diff", notBuilt+diffOf(t, "kernel/groups.c", `s/gid, gidsetsize)/gid, gidsetsize - !!gidsetsize)/`)+

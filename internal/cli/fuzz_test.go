@@ -33,6 +33,7 @@ func isRunning(pid int) bool {
 }
 
 func TestFuzzStopsResumesAndSurvivesKills(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir := t.TempDir()
 	var first, second, third campaign.Summary
@@ -71,6 +72,7 @@ func TestFuzzStopsResumesAndSurvivesKills(t *testing.T) {
 }
 
 func TestFuzzFindsAndSavesAPlantedBug(t *testing.T) {
+	t.Parallel()
 	const title = "WARNING in planted_key"
 	workdir := t.TempDir()
 	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--kernel", testenv.Kernel(t, true).Image, "--enable", "openat$planted, ioctl$PLANTED_KEY,").start()
@@ -92,6 +94,7 @@ func TestFuzzFindsAndSavesAPlantedBug(t *testing.T) {
 }
 
 func TestAKernelWithoutKCOVIsFuzzedOnErrnos(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	var summary campaign.Summary
 	longtail(t, "fuzz", "--workdir", t.TempDir(), "--vms", "1", "--cmdline", "debugfs=off ipv6.disable=1", "--max-execs", "500", "--json").
@@ -102,6 +105,7 @@ func TestAKernelWithoutKCOVIsFuzzedOnErrnos(t *testing.T) {
 }
 
 func TestAKernelThatPanicsAtBoot(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	longtail(t, "fuzz", "--workdir", t.TempDir(), "--cmdline", "rdinit=/absent").
 		exits(1, "crashed while booting: kernel panic: VFS: Unable to mount root fs", "Its console said", "longtail kernel check")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestSmokeSuitePassesEverySubset(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	var suite struct{ Runs []smokeSummary }
 	longtail(t, "smoke-suite", "--workdir", t.TempDir(), "--json").exits(0).decode(&suite)
@@ -27,6 +28,7 @@ func TestSmokeSuitePassesEverySubset(t *testing.T) {
 }
 
 func TestSmokeWithARustConfigAndABundle(t *testing.T) {
+	t.Parallel()
 	workdir := t.TempDir()
 	bundle := writeFile(t, "core.json", longtail(t, "desc", "bundle", "--descriptions", "core").exits(0).stdout.String())
 	config := object{"workdir": workdir, "image": "/no/image", "sshkey": "/no/key", "executor": "/no/executor", "target_bundle": bundle, "cover": true, "colour": 1}
@@ -60,6 +62,7 @@ func TestTargetSummary(t *testing.T) {
 }
 
 func TestImportKeepsWhatDoesNotParse(t *testing.T) {
+	t.Parallel()
 	source, workdir, again := filepath.Dir(writeFile(t, "good", "getpid()\n")), t.TempDir(), t.TempDir()
 	if err := os.WriteFile(filepath.Join(source, "odd"), []byte("frobnicate()\n"), 0o444); err != nil {
 		t.Fatal(err)
@@ -99,6 +102,7 @@ func TestCorpusDBAgreesWithSyzkallersTool(t *testing.T) {
 }
 
 func TestTimeoutsAreSavedAndAvoided(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	// Filling 12 MiB a thousand times takes far longer than a program may.
 	descriptions := writeFile(t, "slow.txt", "const MANY = 1000\nresource fd[4] = -1\ntype piece {\n base vma[3072]\n size len[base]\n}\n"+

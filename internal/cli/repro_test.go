@@ -17,6 +17,7 @@ import (
 const openPlanted = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` + "\n"
 
 func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
+	t.Parallel()
 	workdir, planted := t.TempDir(), testenv.Kernel(t, true).Image
 	file := writeFile(t, "long.prog", "getpid()\n"+openPlanted+"ioctl$PLANTED_ALLOC(r0, AUTO) (rerun: 2)\nioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2)\ngettid()")
 	var result reproResult
@@ -51,6 +52,7 @@ func TestABugIsFoundAndReproducedOnARM64(t *testing.T) {
 const plantedKey = "ioctl$PLANTED_KEY(r0, AUTO, &AUTO={0, 0, 0x7a3f19c4d2e8b605})\n"
 
 func TestAGuestOutlivesAnIgnoredReport(t *testing.T) {
+	t.Parallel()
 	config := writeConfig(t, object{"workdir": t.TempDir(), "ignores": []string{"WARNING: .* planted_key"}, "vm": object{"kernel": testenv.Kernel(t, true).Image}})
 	file := writeFile(t, "two.prog", openPlanted+plantedKey+"ioctl$PLANTED_RESIZE(r0, AUTO, 0x10) (fail_nth: 2)")
 	var result reproResult
@@ -61,6 +63,7 @@ func TestAGuestOutlivesAnIgnoredReport(t *testing.T) {
 }
 
 func TestAWorkerReproducesABugThatNeedsTwoPrograms(t *testing.T) {
+	t.Parallel()
 	const title = "kernel BUG in lkdtm_BUG"
 	// No reset removes a link from /dev.
 	trap := writeFile(t, "trap.txt", `symlink$trap(old ptr[in, string["/sys/kernel/debug/provoke-crash/DIRECT"]], new ptr[in, string["/dev/trap"]])
@@ -84,6 +87,7 @@ openat$trap(dir const[0], path ptr[in, string["/dev/trap"]], flags const[1], mod
 }
 
 func TestAReproductionSurvivesAKill(t *testing.T) {
+	t.Parallel()
 	workdir := t.TempDir()
 	args := []string{"fuzz", "--workdir", workdir, "--vms", "1", "--kernel", testenv.Kernel(t, true).Image, "--enable", "openat$planted,ioctl$PLANTED_KEY"}
 	p := longtail(t, args...).start()

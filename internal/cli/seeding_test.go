@@ -51,6 +51,7 @@ func candidate(text string) (io.Reader, string) {
 }
 
 func TestSeedsComeFromFilesAndTheAPI(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir := t.TempDir()
 	// With feedback off, only seeds add to the corpus.
@@ -110,6 +111,7 @@ func TestSeedsComeFromFilesAndTheAPI(t *testing.T) {
 }
 
 func TestAnImportedCorpusIsExplainedSplitAndDistilled(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir, out := t.TempDir(), t.TempDir()
 	longtail(t, "corpus", "import", "--workdir", workdir, filepath.Dir(writeFile(t, "p", pipeProgram))).exits(0)
@@ -143,6 +145,7 @@ func TestAnImportedCorpusIsExplainedSplitAndDistilled(t *testing.T) {
 }
 
 func TestPlannedSeedsSucceedAndAreMeasured(t *testing.T) {
+	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir := t.TempDir()
 	common := []string{"--accel", "tcg", "--workdir", workdir, "--enable", seedingCalls}
@@ -156,6 +159,7 @@ func TestPlannedSeedsSucceedAndAreMeasured(t *testing.T) {
 }
 
 func TestMinimizeKeepsASuccessOrACrash(t *testing.T) {
+	t.Parallel()
 	kernel := testenv.Kernel(t, true).Image
 	const open = `r9 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` + "\n"
 	for keep, c := range map[string]struct{ text, want string }{
