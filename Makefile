@@ -2,17 +2,28 @@
 ARGS ?=
 export PATH := $(CURDIR)/bin/go/bin:$(PATH)
 
-.PHONY: fuzz test build setup lint consts
+.PHONY: fuzz test drills build setup lint consts release
 
 fuzz: build
 	bin/longtail fuzz $(ARGS)
 
-# Guests are timed by the clock, so packages take turns rather than starve each other's.
+# Guests are timed by the clock. These packages keep all cores busy, so they take turns rather than starve each other's.
+BUSY = ./internal/cli ./internal/exec/native
+
 test: build
 	@scripts/setup.sh chromium curl git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs)
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
-	env go test -p 1 -timeout 30m ./...
+	env go test $$(go list ./... | grep -vxF "$$(go list $(BUSY))")
+	env go test -p 1 -timeout 30m $(BUSY)
+
+# The fleet's drill makes network namespaces, which takes root.
+drills: build
+	@scripts/setup.sh iproute2
+	LONGTAIL_DRILLS=1 go test -v -timeout 40m -run TestDrill ./internal/cli
+
+release: setup
+	scripts/release.sh
 
 build: setup
 	env go build -o bin/longtail ./cmd/longtail

@@ -43,6 +43,7 @@ func (c *Campaign) runErrand(ctx context.Context, guests *launcher, index int) {
 	select {
 	case e := <-c.errands:
 		_, err := c.reproduce(ctx, guests, index, e.entry)
+		c.syncQueue()
 		e.done <- err
 	default:
 	}

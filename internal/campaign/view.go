@@ -10,6 +10,7 @@ import (
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
 	"longtail/internal/crash"
+	"longtail/internal/exec"
 	"longtail/internal/fuzz"
 	"longtail/internal/repro/queue"
 )
@@ -26,8 +27,9 @@ type View struct {
 	// Live is the run of this process, or nil.
 	Live *Campaign
 
-	workdir string
-	given   KernelChoice
+	workdir       string
+	given         KernelChoice
+	givenIdentity func() string
 
 	mu       sync.Mutex
 	identity string
@@ -40,7 +42,14 @@ func OpenView(workdir string, given KernelChoice) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &View{Store: store, Crashes: crash.NewStore(workdir), Losses: crash.NewLossStore(workdir), Queue: queue.Of(workdir), workdir: workdir, given: given}, nil
+	givenIdentity := sync.OnceValue(func() string {
+		identity, _ := KernelIdentity(given.Image, exec.Features{Coverage: true})
+		return identity
+	})
+	return &View{
+		Store: store, Crashes: crash.NewStore(workdir), Losses: crash.NewLossStore(workdir), Queue: queue.Of(workdir),
+		workdir: workdir, given: given, givenIdentity: givenIdentity,
+	}, nil
 }
 
 // View opens the run's workdir.
@@ -94,9 +103,14 @@ func (v *View) History() ([]Sample, error) {
 }
 
 func (v *View) kernel() (saved savedKernel, err error) {
-	if err = v.Store.Load(kernelKey, &saved); err == nil && saved.Identity == "" {
-		saved.Identity, err = v.Store.LatestKernel()
+	if err = v.Store.Load(kernelKey, &saved); err != nil || saved.Identity != "" {
+		return saved, err
 	}
+	// A fleet's workdir has no kernel of its own, and may hold the coverage of several.
+	if keys, _ := fuzz.LoadBlocks(v.Store, v.givenIdentity()); len(keys) > 0 {
+		return savedKernel{Identity: v.givenIdentity()}, nil
+	}
+	saved.Identity, err = v.Store.LatestKernel()
 	return saved, err
 }
 
