@@ -39,7 +39,7 @@ func splitCommas(args []string) []string {
 // joinFleet adds a run's fleet and hub, if it has them.
 func (a *app) joinFleet(f *fuzzFlags) (leave func(), err error) {
 	if f.hub.Client != "" {
-		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error { return hub.Sync(ctx, f.hub, run, f.Log) })
+		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error { return hub.Sync(ctx, f.hub, run, a.log) })
 	}
 	if len(patterns(f.fleet.servers)) == 0 {
 		return func() {}, nil

@@ -185,7 +185,6 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (_ *campaign.Summary, err 
 		return nil, run.Run(ctx, f.Config)
 	}
 	view := a.watch(run.Summary)
-	f.Log = view.log
 	err = run.Run(ctx, f.Config)
 	view.close()
 	if hasEnd := f.MaxCrashes > 0 || f.aim.patch != "" || f.aim.module != ""; hasEnd && err == nil && ctx.Err() == nil && f.ReproShare > 0 {

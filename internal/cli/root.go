@@ -22,6 +22,7 @@ type app struct {
 	stdout, stderr io.Writer
 	json           bool
 	logLevel       slog.LevelVar
+	logOutput      logOutput
 	log            *slog.Logger
 }
 
@@ -74,7 +75,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	context.AfterFunc(ctx, stop)
 
 	a := &app{stdout: stdout, stderr: stderr}
-	a.log = slog.New(newLogHandler(stderr, &a.logLevel))
+	a.logOutput.use(stderr)
+	a.log = slog.New(newLogHandler(&a.logOutput, &a.logLevel))
 	root := a.rootCommand()
 	// Cobra's own errors come before any command starts, and all are about usage.
 	started := false

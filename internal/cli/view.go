@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -22,8 +21,7 @@ const (
 
 // view shows a run's progress: as a panel under the log on a terminal, and as log lines elsewhere.
 type view struct {
-	log  *slog.Logger
-	out  io.Writer
+	*app
 	stop chan struct{}
 	done sync.WaitGroup
 
@@ -32,10 +30,10 @@ type view struct {
 }
 
 func (a *app) watch(summary func() *campaign.Summary) *view {
-	v := &view{log: a.log, out: a.stderr, stop: make(chan struct{})}
+	v := &view{app: a, stop: make(chan struct{})}
 	interval, window, show := lineInterval, 1, v.logLine
 	if a.interactive() {
-		v.log = slog.New(newLogHandler(v, &a.logLevel))
+		a.logOutput.use(v)
 		interval, window, show = redrawInterval, rateWindow, v.draw
 	}
 	v.done.Go(func() {
@@ -60,6 +58,7 @@ func (v *view) close() {
 	close(v.stop)
 	v.done.Wait()
 	v.replacePanel("", "")
+	v.logOutput.use(v.stderr)
 }
 
 func (v *view) logLine(s *campaign.Summary, rate float64) {
@@ -99,7 +98,7 @@ func (v *view) replacePanel(above, panel string) {
 		// With wrapping off, a narrow terminal cannot change the panel's height.
 		panel = "\x1b[?7l" + panel + "\x1b[?7h"
 	}
-	fmt.Fprint(v.out, above+panel)
+	fmt.Fprint(v.stderr, above+panel)
 }
 
 func count[T int | int64](n T) string { return humanize.Comma(int64(n)) }

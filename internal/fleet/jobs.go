@@ -66,8 +66,9 @@ func (m *Member) work(ctx context.Context, job jetstream.Msg) error {
 	attemptsKey := "attempts." + id + "." + m.queue()
 	reproduced, reproErr := m.get(ctx, crashBucket, reproPart+"."+id, &part{})
 	_, attemptsErr := m.get(ctx, crashBucket, attemptsKey, &attempts)
-	_, err := m.get(ctx, crashBucket, foundPart+"."+id, &found)
-	if err = errors.Join(err, reproErr, attemptsErr); err != nil {
+	known, err := m.get(ctx, crashBucket, foundPart+"."+id, &found)
+	// A copy of the bucket may lag behind the queue. The job comes again when its lease ends.
+	if err = errors.Join(err, reproErr, attemptsErr); err != nil || !known {
 		return err
 	}
 	if reproduced || attempts >= campaign.MaxAttempts {

@@ -39,6 +39,7 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	send("running", "1 while the workdir is being fuzzed.", map[bool]float64{true: 1}[s.Running])
+	send("paused", "1 while the disk is full.", map[bool]float64{true: 1}[s.Paused])
 	send("execs_total", "Programs run in the workdir.", float64(s.Execs))
 	send("fuzzing_seconds_total", "Time for which the workdir has been fuzzed.", s.Seconds)
 	send("coverage_blocks", "Kernel blocks that any program has reached.", float64(s.Coverage))
@@ -57,6 +58,9 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for state, count := range guests {
 		send("guests", "Guests, by what they are doing.", count, "state", state)
+	}
+	for _, m := range s.Machines {
+		send("machine_fuzzing", "1 for each machine of a fleet that has lately said that it is fuzzing.", map[bool]float64{true: 1}[m.State == "fuzzing"], "machine", m.Name)
 	}
 	for name, strategy := range s.Strategies {
 		send("strategy_execs_total", "Programs of each strategy in this run.", float64(strategy.Execs), "strategy", name)
