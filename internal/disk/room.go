@@ -39,13 +39,8 @@ func (r *Room) isBelow(limit uint64) bool {
 
 // Watch pauses while the disk is nearly full, until the context ends.
 func (r *Room) Watch() {
-	for {
-		if r.isBelow(Reserve) {
-			r.pauseUntil(func() bool { return true })
-		}
-		if !r.sleep() {
-			return
-		}
+	for r.await(func() bool { return r.isBelow(Reserve) }) {
+		r.pauseUntil(func() bool { return true })
 	}
 }
 
@@ -54,8 +49,7 @@ func (r *Room) While(work func(context.Context) error) (err error) {
 	ctx, stop := context.WithCancelCause(r.ctx)
 	defer stop(nil)
 	go func() {
-		for ctx.Err() == nil && !r.isBelow(Reserve) && r.sleep() {
-		}
+		r.await(func() bool { return ctx.Err() != nil || r.isBelow(Reserve) })
 		stop(unix.ENOSPC)
 	}()
 	if err = work(ctx); r.ctx.Err() != nil || !errors.Is(context.Cause(ctx), unix.ENOSPC) {
@@ -85,18 +79,22 @@ func (r *Room) pauseUntil(done func() bool) {
 	if r.waiting.Add(1) == 1 && r.ctx.Err() == nil {
 		r.log.Warn("paused: the disk is full; nothing is lost, and the run goes on by itself once there is room", "dir", r.dir, "needs_free", humanize.IBytes(2*Reserve))
 	}
-	for r.sleep() && (r.isBelow(2*Reserve) || !done()) {
-	}
+	r.await(func() bool { return !r.isBelow(2*Reserve) && done() })
 	if r.waiting.Add(-1) == 0 && r.ctx.Err() == nil {
 		r.log.Info("resumed: the disk has room again")
 	}
 }
 
-func (r *Room) sleep() bool {
-	select {
-	case <-r.ctx.Done():
-		return false
-	case <-time.After(time.Second):
-		return true
+// await asks each second whether something has happened, and returns false if the context ends first.
+func (r *Room) await(happened func() bool) bool {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return false
+		case <-time.After(time.Second):
+			if happened() {
+				return true
+			}
+		}
 	}
 }
