@@ -29,6 +29,9 @@ for ((minute = 0; minute <= minutes; minute++)); do
 		server_resident_mib: $(resident $server), server_descriptors: $(descriptors $server)}" >>"$out/samples.jsonl"
 done
 
-jq -sc '. as $all | range(15; length; 15) | $all[. - 15] as $a | $all[.] | (.run_seconds - $a.run_seconds - .repro_seconds + $a.repro_seconds) as $seconds
-	| . + {execs_per_second: ((.execs - $a.execs) / $seconds), calls_per_second: ((.run_calls - $a.run_calls) / $seconds),
-		calls_per_program: ((.run_calls - $a.run_calls) / (.execs - $a.execs))} | del(.run_seconds, .run_calls, .guest_time)' "$out/samples.jsonl"
+# Speeds are medians of the minutes, less those in which the one guest did nothing but reproduce a crash.
+jq -sc 'def median: sort | .[length / 2 | floor];
+	[range(1; length) as $i | .[$i] + {programs: (.[$i].execs - .[$i - 1].execs), calls: (.[$i].run_calls - .[$i - 1].run_calls), span: (.[$i].run_seconds - .[$i - 1].run_seconds)}]
+	| group_by((.minute - 1) / 15 | floor)[] | map(select(.programs > 0)) as $fuzzed | last | del(.run_seconds, .run_calls, .guest_time, .programs, .calls, .span)
+	+ {minutes_fuzzed: ($fuzzed | length), execs_per_second: ($fuzzed | map(.programs / .span) | median),
+		calls_per_second: ($fuzzed | map(.calls / .span) | median), calls_per_program: ($fuzzed | map(.calls / .programs) | median)}' "$out/samples.jsonl"

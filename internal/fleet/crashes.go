@@ -31,10 +31,11 @@ var partFiles = map[string][]string{
 const originFile = "machine"
 
 type part struct {
-	Title   string            `json:"title"`
-	Machine string            `json:"machine"`
-	First   time.Time         `json:"first"`
-	Files   map[string]string `json:"files"`
+	Title      string            `json:"title"`
+	Machine    string            `json:"machine"`
+	First      time.Time         `json:"first"`
+	FoundAfter float64           `json:"found_after_seconds"`
+	Files      map[string]string `json:"files"`
 }
 
 // sighting is how often one machine has seen a crash.
@@ -54,7 +55,7 @@ func (l *Link) givePart(ctx context.Context, machine, name string, c crash.Crash
 	if found, err := l.get(ctx, crashBucket, name+"."+c.ID, &known); found || err != nil {
 		return known.Machine, err
 	}
-	p := part{c.Title, machine, c.First, map[string]string{}}
+	p := part{c.Title, machine, c.First, c.FoundAfter, map[string]string{}}
 	for _, file := range partFiles[name] {
 		p.Files[file] = c.Read(file)
 	}
@@ -92,7 +93,7 @@ func savePart(store *crash.Store, name string, p part) (saved crash.Crash, isNew
 	switch {
 	case title == "" || len(title) > maxTitle || files == nil:
 	case unknown != nil && name == foundPart:
-		saved, err = store.Adopt(crash.Crash{Title: title, Count: 1, First: p.First, Last: p.First}, append(files, [2]string{originFile, diag.Printable(p.Machine) + "\n"})...)
+		saved, err = store.Adopt(crash.Crash{Title: title, Count: 1, First: p.First, Last: p.First, FoundAfter: p.FoundAfter}, append(files, [2]string{originFile, diag.Printable(p.Machine) + "\n"})...)
 		return saved, true, err
 	case unknown == nil && !hasPart(saved, name):
 		return saved, true, saved.Write(files...)
