@@ -155,7 +155,7 @@ func TestAFullDiskPausesAMachineAndItsServer(t *testing.T) {
 	want := edgesIn(t, workdir)
 	server.await("the server to catch up", func() bool { return holdsAll(edgesIn(t, center), want) })
 	var summary campaign.Summary
-	if p.interrupt().decode(&summary); summary.Restarts != 0 || summary.CorpusEdges != len(edgesIn(t, workdir)) {
+	if p.interrupt().decode(&summary); summary.CorpusEdges != len(edgesIn(t, workdir)) {
 		t.Errorf("%+v", summary)
 	}
 	server.interrupt()

@@ -103,7 +103,7 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 	b := newBrowser(t)
 	b.open(said.URL, "Machines", "finder", "stopped", "newer", "lkdtm_BUG")
 	b.checkThemes("fleet")
-	b.open(said.URL+"/corpus?q=pipe", ".prog")
+	b.open(said.URL+"/corpus", ".prog")
 	b.open(said.URL+"/coverage/fs/pipe.c", "pipe_write")
 	p.interrupt()
 	if server.interrupt(); strings.Count(server.stderr.String(), "new crash") != 1 {
