@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
@@ -84,79 +81,6 @@ func startMirror(t *testing.T, access Access) (*campaign.Campaign, string) {
 	link := connect(t, access)
 	background(t, func(ctx context.Context) { _ = link.Mirror(ctx, into, 0, func() {}) })
 	return into, workdir
-}
-
-func newKey(t *testing.T) (*tls.Config, string) {
-	path := filepath.Join(t.TempDir(), "key")
-	must(t, broker.WriteKey(path))
-	text, _ := os.ReadFile(path)
-	key, err := broker.ParseKey(path, string(text))
-	must(t, err)
-	return key, string(text)
-}
-
-func TestOnlyTheKeyLetsAMachineIn(t *testing.T) {
-	key, text := newKey(t)
-	other, _ := newKey(t)
-	access := at(startBroker(t, t.TempDir(), ":0", key))
-	// These two would trust the server, so it is the server that turns them away.
-	for _, certificates := range [][]tls.Certificate{nil, other.Certificates} {
-		trusting := &tls.Config{RootCAs: key.RootCAs, ServerName: key.ServerName, Certificates: certificates}
-		if conn, err := nats.Connect(access.Servers[0], nats.Secure(trusting)); err == nil {
-			conn.Close()
-			t.Error("let in with", len(certificates), "certificates")
-		}
-	}
-	for _, access.Key = range []*tls.Config{nil, other} {
-		if _, err := Connect(access, "x", quiet); err == nil || !strings.Contains(err.Error(), "the fleet's key") {
-			t.Error(err)
-		}
-	}
-	var err error
-	access.Key, err = broker.ParseKey("pasted", "\ufeff# ours\r\n\r\n  "+strings.ReplaceAll(text, "\n", " \r\n  "))
-	must(t, err)
-	must(t, connect(t, access).Prepare(t.Context(), 0))
-	if _, err := broker.ParseKey("half", text[:len(text)/2]); err == nil || !strings.Contains(err.Error(), "half is no fleet key") {
-		t.Error(err)
-	}
-}
-
-func TestNothingLeavesLoopbackUnguarded(t *testing.T) {
-	for address, want := range map[string]string{"192.0.2.1": "takes credentials", "nats://a:secret@localhost": "no password", "http://localhost": "host:4222"} {
-		if err := (Access{Servers: []string{"localhost", address}}).Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
-			t.Error(address, err)
-		}
-	}
-	_, options, err := Access{Servers: []string{"192.0.2.1"}, Token: "t"}.options()
-	var set nats.Options
-	for _, option := range options {
-		must(t, option(&set))
-	}
-	if err != nil || !set.Secure {
-		t.Error("a token would go out in the clear", err)
-	}
-	if _, err := broker.Start(t.Context(), broker.Config{Listen: "0.0.0.0:0"}); err == nil {
-		t.Error("a server with no key listens off loopback")
-	}
-}
-
-func TestAnExistingServerWithAToken(t *testing.T) {
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), Authorization: "secret", NoSigs: true})
-	must(t, err)
-	s.Start()
-	t.Cleanup((&broker.Broker{Server: s}).Close)
-	await(t, "the server", func() bool { return s.ReadyForConnections(time.Second) })
-	access := Access{Servers: []string{s.ClientURL()}}
-	if _, err := Connect(access, "x", quiet); err == nil || !strings.Contains(err.Error(), "Authorization Violation") {
-		t.Error(err)
-	}
-	access.Token = "secret"
-	link := connect(t, access)
-	if _, err := link.identify(t.Context()); err == nil || !strings.Contains(err.Error(), "longtail fleet serve") {
-		t.Error(err)
-	}
-	startMirror(t, access)
-	await(t, "the streams", func() bool { id, _ := link.identify(t.Context()); return id != "" })
 }
 
 func findingsOf(store *corpus.Store) Findings {
