@@ -24,7 +24,7 @@ descriptors() { find "/proc/$1/fd" -mindepth 1 | wc -l; }
 for ((minute = 0; minute <= minutes; minute++)); do
 	((minute == 0)) || sleep 60
 	live=$(grep -o '[0-9]* MB, [0-9]* MB goal' "$out/machine.log" | tail -1 | cut -d' ' -f1)
-	curl -fsS "$url/api/v1/summary" | jq -c "{minute: $minute, run_seconds, execs, run_calls, coverage, corpus, corpus_pruned, restarts, repro_seconds, guest_time,
+	curl -fs --retry 5 "$url/api/v1/summary" | jq -c "{minute: $minute, run_seconds, execs, run_calls, coverage, corpus, corpus_pruned, restarts, repro_seconds, guest_time,
 		live_mib: $live, resident_mib: $(resident $machine), descriptors: $(descriptors $machine), workdir_mib: $(du -sm "$out/machine" | cut -f1),
 		server_resident_mib: $(resident $server), server_descriptors: $(descriptors $server)}" >>"$out/samples.jsonl"
 done
