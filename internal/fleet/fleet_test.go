@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	"longtail/internal/crash"
