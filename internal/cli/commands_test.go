@@ -19,6 +19,12 @@ func TestBadUsageExitsWith2(t *testing.T) {
 	longtail(t, "fuzz", "--enable", "listen").exits(2, "listen: no enabled call makes sock")
 }
 
+func TestTheVersionIsTheBuilds(t *testing.T) {
+	if out := longtail(t, "--version").exits(0).stdout.String(); !strings.HasPrefix(out, "longtail version ") {
+		t.Error(out)
+	}
+}
+
 func TestMissingProgramsComeWithTheirInstallLine(t *testing.T) {
 	p := longtail(t, "fuzz", "--workdir", t.TempDir())
 	p.Env = append(p.Env, "PATH=")

@@ -153,6 +153,10 @@ func printListing(w io.Writer, l report.Listing, source []report.SourceLine) {
 }
 
 func printGaps(w io.Writer, gaps []report.Gap) {
+	if len(gaps) == 0 {
+		fmt.Fprintln(w, "No unreached code there lies next to reached code.")
+		return
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BLOCKS\tUNREACHED\tIN\tLEADS TO")
 	for _, g := range gaps {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"longtail/internal/crash"
@@ -48,7 +49,7 @@ func crashShowCommand(a *app) *cobra.Command {
 				Reproducer string `json:"reproducer"`
 			}{found, found.Read("report0"), found.Path("log0"), found.Read(crash.ReproFile)}
 			return a.result(shown, func(w io.Writer) {
-				fmt.Fprintf(w, "%s\nSeen %d times. The console and the programs in flight are in %s\n", found.Title, found.Count, shown.Log)
+				fmt.Fprintf(w, "%s\nSeen %s. The console and the programs in flight are in %s\n", found.Title, english.Plural(found.Count, "time", ""), shown.Log)
 				printDetails(w, found.Details)
 				fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(found.Unprivileged))
 				fmt.Fprint(w, diag.PrintableLines("\n"+shown.Report+"\n"+shown.Reproducer))

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -119,6 +120,9 @@ func (a *app) rootCommand() *cobra.Command {
 		Example:       "  longtail fuzz --duration 10m",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+	}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -95,9 +95,10 @@ func Build(ctx context.Context, opts Options) (*Built, error) {
 	return built, err
 }
 
-// Cached returns a kernel with no fragments if it has been built, and otherwise nil.
+// Cached returns a kernel if it has been built, and otherwise nil.
 func Cached(opts Options) *Built {
-	if built, _, err := locate(opts, nil); err == nil && exists(built.Image) {
+	extra, unread := readFragments(opts.Fragments)
+	if built, _, err := locate(opts, extra); err == nil && unread == nil && exists(built.Image) {
 		return built
 	}
 	return nil

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ type Workspace struct {
 
 // OpenWorkspace waits for a tree's workspace, and claims it. Extra goes between the profile and the fragments.
 func OpenWorkspace(ctx context.Context, opts Options, extra Config) (_ *Workspace, err error) {
-	w := &Workspace{Tree: opts.Source, opts: opts, base: Cached(Options{Arch: opts.Arch, Profile: opts.Profile, Source: opts.Source})}
+	w := &Workspace{Tree: opts.Source, opts: opts, base: cmp.Or(Cached(opts), Cached(Options{Arch: opts.Arch, Profile: opts.Profile, Source: opts.Source}))}
 	fragments, err := readFragments(opts.Fragments)
 	if err = errors.Join(err, opts.Check(), hostdeps.Require("building a kernel", append(buildDeps, hostdeps.ToolchainFor(opts.arch()).GCC)...)); err != nil {
 		return nil, err
