@@ -15,6 +15,8 @@ import (
 	"longtail/internal/kernel"
 )
 
+var padding = regexp.MustCompile(`(?m)[ \t]+$`)
+
 // FromDiff reads a diff, a mail or a series of them. The tree may have it applied already, and is only read.
 func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
 	diff := []byte(strings.TrimSuffix(diag.Normalize(text), "\n") + "\n")
@@ -31,11 +33,15 @@ func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Mailers and editors change blanks at the ends of lines.
+	// Mailers and terminals turn tabs into spaces.
 	apply := []string{"apply", "--ignore-whitespace", "--whitespace=nowarn"}
 	_, forwardErr := git(ctx, dir, diff, apply...)
 	if forwardErr != nil {
 		if _, err := git(ctx, dir, diff, append(apply, "--reverse")...); err != nil {
+			// They pad lines too, which git does not forgive. The source may have such blanks, so this comes last.
+			if padding.Match(diff) {
+				return FromDiff(ctx, tree, name, padding.ReplaceAllString(string(diff), ""))
+			}
 			return nil, fmt.Errorf("%s does not apply to %s; name the tree that it was made for with --kernel-source\n%s", name, tree, diag.PrintableLines(forwardErr.Error()))
 		}
 	}

@@ -39,7 +39,8 @@ func expectChange(t *testing.T, p *Patch, err error, offset int) {
 func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 	for name, diff := range map[string]string{
 		"clean": change, "CRLF": strings.ReplaceAll(change, "\n", "\r\n"), "BOM": "\ufeff" + change, "no last newline": strings.TrimSuffix(change, "\n"),
-		"mail": "From: A <a@example.org>\nSubject: [PATCH] f\n\nWhy.\n---\n fs/f.c | 3 +--\n\n" + change + "-- \n2.39.5\n\n",
+		"padded": strings.ReplaceAll(change, "\n", "  \n"),
+		"mail":   "From: A <a@example.org>\nSubject: [PATCH] f\n\nWhy.\n---\n fs/f.c | 3 +--\n\n" + change + "-- \n2.39.5\n\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := treeWith(t, oldText)
