@@ -228,6 +228,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 	if cfg.Guest.NoCover {
 		features.Coverage, features.Comparisons = false, false
 	}
+	cfg.Log.Info("trying which calls the kernel has", "of", len(cfg.Calls.Enabled))
 	globs, err := cfg.Calls.narrowTo(ctx, first, &c.probes, cfg.Target)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
