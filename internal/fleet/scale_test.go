@@ -70,7 +70,7 @@ func BenchmarkFleet(b *testing.B) {
 		b.Skip("set RECORDED_RUN to the workdir of a run, and build bin/longtail")
 	}
 	recording := readRecording(b, os.Getenv("RECORDED_RUN"))
-	for _, machines := range []int{20, 200} {
+	for _, machines := range []int{20, 100, 200} {
 		b.Run(strconv.Itoa(machines), func(b *testing.B) { replay(b, recording, machines) })
 	}
 }
