@@ -115,6 +115,9 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		f.focus = f.newFocus()
 	}
 	f.planner = seed.NewPlanner(seed.NewIndex(cfg.Target), generator, cfg.Plan, cfg.Features.Comparisons)
+	if cfg.NoExploring {
+		f.planner.Persist()
+	}
 	return f, f.resume()
 }
 

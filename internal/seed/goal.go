@@ -24,9 +24,9 @@ type goal struct {
 	// hints are for best, and traced is set once its comparisons have been asked for.
 	hints  []prog.Hint
 	traced bool
-	// patience is how many more programs may bring nothing new.
-	programs, patience int
-	givenUp            bool
+	// patience is how many more programs may bring nothing new. Anything new renews it to fullPatience.
+	programs, patience, fullPatience int
+	givenUp                          bool
 	// The goal whose due is lowest goes next. It rises with the time spent, slower for a greater weight.
 	due, weight float64
 }
@@ -64,7 +64,7 @@ func (g *goal) judge(request *exec.Request, result *exec.Result, shared map[uint
 		default:
 			// A refusal that other goals have met is no sign of progress.
 			if addAll(shared, call.Trace, maxShared) > 0 {
-				g.patience = max(g.patience, patience)
+				g.patience = max(g.patience, g.fullPatience)
 			}
 			if novelty := g.note(call); novelty > most {
 				furthest, most = i, novelty

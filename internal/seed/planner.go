@@ -19,7 +19,9 @@ type Planner struct {
 	comparisons bool
 	// successes counts, by call ID, the times that a call has returned without an error.
 	successes []atomic.Uint32
-	observed  atomic.Uint64
+	// tried is set, by call ID, once a call has been made.
+	tried    []atomic.Bool
+	observed atomic.Uint64
 	// namers lists the calls that take a file's name.
 	namers []*prog.Syscall
 
@@ -36,7 +38,8 @@ type Planner struct {
 func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, comparisons bool) *Planner {
 	p := &Planner{
 		Index: index, generator: generator, comparisons: comparisons,
-		successes: make([]atomic.Uint32, len(index.target.Syscalls)), goals: map[*prog.Syscall]*goal{}, seen: map[uint64]bool{},
+		successes: make([]atomic.Uint32, len(index.target.Syscalls)), tried: make([]atomic.Bool, len(index.target.Syscalls)),
+		goals: map[*prog.Syscall]*goal{}, seen: map[uint64]bool{},
 	}
 	kinds := map[string]float64{}
 	for _, call := range calls {
@@ -46,12 +49,23 @@ func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, 
 		if call.CanGenerate() {
 			// Hundreds of ioctls must not crowd out one write, and a maker stands for all that wait for it.
 			weight := math.Sqrt(float64(1+p.unlocks(call)) / kinds[call.CallName])
-			p.goals[call] = &goal{call: call, weight: weight, seen: map[uint64]bool{}, patience: patience}
+			p.goals[call] = &goal{call: call, weight: weight, seen: map[uint64]bool{}, patience: patience, fullPatience: patience}
 			p.waiting = append(p.waiting, p.goals[call])
 		}
 	}
 	p.namers = slices.DeleteFunc(slices.Clone(p.target.Syscalls), func(call *prog.Syscall) bool { return generator.Weight(call) == 0 || !p.target.NamesFiles(call) })
 	return p
+}
+
+// Persist is for a planner that has the guests to itself. A few goals can then afford many more programs than thousands.
+func (p *Planner) Persist() {
+	const shared, most = 100 * patience, 10 * patience
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, g := range p.goals {
+		g.fullPatience = min(max(shared/len(p.goals), patience), most)
+		g.patience = g.fullPatience
+	}
 }
 
 // unlocks counts the calls that take what a call makes, shared among its other makers.
@@ -70,10 +84,13 @@ func (p *Planner) solved(call *prog.Syscall) bool { return p.successes[call.ID].
 // Observe learns from any program's result which calls work, and how resources are really made.
 func (p *Planner) Observe(program *prog.Prog, result *exec.Result) {
 	for i := range result.Calls {
+		call := program.Calls[i].Meta
+		if result.Calls[i].Started {
+			p.tried[call.ID].Store(true)
+		}
 		if !result.Calls[i].Succeeded() {
 			continue
 		}
-		call := program.Calls[i].Meta
 		// Successes are sampled ever more thinly, which keeps examples varied at little cost.
 		count := p.successes[call.ID].Add(1)
 		if isPowerOfTwo(uint64(count)) {
@@ -111,7 +128,7 @@ func (p *Planner) revive(wanted func(*goal) bool) {
 		if !wanted(g) {
 			continue
 		}
-		if g.patience = max(g.patience, patience); g.givenUp {
+		if g.patience = max(g.patience, g.fullPatience); g.givenUp {
 			g.givenUp, p.waiting = false, append(p.waiting, g)
 		}
 	}

@@ -70,6 +70,61 @@ func runToy(p *prog.Prog) *exec.Result {
 	return result
 }
 
+func planUntilIdle(t *testing.T, planner *Planner, seed uint64, run func(*prog.Prog) *exec.Result) {
+	for rnd := rand.New(rand.NewPCG(seed, 0)); !planner.Idle(); {
+		if request, _ := planner.Plan(rnd); request != nil {
+			if err := request.Prog.Validate(); err != nil {
+				t.Fatal(seed, err)
+			}
+			result := run(request.Prog)
+			planner.Observe(request.Prog, result)
+			request.Done(result)
+		}
+	}
+}
+
+// runPouring lets only a jug be poured. A sieve's answer asks for an earlier step, and there is none.
+func runPouring(p *prog.Prog) *exec.Result {
+	result, jugs := &exec.Result{}, map[*prog.Arg]bool{}
+	for _, c := range p.Calls {
+		call := exec.CallResult{Started: true, Finished: true}
+		if c.Meta.Name == "syz_jug" {
+			jugs[c.Ret] = true
+		} else if c.Meta.Name == "syz_pour" && !jugs[c.Args[0].Source] {
+			call.Errno = int(syscall.EPIPE)
+		}
+		result.Calls = append(result.Calls, call)
+	}
+	return result
+}
+
+func TestThePlannerLooksPastTheFirstMakerThatWorks(t *testing.T) {
+	const text = "resource vessel[int32]: -1\nsyz_sieve() vessel\nsyz_jug() vessel\nsyz_pour(v vessel)\n"
+	compiled, err := syzlang.Compile([]syzlang.Source{{Name: "pour.txt", Text: text}}, "amd64")
+	if err != nil {
+		t.Fatal(err)
+	}
+	target := compiled.Target
+	pour := target.Syscall("syz_pour")
+	for persist, allowed := range map[bool]int{false: 5, true: 0} {
+		const seeds = 500
+		missed := 0
+		for seed := range uint64(seeds) {
+			generator, _ := prog.NewGenerator(target, []*prog.Syscall{target.Syscall("syz_sieve"), target.Syscall("syz_jug"), pour}, nil)
+			planner := NewPlanner(NewIndex(target), generator, []*prog.Syscall{pour}, false)
+			if persist {
+				planner.Persist()
+			}
+			if planUntilIdle(t, planner, seed, runPouring); !planner.Progress(pour).Solved {
+				missed++
+			}
+		}
+		if missed > allowed {
+			t.Errorf("persist %v: the planner gave up %d times of %d", persist, missed, seeds)
+		}
+	}
+}
+
 func TestThePlannerFollowsErrnosDownAChain(t *testing.T) {
 	target := toyTarget(t)
 	calls := slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled })
@@ -77,17 +132,8 @@ func TestThePlannerFollowsErrnosDownAChain(t *testing.T) {
 	const seeds = 20
 	for seed := range uint64(seeds) {
 		generator, _ := prog.NewGenerator(target, calls, nil)
-		planner, rnd := NewPlanner(NewIndex(target), generator, calls, true), rand.New(rand.NewPCG(seed, 0))
-		for !planner.Idle() {
-			if request, _ := planner.Plan(rnd); request != nil {
-				if err := request.Prog.Validate(); err != nil {
-					t.Fatal(seed, err)
-				}
-				result := runToy(request.Prog)
-				planner.Observe(request.Prog, result)
-				request.Done(result)
-			}
-		}
+		planner := NewPlanner(NewIndex(target), generator, calls, true)
+		planUntilIdle(t, planner, seed, runToy)
 		if planner.Progress(target.Syscall("syz_sell")).Solved {
 			solved++
 		}

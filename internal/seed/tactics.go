@@ -81,7 +81,9 @@ func (p *Planner) setUpFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog.Par
 	default:
 		like = p.siblings(call)
 	}
-	if example := p.working(rnd, like); example != nil {
+	if maker := p.untriedMaker(rnd, call); maker != nil {
+		parts = []prog.Part{{SetUp: p.Sketch(rnd, maker)}}
+	} else if example := p.working(rnd, like); example != nil {
 		parts = []prog.Part{{SetUp: example}}
 	} else {
 		parts = p.resourcesFor(rnd, call)
@@ -91,6 +93,21 @@ func (p *Planner) setUpFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog.Par
 		parts = append(parts, prog.Part{SetUp: p.working(rnd, p.namers)})
 	}
 	return parts
+}
+
+// untriedMaker draws a maker of something that a call needs, and returns it if no program has made it yet.
+// Otherwise the first maker to work would be the only one, when nothing but the planner runs.
+func (p *Planner) untriedMaker(rnd *rand.Rand, call *prog.Syscall) *prog.Syscall {
+	needs := p.target.Needs(call)
+	if len(needs) == 0 || rnd.IntN(2) == 0 {
+		return nil
+	}
+	if makers := p.generator.Makers(pick(rnd, needs).Name); len(makers) > 0 {
+		if maker := pick(rnd, makers); !p.tried[maker.ID].Load() && p.generator.Weight(maker) > 0 {
+			return maker
+		}
+	}
+	return nil
 }
 
 // resourcesFor returns, for each resource that a call needs, a program that has really made one.
