@@ -55,8 +55,10 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 	var ofQEMU, ofLongtail int
 	for ofQEMU+ofLongtail < kills {
 		p := start()
-		// One run in five is hit while it starts.
-		if ofLongtail%5 != 4 {
+		// The kills begin once there is something to lose. After that, one run in five is hit while it starts.
+		if len(programs) == 0 {
+			p.awaitLog("saved a program")
+		} else if ofLongtail%5 != 4 {
 			p.awaitLog("fuzzing")
 		}
 		pause(6)
