@@ -85,6 +85,13 @@ func TestAttachNeedsAManager(t *testing.T) {
 	longtail(t, "seed", "attach", "--descriptions", "builtin", "--manager", "127.0.0.1:1").exits(2, "--manager must be")
 }
 
+// Fuzzing starts before a hub has answered. This takes too many steps to be found by chance in that time.
+const teeIntoBrokenPipe = `pipe(&(0x7f0000000000)={<r0=>0xffffffffffffffff, <r1=>0xffffffffffffffff})
+pipe(&(0x7f0000000040)={<r2=>0xffffffffffffffff, <r3=>0xffffffffffffffff})
+close(r1)
+close(r2)
+tee(r0, r3, 0x1, 0x0)`
+
 func TestProgramsPassBothWaysThroughARealHub(t *testing.T) {
 	checkout, workdir, theirs := testenv.SyzkallerDir(t), t.TempDir(), t.TempDir()
 	if !exists(filepath.Join(checkout, "bin", "syz-hub")) {
@@ -102,14 +109,14 @@ func TestProgramsPassBothWaysThroughARealHub(t *testing.T) {
 		return longtail(t, append([]string{"fuzz", "--config", writeConfig(t, config), "--executor", "native", "--hub-interval", "1s"}, args...)...).start()
 	}
 	start("wrong").exits(1, "refuses this machine: unauthorized manager")
-	// What it learns of eventfd2 is to come from syz-manager.
-	p := start("secret", "--disable", "eventfd2")
+	// What it learns of tee is to come from syz-manager.
+	p := start("secret", "--disable", "tee")
 	p.await("programs at the hub", func() bool { return strings.Count(p.stderr.String(), "synced with the hub") >= 3 })
 	p.interrupt()
 
 	// syz-manager syncs once it has triaged its own corpus, and then only every ten minutes.
 	own := t.TempDir()
-	longtail(t, "corpus", "import", "--workdir", own, "--descriptions", checkout, filepath.Dir(writeFile(t, "p", "r0 = eventfd2(0x1234567, 0x0)\nclose(r0)"))).exits(0)
+	longtail(t, "corpus", "import", "--workdir", own, "--descriptions", checkout, filepath.Dir(writeFile(t, "p", teeIntoBrokenPipe))).exits(0)
 	longtail(t, "corpus", "export", "--workdir", own, filepath.Join(theirs, "corpus.db")).exits(0)
 	manager, _ := startManager(t, theirs, keys("lab-manager", "secret"))
 	received := regexp.MustCompile(`hub sync: .* recv: progs [1-9]\d*`)
@@ -119,7 +126,6 @@ func TestProgramsPassBothWaysThroughARealHub(t *testing.T) {
 		t.Error(manager.stderr.String())
 	}
 
-	// A hub's programs take every other turn from the start, so they are the first to reach something.
 	p = start("secret")
 	p.await("the manager's programs", func() bool { return regexp.MustCompile(`received=[1-9]\d* kept=[1-9]`).MatchString(p.stderr.String()) })
 	p.interrupt()
