@@ -14,6 +14,7 @@ test: build
 	@scripts/setup.sh chromium curl git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs)
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
+	bin/longtail kernel build --fragment internal/testenv/debug.config
 	env go test $$(go list ./... | grep -vxF "$$(go list $(BUSY))")
 	env go test -p 1 -timeout 30m $(BUSY)
 

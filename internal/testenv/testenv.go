@@ -3,7 +3,9 @@ package testenv
 
 import (
 	"context"
+	_ "embed"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -69,6 +71,29 @@ func Kernel(tb testing.TB, planted bool) *kernel.Built {
 	return must(tb, func() (*kernel.Built, error) {
 		return kernel.Build(context.Background(), kernel.Options{PlantedBugs: planted})
 	})
+}
+
+//go:embed debug.config
+var debugConfig []byte
+
+// DebugKernel returns the kernel of debug.config, which has lockdep, UBSAN and the ORC unwinder,
+// and builds it if need be. Under -short it skips the test.
+func DebugKernel(tb testing.TB) *kernel.Built {
+	if testing.Short() {
+		tb.Skip("needs a guest kernel")
+	}
+	fragment := filepath.Join(tb.TempDir(), "debug.config")
+	return must(tb, func() (*kernel.Built, error) {
+		if err := os.WriteFile(fragment, debugConfig, 0o644); err != nil {
+			return nil, err
+		}
+		return kernel.Build(context.Background(), kernel.Options{Fragments: []string{fragment}})
+	})
+}
+
+// Module builds the C files in dir for a kernel, and returns the path of the module.
+func Module(tb testing.TB, built *kernel.Built, dir string) string {
+	return must(tb, func() ([]string, error) { return built.BuildModule(tb.Context(), dir, tb.TempDir()) })[0]
 }
 
 // OtherKernel returns a kernel that takes too long to build for a test, or skips the test.
