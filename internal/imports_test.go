@@ -47,6 +47,7 @@ var mayImport = map[string][]string{
 	"descriptions": {},
 	"diag":         {},
 	"disk":         {},
+	"disktest":     {},
 	"fleet":        {"broker", "campaign", "corpus", "crash", "fuzz"},
 	"broker":       {},
 	"hub":          {"campaign", "corpus", "crash", "fuzz"},

@@ -40,7 +40,7 @@ func (c Crash) Read(name string) string {
 
 // Write saves files in turn, each given by its name and text. Empty ones are left out.
 func (c Crash) Write(files ...[2]string) error {
-	err := os.MkdirAll(c.Dir, 0o755)
+	err := disk.MkdirAll(c.Dir)
 	for _, file := range files {
 		if err == nil && file[1] != "" {
 			err = disk.WriteFile(c.Path(file[0]), []byte(file[1]))
