@@ -20,12 +20,15 @@ func matchAny(patterns []*regexp.Regexp, texts ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool { return slices.ContainsFunc(texts, pattern.MatchString) })
 }
 
-func (f Filter) match(text string) *rule {
+func (f Filter) ignores(text string) bool { return matchAny(f.Ignores, text) }
+
+func (f Filter) match(text string) *format {
 	text = strings.TrimSpace(text)
-	if rule := matchRule(text); rule != nil && !matchAny(f.Ignores, text) {
-		return rule
+	format := formatOf(text)
+	if format == nil || f.ignores(text) {
+		return nil
 	}
-	return nil
+	return format
 }
 
 // Starts reports whether a console line is the first of a report that is not ignored.

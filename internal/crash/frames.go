@@ -4,95 +4,157 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ianlancetaylor/demangle"
 )
 
 // frameLine matches a frame that the unwinder is sure of; the others begin with "?". Its groups are
 // what comes before, the name, a suffix such as ".cold" that varies with the compiler, the offset and the size.
-var frameLine = regexp.MustCompile(`^(\s*(?:RIP: 0010:|pc : |\[<[0-9a-f]+>\] )?)(\w+)([\w.]*)\+(0x[0-9a-f]+)/(0x[0-9a-f]+)`)
+var frameLine = regexp.MustCompile(
+	`^((?:\.\.\.)?\s*(?:RIP: 0010:|pc : |\[<[0-9a-f]+>\] )?)(\w+)([\w.]*)\+(0x[0-9a-f]+)/(0x[0-9a-f]+)`)
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^_*(?:` + strings.Join(patterns, "|") + `)$`)
+// functionName returns a symbol as its source spells it, which differs for Rust.
+func functionName(symbol string) string {
+	if !strings.HasPrefix(symbol, "_R") {
+		return symbol
+	}
+	// A symbol can refer back to its own parts, and so grow without bound. The limit is a power of 2.
+	return demangle.Filter(symbol, demangle.NoParams, demangle.MaxLength(9))
 }
 
-// innocent matches the functions that detect a bug or merely act for their caller.
-var innocent = anyOf(
-	`dump_(?:stack.*|backtrace)|show_stack|print_(?:report|address_description|.*_bug|bad_pte)|v?panic|warn.*|report_bug|handle_bug|bad_page|.*printk.*`,
-	`(?:kasan|asan|kfence|kmsan|msan|ubsan|sanitizer|fortify|kmemleak)_.*|check_(?:region.*|memory_region|slab_allocation|canary|object_size|heap_object)|usercopy_abort`,
-	`(?:asm_)?(?:exc|sysvec)_.*|page_fault_oops|die.*|irq_exit_rcu|nmi_.*|hrtimer_(?:interrupt|run_queues)|watchdog.*|rcu_(?:dump|check|sched_clock).*|tick_.*|update_process_times|sched_show_task`,
-	`el1h?_.*|(?:do_|call_on_)(?:interrupt_handler|irq_stack)|gic_handle_irq|generic_handle_domain_irq|handle_percpu_devid_irq|arch_timer_handler_\w+|switch_to|pi_.*|arch_copy_\w+_user`,
-	`mem(?:cpy|set|move|cmp|chr).*|str[nl]?(?:len|cpy|cmp|cat|chr|str)|strscpy|sized_strscpy|(?:raw_)?copy_(?:page_)?(?:from|to)_(?:user|iter)|(?:get|put)_user_\d|rep_(?:movs|stos)_alternative`,
-	`k[vz]?free.*|kmem_cache_.*|slab_.*|(?:do_)?(?:k[vz]?|v)(?:m|z|c|re)alloc.*|k?(?:mem|strn?)dup.*|alloc_(?:frozen_)?pages.*|folio_alloc.*|free_large_kmalloc`,
-	`list_(?:add|del|move|splice).*|rb_.*|refcount_.*|kref_.*|debug_(?:object|print_object|check_no_obj).*|might_(?:sleep|resched|fault)|lockdep_.*|lock_(?:acquire|release).*|check_(?:noncircular|prev.*)|validate_chain|mark_lock.*`,
-	`(?:do_)?(?:raw_)?(?:spin|read|write)_(?:un|try)?lock.*|mutex_.*|down(?:_.*)?|up_(?:read|write)|rwsem_.*|(?:io_)?schedule(?:_.*)?|wait_for_(?:completion|common).*`,
-)
+// stack is a run of frames, innermost first, and the line that introduces them.
+type stack struct {
+	heading string
+	frames  []string
+}
 
-// callEntry matches what an architecture puts before a system call's name.
-var callEntry = regexp.MustCompile(`^(?:__(?:x64|ia32|arm64)_|__(?:se|do)_sys_|_{0,4}sys_|ksys_)`)
-
-const maxFrames = 32
-
-// frames returns the first stack of a report.
-func frames(lines []string) []string {
-	names := []string{}
+// stacksOf returns all the stacks of a report. The program counter of a register dump opens the one after it.
+func stacksOf(lines []string) []stack {
+	var stacks []stack
+	var current stack
+	unwound := false
 	for _, line := range lines {
-		// A sanitiser names the innermost frame in its first line too, which outlasts a broken stack.
-		if strings.HasPrefix(line, "BUG: K") {
-			_, line, _ = strings.Cut(line, " in ")
+		if match := frameLine.FindStringSubmatch(line); match != nil {
+			current.frames = append(current.frames, functionName(match[2]))
+			unwound = unwound || !strings.Contains(match[1], ":")
+			continue
 		}
-		if endsStack(line) && len(names) > 0 || len(names) == maxFrames {
-			break
+		if endsStack(line) || unwound && isHeading(line) {
+			stacks = append(stacks, current)
+			current, unwound = stack{}, false
 		}
-		if match := frameLine.FindStringSubmatch(line); match != nil && !innocent.MatchString(match[2]) {
-			names = append(names, match[2])
+		if isHeading(line) {
+			current.heading = line
 		}
 	}
-	return slices.Compact(names)
+	return slices.DeleteFunc(append(stacks, current), func(s stack) bool { return len(s.frames) == 0 })
+}
+
+func isHeading(line string) bool {
+	return strings.HasSuffix(line, ":") || strings.HasPrefix(line, "page last ")
 }
 
 func endsStack(line string) bool {
-	return strings.Contains(line, "</TASK>") || strings.HasPrefix(line, "Allocated by") || strings.HasPrefix(line, "---[ end trace")
+	return strings.Contains(line, "</TASK>") ||
+		strings.HasPrefix(line, "Allocated by") ||
+		strings.HasPrefix(line, "---[ end trace")
 }
 
-// A blame picks the frame that a title names, or returns "".
-type blame func(frames []string) string
+// frames returns the first stack in some lines, without its helpers.
+func frames(lines []string) []string { return withoutHelpers(firstStack(lines)) }
 
-// firstBut blames the innermost frame that is not of some helpers.
-func firstBut(helpers string) blame {
-	pattern := anyOf(helpers)
-	return func(frames []string) string {
-		if i := slices.IndexFunc(frames, func(name string) bool { return !pattern.MatchString(name) }); i >= 0 {
-			return frames[i]
+func withoutHelpers(names []string) []string {
+	return slices.Compact(slices.DeleteFunc(append([]string{}, names...), helpers.MatchString))
+}
+
+// A source finds in a report the functions that may be to blame, the likeliest first.
+type source func(lines []string) []string
+
+// headerFrame matches the innermost frame in a first line, where it outlasts a broken stack.
+var headerFrame = regexp.MustCompile(`^(?:BUG: K|WARNING: |Kernel panic).*? (\w+)[\w.]*\+0x[0-9a-f]+/0x`)
+
+func withHeader(lines []string, frames []string) []string {
+	return append(namedBy(headerFrame, 1)(lines[:min(len(lines), 1)]), frames...)
+}
+
+func firstStack(lines []string) []string { return withHeader(lines, anyStack(lines)) }
+
+// callTrace is the stack of the task that made the report, as opposed to those that a detector has saved.
+func callTrace(lines []string) []string {
+	if frames := unwoundStack(lines); frames != nil {
+		return withHeader(lines, frames)
+	}
+	return firstStack(lines)
+}
+
+// stackUnder is the first stack whose heading matches a pattern.
+func stackUnder(pattern string) source {
+	heading := regexp.MustCompile(pattern)
+	return func(lines []string) []string {
+		for _, s := range stacksOf(lines) {
+			if heading.MatchString(s.heading) {
+				return s.frames
+			}
 		}
-		return ""
+		return nil
 	}
 }
 
-var innermost = firstBut("")
+// namedBy is the functions that a pattern's group finds in the first n lines that it matches.
+func namedBy(pattern *regexp.Regexp, n int) source {
+	return func(lines []string) []string {
+		var names []string
+		for _, line := range lines {
+			if match := pattern.FindStringSubmatch(line); match != nil && len(names) < n {
+				names = append(names, functionName(match[1]))
+			}
+		}
+		return names
+	}
+}
 
-// dispatcher matches the functions that hand work to a subsystem.
-var dispatcher = anyOf(
-	`do_syscall_64|invoke_syscall|do_el0_svc|x64_sys_call|process_(?:one_work|scheduled_works)|call_timer_fn|(?:do|handle)_softirqs?|kthread|ret_from_fork|task_work_run|fput`,
-	`vfs_(?:read|write|ioctl|open).*|do_iter_.*|(?:x64_|arm64_|se_)?sys_ioctl|do_dentry_open|mmap_region|do_fault|sock_(?:sendmsg|recvmsg|release|ioctl|do_ioctl)|(?:rt|nf)netlink_rcv_msg`,
+var (
+	lockSite = regexp.MustCompile(`, at: (?:\[<[0-9a-f]+>\] )?(\w+)[\w.]*\+0x`)
+	workSite = regexp.MustCompile(`(?:last function: |workfn=)(\w+)`)
+
+	anyStack     = stackUnder(``)
+	unwoundStack = stackUnder(`Call [Tt]race:`)
+	freedIn      = namedBy(regexp.MustCompile(`^Freed in (\w+)[\w.]*\+0x`), 1)
+	workFunction = namedBy(workSite, 1)
 )
 
-// outermost blames the entry to the subsystem, since a busy loop is caught at a new place each time.
-func outermost(frames []string) string {
-	if i := slices.IndexFunc(frames, dispatcher.MatchString); i > 0 {
-		return frames[i-1]
-	}
-	return innermost(frames)
+// lockSites is where the first n locks of a report of lockdep's were taken.
+func lockSites(n int) source { return namedBy(lockSite, n) }
+
+func namesFunction(line string) bool {
+	return frameLine.MatchString(line) || lockSite.MatchString(line) || workSite.MatchString(line)
 }
 
-var notWaiting = firstBut(`.*(?:sched|_lock|down|completion|kthread|wait).*`)
-
-// waiter blames the caller of a wait. All that queue behind the RTNL or a grace period share one cause.
-func waiter(frames []string) string {
-	for _, name := range frames {
-		if name == "rtnl_lock" {
-			return name
-		} else if strings.Contains(name, "synchronize_") && (strings.Contains(name, "rcu") || strings.HasSuffix(name, "_net")) {
-			return "synchronize_rcu"
+// stalledStack is the stack of a CPU that is stuck. A watchdog may show idle CPUs and its own threads first.
+func stalledStack(lines []string) []string {
+	var fallback []string
+	for _, s := range stacksOf(lines) {
+		frames := interrupted(s.frames)
+		names := withoutHelpers(frames)
+		if len(names) > 0 && !bystanders.MatchString(outermost(names)) {
+			return frames
+		}
+		if fallback == nil {
+			fallback = frames
 		}
 	}
-	return notWaiting(frames)
+	return fallback
+}
+
+// interrupted leaves out the interrupt in which a watchdog runs.
+func interrupted(frames []string) []string {
+	watchdog := slices.IndexFunc(frames, watchdogs.MatchString)
+	if watchdog < 0 {
+		return frames
+	}
+	entry := slices.IndexFunc(frames[watchdog:], interruptEntries.MatchString)
+	if entry < 0 {
+		return frames[:watchdog]
+	}
+	return frames[watchdog+entry+1:]
 }

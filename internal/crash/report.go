@@ -2,9 +2,11 @@
 package crash
 
 import (
+	"iter"
 	"regexp"
 	"strings"
 
+	"longtail/internal/crash/former"
 	"longtail/internal/diag"
 )
 
@@ -13,7 +15,7 @@ type Report struct {
 	Title string `json:"title"`
 	// Kind is the detector, such as "KASAN" or "WARNING", or one of the constants below.
 	Kind string `json:"kind"`
-	// Frames is the stack, innermost first, without the frames of the detectors themselves.
+	// Frames is the stack, innermost first, without the detectors and other helpers.
 	Frames []string `json:"frames"`
 	// Text is the report without its timestamps.
 	Text string `json:"report"`
@@ -21,6 +23,8 @@ type Report struct {
 
 	// guilty is the frame that the title names.
 	guilty string
+	// aliases are the other titles that it answers to; see Matches.
+	aliases []string
 }
 
 // Details is what a report says beside its title. Symbolize finds the file and its maintainers.
@@ -51,7 +55,6 @@ func (r *Report) IsKernelFault() bool {
 const MaxLogSize = 64 << 20
 
 const (
-	maxTitle       = 160
 	maxReportLines = 1000
 	maxLine        = 1000
 )
@@ -74,19 +77,22 @@ func Starts(line string) bool { return Filter{}.Starts(line) }
 
 // Parse returns the first crash in a console log that is not ignored, or nil.
 func (f Filter) Parse(log string) *Report {
-	var first *rule
+	var first *format
 	var owner, preface string
 	var lines []string
-	for line := range strings.Lines(strings.TrimPrefix(log, "\ufeff")) {
-		text, caller := split(line)
+	backtraces := false
+	for text, caller := range consoleLines(log) {
 		if first == nil {
-			if first, owner, text = f.match(text), caller, strings.TrimSpace(text); first == nil {
+			first = f.match(text)
+			if first == nil {
 				preface = nextPreface(preface, text)
 				continue
 			}
+			owner, text = caller, strings.TrimSpace(text)
 		}
-		// A hang is reported by one CPU and shown by another.
-		if caller != owner && caller != "" && first.kind != KindHang {
+		// A hang is reported by one CPU, which then has the others show their stacks.
+		backtraces = backtraces || first.kind == KindHang && strings.Contains(text, "NMI ")
+		if caller != owner && caller != "" && (!backtraces || caller[0] != 'C') {
 			continue
 		}
 		if strings.HasPrefix(text, "Kernel Offset:") || len(lines) == maxReportLines {
@@ -97,10 +103,24 @@ func (f Filter) Parse(log string) *Report {
 	if first == nil {
 		return nil
 	}
-	report := &Report{Kind: first.kind, Frames: frames(lines), Text: preface + strings.Join(lines, "\n") + "\n"}
+	report := &Report{Kind: first.kind, Text: preface + strings.Join(lines, "\n") + "\n"}
 	report.KernelVersion, report.Corrupted = report.find(kernelVersion), damage(first, lines)
-	first.word(report, lines[0])
+	first.describe(report, lines)
+	if title := former.Title(consoleLines(log), f.ignores); title != "" {
+		report.aliases = append(report.aliases, title)
+	}
 	return report
+}
+
+// consoleLines yields the text and the caller of each line of a log.
+func consoleLines(log string) iter.Seq2[string, string] {
+	return func(yield func(text, caller string) bool) {
+		for line := range strings.Lines(strings.TrimPrefix(log, "\ufeff")) {
+			if !yield(split(line)) {
+				return
+			}
+		}
+	}
 }
 
 const cutHere = "------------[ cut here ]------------"
@@ -119,19 +139,23 @@ func nextPreface(preface, line string) string {
 }
 
 // damage says what is wrong with a report's first stack, if anything.
-func damage(first *rule, lines []string) string {
+func damage(first *format, lines []string) string {
 	traces, open, hasFrame := 0, false, false
 	for _, line := range lines[1:] {
-		if line = strings.TrimSpace(line); endsStack(line) && traces > 0 && !hasFrame {
+		line = strings.TrimSpace(line)
+		switch {
+		case endsStack(line) && traces > 0 && !hasFrame:
 			return "its stack is empty"
-		} else if endsStack(line) {
+		case endsStack(line):
 			return ""
-		}
-		hasFrame = hasFrame || frameLine.MatchString(line)
-		if open = open || line == "<TASK>"; line == "Call Trace:" {
+		case line == "<TASK>":
+			open = true
+		case line == "Call Trace:":
 			traces++
 		}
-		if first.kind != KindHang && (traces > 1 || traces == 1 && matchRule(line) != nil || strings.HasPrefix(line, "FAULT_INJECTION:")) {
+		hasFrame = hasFrame || frameLine.MatchString(line)
+		foreign := traces > 1 || traces == 1 && formatOf(line) != nil
+		if first.kind != KindHang && foreign || strings.HasPrefix(line, "FAULT_INJECTION:") {
 			return "it is interleaved with other output"
 		}
 	}
@@ -139,19 +163,6 @@ func damage(first *rule, lines []string) string {
 		return "it is cut off inside its stack"
 	}
 	return ""
-}
-
-// What varies between two showings of one bug must not reach its title.
-var (
-	address = regexp.MustCompile(`\b(?:0x[0-9a-f]+|[0-9a-f]{8,})\b`)
-	number  = regexp.MustCompile(`\b\d+\b`)
-)
-
-// Title makes text fit to be a title: one short line with no addresses or counts.
-func Title(text string) string {
-	text = number.ReplaceAllString(address.ReplaceAllString(diag.Printable(text), "ADDR"), "NUM")
-	text = strings.Join(strings.Fields(text), " ")
-	return strings.ToValidUTF8(text[:min(len(text), maxTitle)], "")
 }
 
 var (

@@ -29,7 +29,7 @@ func (r *Report) Symbolize(ctx context.Context, symbols *kernel.Symbols) error {
 	for n, i := range at {
 		match, inlined := frameLine.FindStringSubmatch(lines[i]), ""
 		for depth, place := range places[n] {
-			if r.GuiltyFile == "" && match[2] == r.guilty && !isHeader(place.File) {
+			if r.GuiltyFile == "" && functionName(match[2]) == r.guilty && !isHeader(place.File) {
 				r.GuiltyFile = place.File
 			}
 			if depth < len(places[n])-1 {
