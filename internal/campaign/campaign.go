@@ -110,7 +110,7 @@ type progress struct {
 // Open claims a workdir. Doing so first spares users a kernel build before a refusal.
 // Until ctx ends, a write that finds the disk full waits for room.
 func Open(ctx context.Context, workdir string, log *slog.Logger) (*Campaign, error) {
-	unlock, err := corpus.Lock(workdir)
+	store, unlock, err := corpus.OpenLocked(workdir)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +118,13 @@ func Open(ctx context.Context, workdir string, log *slog.Logger) (*Campaign, err
 	c.workdir, _ = filepath.Abs(workdir)
 	c.room, c.opened = disk.NewRoom(ctx, c.workdir, log), time.Now()
 	c.keepCrashesIn(workdir)
-	if c.store, err = corpus.Open(workdir); err != nil {
-		unlock()
-		return nil, err
-	}
+	c.store = store
 	c.store.Retry = c.Write
 	known, err := c.crashes.List()
 	c.titles.Store(int64(len(known)))
+	if store.IsNew() && len(known) > 0 {
+		log.Warn("the workdir has crashes but had no "+corpus.FileName+", so it starts with a new one", "dir", workdir)
+	}
 	if err = errors.Join(err, c.store.Load(runKey, &c.earlier), c.store.Load(historyKey, &c.history)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

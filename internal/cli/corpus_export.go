@@ -54,11 +54,17 @@ func corpusExportCommand(a *app) *cobra.Command {
 			if err := out.settle(args[0]); err != nil {
 				return err
 			}
-			texts, err := readStore(workdir, (*corpus.Store).Texts)
-			if err != nil {
+			texts, damage := corpus.Salvage(workdir)
+			if damage != nil && len(texts) == 0 {
+				return damage
+			}
+			if err := a.writeCorpus(out, texts); err != nil {
 				return err
 			}
-			return a.writeCorpus(out, texts)
+			if damage != nil {
+				return fmt.Errorf("only what can be read is exported: %w", damage)
+			}
+			return nil
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)

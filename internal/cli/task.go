@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -39,8 +39,9 @@ func (a *app) runTask(ctx context.Context, f taskFlags, withCorpus bool, task ca
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if withCorpus && exists(filepath.Join(f.workdir, corpus.FileName)) {
-		if _, err := readStore(f.workdir, func(store *corpus.Store) (any, error) { return nil, store.CopyTo(scratch) }); err != nil {
+	if withCorpus {
+		_, err := readStore(f.workdir, func(store *corpus.Store) (any, error) { return nil, store.CopyTo(scratch) })
+		if err != nil && !errors.Is(err, corpus.ErrNoDatabase) {
 			return err
 		}
 	}

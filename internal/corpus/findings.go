@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"database/sql"
 	"time"
 )
 
@@ -13,24 +14,17 @@ type Finding struct {
 }
 
 // Findings returns those with an ID above after, oldest first.
-func (s *Store) Findings(after int64, limit int) (found []Finding, err error) {
-	rows, err := s.db.Query(`SELECT s.id, s.kernel, p.text, s.call, s.edges, s.cost_us, s.received,
+func (s *Store) Findings(after int64, limit int) ([]Finding, error) {
+	const query = `SELECT s.id, s.kernel, p.text, s.call, s.edges, s.cost_us, s.received,
 		(SELECT unhex(group_concat(hex(blocks), '')) FROM witnesses w WHERE w.hash = s.hash AND w.kernel = s.kernel)
-		FROM signals s JOIN programs p USING (hash) WHERE s.id > ? AND length(s.edges) > 0 ORDER BY s.id LIMIT ?`, after, limit)
-	if err != nil {
-		return nil, s.readError(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
+		FROM signals s JOIN programs p USING (hash) WHERE s.id > ? AND length(s.edges) > 0 ORDER BY s.id LIMIT ?`
+	return gather(s, query, []any{after, limit}, func(found []Finding, rows *sql.Rows) ([]Finding, error) {
 		var f Finding
 		var call int
 		var cost int64
 		var edges, blocks []byte
-		if err := rows.Scan(&f.ID, &f.Kernel, &f.Text, &call, &edges, &cost, &f.Received, &blocks); err != nil {
-			return nil, s.readError(err)
-		}
+		err := rows.Scan(&f.ID, &f.Kernel, &f.Text, &call, &edges, &cost, &f.Received, &blocks)
 		f.Signals, f.Blocks = []Signal{{call, unpack(edges), time.Duration(cost) * time.Microsecond}}, unpack(blocks)
-		found = append(found, f)
-	}
-	return found, s.readError(rows.Err())
+		return append(found, f), err
+	})
 }

@@ -11,7 +11,7 @@ func reaching(text string, edges ...uint32) Record {
 	return Record{Text: text, Signals: []Signal{{Edges: edges}}, Blocks: edges}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -19,22 +19,15 @@ type Program struct {
 }
 
 func (s *Store) programs(condition string, args ...any) ([]Program, error) {
-	rows, err := s.db.Query("SELECT rowid, hash, text, added FROM programs WHERE "+condition, args...)
-	if err != nil {
-		return nil, s.readError(err)
-	}
-	defer rows.Close()
-	programs := []Program{}
-	for rows.Next() {
+	query := "SELECT rowid, hash, text, added FROM programs WHERE " + condition
+	programs, err := gather(s, query, args, func(programs []Program, rows *sql.Rows) ([]Program, error) {
 		var p Program
 		var added int64
-		if err := rows.Scan(&p.ID, &p.Hash, &p.Text, &added); err != nil {
-			return nil, s.readError(err)
-		}
+		err := rows.Scan(&p.ID, &p.Hash, &p.Text, &added)
 		p.Added = time.Unix(added, 0).UTC()
-		programs = append(programs, p)
-	}
-	return programs, s.readError(rows.Err())
+		return append(programs, p), err
+	})
+	return append([]Program{}, programs...), err
 }
 
 // Search returns the newest programs that hold all of the words, among those with an ID below before.
@@ -58,41 +51,44 @@ func (s *Store) Program(hash string) (*Program, error) {
 }
 
 // Reaching returns the first programs that are known to reach any of some blocks on a kernel, shortest first.
-func (s *Store) Reaching(kernel string, blocks []uint32, limit int) (found []Program, err error) {
-	var hashes []string
+func (s *Store) Reaching(kernel string, blocks []uint32, limit int) ([]Program, error) {
 	blocks = slices.Sorted(slices.Values(blocks))
-	err = s.eachWitness(kernel, func(hash string, reached []uint32) {
-		if len(hashes) < limit && !slices.Contains(hashes, hash) && slices.ContainsFunc(reached, func(block uint32) bool {
-			_, wanted := slices.BinarySearch(blocks, block)
-			return wanted
-		}) {
-			hashes = append(hashes, hash)
-		}
+	isWanted := func(block uint32) bool {
+		_, wanted := slices.BinarySearch(blocks, block)
+		return wanted
+	}
+	witnesses, err := s.witnesses(kernel, func(taken []witness, w witness) bool {
+		isTaken := slices.ContainsFunc(taken, func(other witness) bool { return other.hash == w.hash })
+		return len(taken) < limit && !isTaken && slices.ContainsFunc(w.blocks, isWanted)
 	})
-	found = []Program{}
-	for _, hash := range hashes {
-		programs, readErr := s.programs("hash = ?", hash)
+	found := []Program{}
+	for _, w := range witnesses {
+		programs, readErr := s.programs("hash = ?", w.hash)
 		found, err = append(found, programs...), errors.Join(err, readErr)
 	}
 	slices.SortStableFunc(found, func(a, b Program) int { return len(a.Text) - len(b.Text) })
 	return found, err
 }
 
-func (s *Store) eachWitness(kernel string, visit func(hash string, blocks []uint32)) error {
-	rows, err := s.db.Query("SELECT hash, blocks FROM witnesses WHERE kernel = ? ORDER BY rowid", kernel)
-	if err != nil {
-		return s.readError(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var hash string
+// witness is a program with blocks that it was among the first few to reach.
+type witness struct {
+	hash   string
+	blocks []uint32
+}
+
+// witnesses returns those of a kernel that take accepts, oldest first.
+func (s *Store) witnesses(kernel string, take func(taken []witness, next witness) bool) ([]witness, error) {
+	const query = "SELECT hash, blocks FROM witnesses WHERE kernel = ? ORDER BY rowid"
+	return gather(s, query, []any{kernel}, func(taken []witness, rows *sql.Rows) ([]witness, error) {
+		var w witness
 		var blocks sql.RawBytes
-		if err := rows.Scan(&hash, &blocks); err != nil {
-			return s.readError(err)
+		err := rows.Scan(&w.hash, &blocks)
+		w.blocks = unpack(blocks)
+		if take(taken, w) {
+			taken = append(taken, w)
 		}
-		visit(hash, unpack(blocks))
-	}
-	return s.readError(rows.Err())
+		return taken, err
+	})
 }
 
 func pack(values []uint32) []byte {

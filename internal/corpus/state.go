@@ -3,7 +3,6 @@ package corpus
 import (
 	"database/sql"
 	"encoding/json"
-	"errors"
 )
 
 // Save stores a value as JSON under a key.
@@ -20,25 +19,22 @@ func (s *Store) Save(key string, value any) error {
 
 // Load reads what Save stored into value, and leaves value alone if there is nothing.
 func (s *Store) Load(key string, value any) error {
-	var text []byte
-	err := s.db.QueryRow("SELECT json FROM state WHERE key = ?", key).Scan(&text)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
+	text, err := scalar[[]byte](s, "SELECT (SELECT json FROM state WHERE key = ?)", key)
+	if err != nil || text == nil {
+		return err
 	}
-	if err == nil {
-		err = json.Unmarshal(text, value)
-	}
-	return s.readError(err)
+	return s.readError(json.Unmarshal(text, value))
 }
 
 // LoadAll returns the values whose keys start with prefix, oldest first.
 func LoadAll[T any](s *Store, prefix string) ([]T, error) {
-	var text []byte
+	const query = "SELECT json_group_array(json(json) ORDER BY rowid) FROM state WHERE substr(key, 1, ?) = ?"
 	values := []T{}
-	err := s.db.QueryRow("SELECT json_group_array(json(json) ORDER BY rowid) FROM state WHERE substr(key, 1, ?) = ?", len(prefix), prefix).Scan(&text)
-	if err == nil {
-		err = json.Unmarshal(text, &values)
+	text, err := scalar[[]byte](s, query, len(prefix), prefix)
+	if err != nil {
+		return values, err
 	}
+	err = json.Unmarshal(text, &values)
 	return values, s.readError(err)
 }
 

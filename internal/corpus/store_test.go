@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"longtail/internal/disk/disktest"
 )
 
 func runSQL(t *testing.T, workdir, script string) {
@@ -42,12 +44,24 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 		script, _ := os.ReadFile(dump)
 		workdir := t.TempDir()
 		runSQL(t, workdir, string(script))
-		store := open(t, workdir)
-		var stats struct{ Execs int }
-		records, err := store.Records("k")
-		if err != nil || store.Load("stats", &stats) != nil || stats.Execs != 5 || !reflect.DeepEqual(records, []Record{sample}) {
-			t.Errorf("%s: %v %v %v", dump, err, stats, records)
+		check := func(store *Store) {
+			var stats struct{ Execs int }
+			records, err := store.Records("k")
+			if err != nil || store.Load("stats", &stats) != nil || stats.Execs != 5 || !reflect.DeepEqual(records, []Record{sample}) {
+				t.Errorf("%s: %v %v %v", dump, err, stats, records)
+			}
+			if found, err := store.Findings(0, 10); len(found) != 1 {
+				t.Errorf("%s: %v %v", dump, found, err)
+			}
 		}
+		before, copied := disktest.Tree(t, workdir), t.TempDir()
+		check(openExisting(t, workdir))
+		must(t, openExisting(t, workdir).CopyTo(copied))
+		if disktest.Tree(t, workdir) != before {
+			t.Errorf("%s: reading has upgraded it", dump)
+		}
+		check(open(t, workdir))
+		check(open(t, copied))
 	}
 }
 
