@@ -95,13 +95,14 @@ func (c *Campaign) Submit(source, text string) (seed.Verdict, error) {
 	case verdict.Gain > 0:
 		verdict.State = seed.Kept
 	}
+	if err := c.store.Save(verdictKey+hash, savedVerdict{verdict, run.setting}); err != nil {
+		return verdict, err
+	}
 	const trimEvery = 1000
 	if c.verdicts[slices.Index(verdictStates[:], verdict.State)].Add(1)%trimEvery == 0 {
-		if err := c.store.KeepNewest(verdictKey, maxVerdicts); err != nil {
-			return verdict, err
-		}
+		return verdict, c.store.KeepNewest(verdictKey, maxVerdicts)
 	}
-	return verdict, c.store.Save(verdictKey+hash, savedVerdict{verdict, run.setting})
+	return verdict, nil
 }
 
 var verdictStates = [...]string{seed.Invalid, seed.NothingNew, seed.Kept, seed.Crashed}

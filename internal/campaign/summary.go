@@ -23,6 +23,8 @@ type Summary struct {
 	VMs      int `json:"vms"`
 	VMsUp    int `json:"-"`
 	Procs    int `json:"procs"`
+	// TimeoutsUnsaved counts the timeouts that came after the workdir held its limit of kinds.
+	TimeoutsUnsaved int64 `json:"timeouts_unsaved"`
 	// Paused is set while the disk is full.
 	Paused bool `json:"paused"`
 
@@ -93,6 +95,7 @@ func (c *Campaign) Summary() *Summary {
 		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
 	}
 	c.repros.fill(s)
+	s.TimeoutsUnsaved = c.timeouts.Unsaved()
 	s.Seeds, s.Focus = map[string]int64{}, c.goals(run.fuzzer)
 	for i, state := range verdictStates {
 		s.Seeds[state] = c.verdicts[i].Load()

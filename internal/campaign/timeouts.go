@@ -1,7 +1,9 @@
 package campaign
 
 import (
+	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 	"time"
 
@@ -22,16 +24,26 @@ func (s *guestSource) watch(request *exec.Request) *exec.Request {
 		s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], exec.Execution{Prog: request.Prog, Started: sent})
 		if result.Status == exec.TimedOut {
 			s.cfg.Log.Debug("a program timed out", "calls", strings.Join(request.Prog.CallNames(), " "))
-			if err := s.timeouts.Add(timeouts.Timeout{
+			s.saveTimeout(timeouts.Timeout{
 				Reason: "executor_reported_hang", Prog: request.Prog,
 				RequestTrace: s.traceOf(request, result), ExecutorOutput: result.Output, Serial: s.executor.Console(),
-			}); err != nil {
-				s.cfg.Log.Warn("a timeout could not be saved", "error", err)
-			}
+			})
 		}
 		done(result)
 	}
 	return request
+}
+
+func (c *Campaign) saveTimeout(t timeouts.Timeout) {
+	err := c.timeouts.Add(t)
+	if errors.Is(err, timeouts.ErrTooMany) {
+		// Each doubling is told, which a long run's log can bear.
+		if unsaved := c.timeouts.Unsaved(); bits.OnesCount64(uint64(unsaved)) == 1 {
+			c.cfg.Log.Warn("timeouts of new kinds are counted, and not saved", "unsaved", unsaved, "error", err)
+		}
+	} else if err != nil {
+		c.cfg.Log.Warn("a timeout could not be saved", "error", err)
+	}
 }
 
 func (s *guestSource) traceOf(request *exec.Request, result *exec.Result) string {

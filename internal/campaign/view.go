@@ -13,6 +13,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
 	"longtail/internal/repro/queue"
+	"longtail/internal/timeouts"
 )
 
 // KernelChoice names a workdir's kernel or its source, if they are no longer where they were.
@@ -77,6 +78,7 @@ func (v *View) Status() (*Status, error) {
 	if err := errors.Join(v.Store.Load(statusKey, &s), v.Store.Load(runKey, &run)); err != nil {
 		return nil, err
 	}
+	s.TimeoutsUnsaved = timeouts.NewStore(v.workdir).Unsaved()
 	// A run that was killed could not say that it had ended.
 	if s.Running = s.Running && time.Since(s.Updated) < 4*saveInterval; !s.Running {
 		s.Reproducing = nil

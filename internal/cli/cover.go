@@ -11,13 +11,13 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"longtail/internal/campaign"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/web"
 )
 
@@ -121,7 +121,7 @@ func (a *app) writeCoverage(f coverFlags, coverage *report.Coverage, selected co
 	}
 	if f.lcov != "" {
 		var text bytes.Buffer
-		if err := cmp.Or(coverage.WriteLCOV(&text, files), renameio.WriteFile(f.lcov, text.Bytes(), 0o644)); err != nil {
+		if err := cmp.Or(coverage.WriteLCOV(&text, files), disk.WriteFile(f.lcov, text.Bytes())); err != nil {
 			return fmt.Errorf("writing %s: %w", f.lcov, err)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"longtail/internal/disk"
 	"longtail/internal/kernel"
 	"longtail/internal/syzlang"
 	"longtail/internal/syzlang/extract"
@@ -75,7 +75,7 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 		}
 		text, err := syzlang.FormatConsts(old, spec.arch, needs.Names, values)
 		if err == nil {
-			err = renameio.WriteFile(old.Name, []byte(text), 0o644)
+			err = disk.WriteFile(old.Name, []byte(text))
 		}
 		if err != nil {
 			return err

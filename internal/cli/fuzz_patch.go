@@ -11,12 +11,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"longtail/internal/campaign"
 	"longtail/internal/cover/report"
 	"longtail/internal/crash"
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/hostdeps"
 	"longtail/internal/kernel"
 	"longtail/internal/patch"
@@ -201,8 +200,8 @@ func (u *unpatchedKernel) close() {
 // deliver saves the report, and returns the error that gives the run its exit status.
 func (p *patchRun) deliver(workdir string) error {
 	text, _ := json.MarshalIndent(p.Report, "", "  ")
-	err := errors.Join(renameio.WriteFile(filepath.Join(workdir, "patch.json"), append(text, '\n'), 0o644),
-		renameio.WriteFile(filepath.Join(workdir, "patch.md"), []byte(p.Markdown()), 0o644))
+	err := errors.Join(disk.WriteFile(filepath.Join(workdir, "patch.json"), append(text, '\n')),
+		disk.WriteFile(filepath.Join(workdir, "patch.md"), []byte(p.Markdown())))
 	switch {
 	case err != nil:
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/disk"
 	"longtail/internal/seed/attach"
 )
 
@@ -38,7 +39,7 @@ func seedAttachCommand(a *app) *cobra.Command {
 				return usagef("--batch and --interval must be above 0, and --duration cannot be negative")
 			}
 			if err = model.check(); err == nil && model.URL != "" {
-				cfg.Model, err = model.connect(workdir, 0), os.MkdirAll(workdir, 0o755)
+				cfg.Model, err = model.connect(workdir, 0), disk.MkdirAll(workdir)
 			}
 			if err == nil {
 				cfg.Target, err = a.loadTarget(spec)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"longtail/internal/campaign"
 	"longtail/internal/corpus/exchange"
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 	"longtail/internal/seed/llm"
 )
@@ -78,7 +78,7 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 	}
 	var client *llm.Client
 	if f.Plan = calls; f.llm.URL != "" {
-		f.Plan, client, err = nil, f.llm.connect(f.workdir, 0), os.MkdirAll(f.workdir, 0o755)
+		f.Plan, client, err = nil, f.llm.connect(f.workdir, 0), disk.MkdirAll(f.workdir)
 	}
 	return cmp.Or(err, a.runTask(ctx, f.taskFlags, true, func(ctx context.Context, run *campaign.Campaign) error {
 		planner, writer := run.Fuzzer().Planner(), run.Writer(client)

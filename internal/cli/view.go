@@ -120,6 +120,9 @@ func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
 		fmt.Fprintf(w, "  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
 			100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
 	}
+	if s.TimeoutsUnsaved > 0 {
+		fmt.Fprintf(w, "  timeouts  %s counted and not saved: timeouts/ is full\n", count(s.TimeoutsUnsaved))
+	}
 	printGoals(w, s.Focus)
 	fmt.Fprintf(w, "All is saved in %s; the same command carries on from here.\n", workdir)
 	fmt.Fprintf(w, "For the dashboard: longtail serve --workdir %s\n", workdir)

@@ -100,19 +100,26 @@ func (r *reach) add(record corpus.Record) {
 func (m *mirror) keepPrograms(found []fuzz.Shared, _ uint64) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	var kept []corpus.Finding
 	for _, s := range found {
 		r, err := m.reachOf(s.Kernel)
 		if err != nil {
+			clear(m.kernels)
 			return err
 		}
-		if s.Signals[0].Edges = slices.DeleteFunc(s.Signals[0].Edges, func(edge uint32) bool { return r.edges[edge] }); len(s.Signals[0].Edges) > 0 {
-			if err := m.into.Store().Add(s.Kernel, s.Record); err != nil {
-				return err
-			}
+		signal := &s.Signals[0]
+		signal.Edges = slices.DeleteFunc(signal.Edges, func(edge uint32) bool { return r.edges[edge] })
+		if len(signal.Edges) > 0 {
+			kept = append(kept, s.Finding)
 			r.add(s.Record)
 		}
 	}
-	return nil
+	err := m.into.Store().AddAll(kept)
+	// The programs come again, and must then still be new.
+	if err != nil {
+		clear(m.kernels)
+	}
+	return err
 }
 
 func (m *mirror) keepParts(b batch) error {

@@ -90,7 +90,7 @@ func profile(p *prog.Prog) string {
 const serialTail = 16 << 10
 
 // Add saves a timeout. Those with one reason, shape and profile share a directory, which keeps the
-// first and the latest.
+// first and the latest. Past the limit of directories, a new kind is only counted, and the error is ErrTooMany.
 func (s *Store) Add(t Timeout) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,7 +108,7 @@ func (s *Store) Add(t Timeout) error {
 	prefixes := []string{""}
 	if old, err := os.ReadFile(filepath.Join(dir, "metadata.json")); err != nil || json.Unmarshal(old, &meta) != nil {
 		if s.Count() >= maxKinds {
-			return nil
+			return cmp.Or(s.countUnsaved(), ErrTooMany)
 		}
 		prefixes = append(prefixes, "first_")
 	}
@@ -116,17 +116,16 @@ func (s *Store) Add(t Timeout) error {
 	summary, _ := json.MarshalIndent(meta, "", "  ")
 	log := fmt.Sprintf("=== request trace ===\n%s\n=== executor output ===\n%s\n=== guest serial ===\n%s",
 		t.RequestTrace, t.ExecutorOutput, t.Serial[max(len(t.Serial)-serialTail, 0):])
-	err := os.MkdirAll(dir, 0o755)
-	write := func(name, content string) {
-		if err == nil {
-			err = disk.WriteFile(filepath.Join(dir, name), []byte(strings.TrimSuffix(content, "\n")+"\n"))
-		}
-	}
+	files := map[string]string{}
+	contents := map[string]string{"reason": t.Reason, "program": text, "shape": meta.Shape, "profile": meta.Profile, "log": log}
 	for _, prefix := range prefixes {
-		for name, content := range map[string]string{"reason": t.Reason, "program": text, "shape": meta.Shape, "profile": meta.Profile, "log": log} {
-			write(prefix+name, content)
+		for name, content := range contents {
+			files[prefix+name] = strings.TrimSuffix(content, "\n") + "\n"
 		}
 	}
-	write("metadata.json", string(summary))
-	return err
+	if err := disk.WriteFiles(dir, files); err != nil {
+		return err
+	}
+	// It goes last: a directory without it is not yet a timeout.
+	return disk.WriteFile(filepath.Join(dir, "metadata.json"), append(summary, '\n'))
 }

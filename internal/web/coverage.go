@@ -15,6 +15,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
+	"longtail/internal/disk"
 )
 
 // coveragePage is a directory, a file, or the functions of one name.
@@ -143,5 +144,5 @@ func WriteCoverage(out string, c *report.Coverage, top codemap.Selection) (index
 	}
 	style, _ := files.ReadFile("assets/style.css")
 	err = errors.Join(root.MkdirAll("assets", 0o755), root.WriteFile("assets/style.css", style, 0o644), write(top))
-	return index, err
+	return index, cmp.Or(err, disk.SyncFileSystem(out))
 }

@@ -49,6 +49,7 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 	send("reproduced_total", "Reproducers found in this run.", float64(s.Reproduced))
 	send("restarts_total", "Guests that have gone down.", float64(s.Restarts))
 	send("timeouts_total", "Programs that ran out of time in this run.", float64(s.Timeouts))
+	send("timeouts_unsaved_total", "Timeouts past the workdir's limit of kinds.", float64(s.TimeoutsUnsaved))
 	for state, count := range map[string]int{"enabled": s.CallsEnabled, "covered": s.CallsCovered, "succeeded": s.CallsSucceeded, "disabled": len(s.DisabledCalls)} {
 		send("calls", "Calls, by how far they have got.", float64(count), "state", state)
 	}

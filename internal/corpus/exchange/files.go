@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"longtail/internal/corpus"
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 )
 
@@ -108,11 +107,11 @@ func Write(path, format string, texts []string) error {
 		if err := CheckNew(path); err != nil {
 			return err
 		}
-		return renameio.WriteFile(path, EncodeDB(texts), 0o644)
+		return disk.WriteFile(path, EncodeDB(texts))
 	}
-	err := os.MkdirAll(path, 0o755)
-	for i := 0; err == nil && i < len(texts); i++ {
-		err = os.WriteFile(filepath.Join(path, corpus.Hash(texts[i])), []byte(texts[i]), 0o644)
+	files := map[string]string{}
+	for _, text := range texts {
+		files[corpus.Hash(text)] = text
 	}
-	return err
+	return disk.WriteFiles(path, files)
 }

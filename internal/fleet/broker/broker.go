@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"longtail/internal/disk"
 )
 
 // Config describes one server. Addresses are host:port, and no host means loopback.
@@ -90,6 +92,9 @@ type Broker struct{ *server.Server }
 func Start(ctx context.Context, c Config) (*Broker, error) {
 	options, err := c.options()
 	if err != nil {
+		return nil, err
+	}
+	if err := disk.MkdirAll(c.Dir); err != nil {
 		return nil, err
 	}
 	s, err := server.NewServer(options)

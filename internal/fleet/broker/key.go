@@ -12,9 +12,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 )
 
 // keyName stands in for every server's host name: what is checked is who holds the key, not where they are.
@@ -38,7 +37,7 @@ func WriteKey(path string) error {
 		return err
 	}
 	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	return renameio.WriteFile(path, text, 0o600)
+	return disk.WriteSecret(path, text)
 }
 
 // ParseKey returns the TLS settings of a key, for a server or a client. Name is for messages.

@@ -15,6 +15,8 @@ type Synced struct {
 	Crashes  int `json:"crash_entries"`
 	Timeouts int `json:"timeout_entries"`
 	Skipped  int `json:"skipped_entries"`
+	// UnsavedTimeouts came past the limit of kinds, and so have no entries.
+	UnsavedTimeouts int64 `json:"unsaved_timeouts"`
 }
 
 // Sync makes the queue agree with the workdir's crashes and timeouts, and keeps each one's schedule.
@@ -53,14 +55,18 @@ func (q Queue) list() (entries []Entry, s Synced, err error) {
 		}
 		entries = append(entries, e)
 	}
-	for _, t := range timeouts.NewStore(q.Workdir).List() {
+	hangs := timeouts.NewStore(q.Workdir)
+	for _, t := range hangs.List() {
 		dir := filepath.Join("timeouts", t.Dir)
 		entries = append(entries, Entry{
 			Key: Key{Timeout, t.Signature}, Summary: t.Summary, Normalized: t.Normalized, Occurrences: t.Occurrences,
 			FirstSeen: t.First, LastSeen: t.Last, Directory: dir, SummaryPath: dir + "/reason", ProgramPath: dir + "/program",
 		})
 	}
-	s = Synced{len(entries), len(crashes), len(entries) - len(crashes), -len(entries)}
+	s = Synced{
+		Total: len(entries), Crashes: len(crashes), Timeouts: len(entries) - len(crashes),
+		Skipped: -len(entries), UnsavedTimeouts: hangs.Unsaved(),
+	}
 	for _, name := range []string{"crashes", "timeouts"} {
 		dirs, _ := os.ReadDir(filepath.Join(q.Workdir, name))
 		s.Skipped += len(dirs)

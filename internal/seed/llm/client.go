@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 )
 
 // Config names an endpoint and the limits on its use.
@@ -134,9 +135,9 @@ func (c *Client) record(e *exchange) error {
 	if info, err := os.Stat(c.cfg.Record); err == nil && info.Size() >= maxRecordBytes {
 		_ = os.Rename(c.cfg.Record, c.cfg.Record+".1")
 	}
-	file, err := os.OpenFile(c.cfg.Record, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	line, err := json.Marshal(e)
 	if err == nil {
-		err = errors.Join(json.NewEncoder(file).Encode(e), file.Close())
+		err = disk.Append(c.cfg.Record, append(line, '\n'))
 	}
 	// A full disk pauses the run, and must not end the asking for good.
 	if err != nil && !errors.Is(err, syscall.ENOSPC) {

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/syzlang"
 )
 
@@ -56,7 +55,7 @@ func replaceable(path string) (bool, error) {
 // Write puts the files in a directory. Unless forced, it writes none if one would replace a file
 // that was edited.
 func (r *Result) Write(dir string, force bool) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := disk.MkdirAll(dir); err != nil {
 		return err
 	}
 	for _, source := range r.Sources() {
@@ -70,7 +69,7 @@ func (r *Result) Write(dir string, force bool) error {
 		}
 	}
 	for _, source := range r.Sources() {
-		if err := renameio.WriteFile(filepath.Join(dir, source.Name), []byte(source.Text), 0o644); err != nil {
+		if err := disk.WriteFile(filepath.Join(dir, source.Name), []byte(source.Text)); err != nil {
 			return err
 		}
 	}
