@@ -9,7 +9,7 @@ import (
 )
 
 // mayImport gives the project's packages that each may import, tests apart. Any may import the
-// leaves diag, disk and hostdeps.
+// leaves diag, disk, hostdeps and jsonlimit.
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
 	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "syzlang", "testenv", "vm"},
@@ -55,6 +55,7 @@ var mayImport = map[string][]string{
 	"executor":     {},
 	"hostdeps":     {},
 	"internal":     {},
+	"jsonlimit":    {},
 	"kernel":       {},
 	"prog":         {},
 	"vm":           {},
@@ -74,7 +75,7 @@ func TestImportRules(t *testing.T) {
 		}
 		for _, imported := range fields[1:] {
 			own := strings.HasPrefix(imported, "longtail/")
-			if own && !slices.Contains(append(allowed, "diag", "disk", "hostdeps"), path.Base(imported)) || name == "prog" && imported == "os" {
+			if own && !slices.Contains(append(allowed, "diag", "disk", "hostdeps", "jsonlimit"), path.Base(imported)) || name == "prog" && imported == "os" {
 				t.Errorf("%s imports %s", fields[0], imported)
 			}
 		}
