@@ -10,6 +10,12 @@ const formatVersion = 1
 
 // Bundle is a whole file.
 type Bundle struct {
+	header
+	Summary  Summary `json:"export_summary"`
+	Syscalls []call  `json:"syscalls"`
+}
+
+type header struct {
 	FormatVersion int `json:"format_version"`
 	Source        struct {
 		Kind     string `json:"kind"`
@@ -17,8 +23,6 @@ type Bundle struct {
 		Arch     string `json:"arch"`
 		Revision string `json:"syzkaller_git_revision"`
 	} `json:"source"`
-	Summary  Summary `json:"export_summary"`
-	Syscalls []call  `json:"syscalls"`
 }
 
 // Summary says which calls the format could not hold.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/bits"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"longtail/internal/diag"
+	"longtail/internal/jsonlimit"
 	"longtail/internal/prog"
 )
 
@@ -21,10 +23,16 @@ const (
 	MaxSize     = 256 << 20
 	maxNesting  = 400
 	maxTypeSize = prog.DataSize
+	// Strings are padded to their type's size, so a few bytes can ask for many.
+	maxStringBytes = 64 << 20
 )
 
+// The largest built-in call has about 100,000 values. Nesting has a check of its own.
+var callLimits = jsonlimit.Limits{Values: 1 << 20, Depth: math.MaxInt}
+
 type reader struct {
-	resources map[string]*prog.Resource
+	resources   map[string]*prog.Resource
+	stringBytes uint64
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z_][\w$]*$`)
@@ -35,8 +43,9 @@ func Read(data []byte, consts map[string]uint64) (*prog.Target, []string, error)
 	if tooDeep(data) {
 		return nil, nil, fmt.Errorf("its types nest more than %d deep", maxNesting)
 	}
-	var b Bundle
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &b); err != nil {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var b header
+	if err := json.Unmarshal(data, &b); err != nil {
 		return nil, nil, fmt.Errorf("it is no bundle: %w", err)
 	}
 	if b.FormatVersion != formatVersion || b.Source.OS != "linux" || b.Source.Arch != "amd64" {
@@ -44,15 +53,24 @@ func Read(data []byte, consts map[string]uint64) (*prog.Target, []string, error)
 	}
 	r, calls := &reader{resources: map[string]*prog.Resource{}}, map[string]*prog.Syscall{}
 	var order []string
-	for _, c := range b.Syscalls {
-		if reason := diag.Catch[refusal](func() {
+	file := struct{ Syscalls jsonlimit.Each }{func(text []byte) error {
+		var c call
+		if err := callLimits.Unmarshal(text, &c); err != nil {
+			return fmt.Errorf("it is no bundle: call %d: %w", len(order)+1, err)
+		}
+		reason := diag.Catch[refusal](func() {
 			if calls[c.Name] != nil || !validName.MatchString(c.Name) {
 				refuse("the name is malformed, or taken")
 			}
 			calls[c.Name], order = r.call(c, consts), append(order, c.Name)
-		}); reason != "" {
-			return nil, nil, fmt.Errorf("call %.100q: %s", c.Name, reason)
+		})
+		if reason != "" {
+			return fmt.Errorf("call %.100q: %s", c.Name, reason)
 		}
+		return nil
+	}}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, nil, err
 	}
 	return prog.NewTarget(prog.Arches["amd64"], sortedValues(calls), sortedValues(r.resources), consts), order, nil
 }
@@ -134,9 +152,9 @@ func (r *reader) read(t typ) prog.Type {
 	case t.word == "Void":
 		return &prog.BufferType{TypeCommon: prog.TypeCommon{Name: "void", Align: 1}, Ranged: true}
 	case t.word == "Filename":
-		return readText(&text{Filename: true})
+		return r.text(&text{Filename: true})
 	case t.String != nil:
-		return readText(t.String)
+		return r.text(t.String)
 	case t.Buffer != nil:
 		return readBuffer(t.Buffer)
 	case t.Resource != nil || t.OptionalResource != nil:
@@ -235,7 +253,7 @@ func readBuffer(b *buffer) prog.Type {
 	return t
 }
 
-func readText(s *text) prog.Type {
+func (r *reader) text(s *text) prog.Type {
 	t := &prog.BufferType{TypeCommon: prog.TypeCommon{Name: "string", Align: 1, Size: orZero(s.Size), Varlen: s.Size == nil}, Kind: prog.BufferString, NoZero: s.NoZero}
 	if t.Size > 64<<10 {
 		refuse("a string has %d bytes", t.Size)
@@ -243,6 +261,10 @@ func readText(s *text) prog.Type {
 	if s.Filename {
 		t.Kind = prog.BufferFilename
 		return t
+	}
+	r.stringBytes += t.Size * uint64(len(s.Values))
+	if r.stringBytes > maxStringBytes {
+		refuse("the bundle's padded strings are over the limit of %d MiB", maxStringBytes>>20)
 	}
 	for _, codes := range s.Values {
 		size := uint64(len(codes))

@@ -67,6 +67,7 @@ func (c *Campaign) Receive(programs []fuzz.Shared) (kept int, err error) {
 	group.SetLimit(SeedsAtOnce)
 	for _, p := range programs {
 		group.Go(func() error {
+			defer reserve(len(p.Text) * bytesPerValue / 2)()
 			isNew, err := c.Fuzzer().Receive(p)
 			if isNew {
 				count.Add(1)

@@ -45,6 +45,12 @@ var errOversized = fmt.Errorf("the seed is over the limit of %d MiB", seed.MaxSi
 
 // ReadSeed parses a seed, and checks that this run can make its calls.
 func (c *Campaign) ReadSeed(text string) (*prog.Prog, error) {
+	parsingSeed.Lock()
+	defer parsingSeed.Unlock()
+	return c.parseSeed(text)
+}
+
+func (c *Campaign) parseSeed(text string) (*prog.Prog, error) {
 	if c.started.Load() == nil {
 		return nil, ErrNotFuzzing
 	}
@@ -81,7 +87,8 @@ func (c *Campaign) Submit(source, text string) (seed.Verdict, error) {
 		return saved.Verdict, err
 	}
 	verdict := seed.Verdict{Source: source, Hash: hash, State: seed.NothingNew}
-	p, err := c.ReadSeed(text)
+	p, release, err := holdSeed(func() (*prog.Prog, error) { return c.parseSeed(text) })
+	defer release()
 	if err != nil {
 		verdict.Refusal = err.Error()
 	} else if verdict.Outcome, err = run.fuzzer.Try(p); err != nil {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
@@ -11,21 +10,20 @@ import (
 
 	"longtail/internal/corpus"
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 )
 
 // readInput returns the text of a file, or of standard input for "-".
 func readInput(path string, limit int64) (string, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return "", err
-		}
-		defer file.Close()
+	var text []byte
+	var err error
+	if path == "-" {
+		text, err = disk.ReadAll(os.Stdin, limit)
+	} else {
+		text, err = disk.ReadFile(path, limit)
 	}
-	text, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(text)) > limit {
+	if errors.Is(err, disk.ErrTooLarge) {
 		return "", fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
 	}
 	return string(text), err

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,28 +66,39 @@ func (f *repairFlags) addInputFlags(flags *pflag.FlagSet) {
 
 const maxDraftsSize = 256 << 20
 
-func (f repairFlags) drafts(file string) (drafts []draft) {
+// drafts makes each only when it is wanted: a draft takes far more memory than a short line.
+func (f repairFlags) drafts(file string) iter.Seq[draft] {
 	if !f.jsonl {
 		text, err := readInput(file, prog.MaxTextSize)
-		return []draft{{f.call, text, file, err}}
+		return slices.Values([]draft{{f.call, text, file, err}})
 	}
-	text, err := readInput(file, maxDraftsSize)
-	if err != nil {
-		return []draft{{name: file, err: err}}
-	}
-	for i, line := range strings.Split(diag.Normalize(text), "\n") {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			d := draft{Target: f.call, name: fmt.Sprint(file, ":", i+1)}
-			if err := json.Unmarshal([]byte(line), &d); err != nil {
-				d.err = fmt.Errorf(`%w; each line must be {"target": CALL, "text": PROGRAM}, in UTF-8`, err)
+	return func(yield func(draft) bool) {
+		text, err := readInput(file, maxDraftsSize)
+		number, isEmpty := 0, true
+		for line := range strings.Lines(diag.Normalize(text)) {
+			number++
+			line = strings.TrimSpace(line)
+			if err != nil || line == "" || line[0] == '#' {
+				continue
 			}
-			drafts = append(drafts, d)
+			isEmpty = false
+			if !yield(f.draftOf(fmt.Sprint(file, ":", number), line)) {
+				return
+			}
+		}
+		if isEmpty {
+			empty := errors.New(`it is empty; write {"target": CALL, "text": PROGRAM} on each line`)
+			yield(draft{name: file, err: cmp.Or(err, empty)})
 		}
 	}
-	if len(drafts) == 0 {
-		return []draft{{name: file, err: errors.New(`it is empty; write {"target": CALL, "text": PROGRAM} on each line`)}}
+}
+
+func (f repairFlags) draftOf(name, line string) draft {
+	d := draft{Target: f.call, name: name}
+	if err := json.Unmarshal([]byte(line), &d); err != nil {
+		d.err = fmt.Errorf(`%w; each line must be {"target": CALL, "text": PROGRAM}, in UTF-8`, err)
 	}
-	return drafts
+	return d
 }
 
 func (d draft) repair(target *prog.Target) (prog.Repaired, error) {
@@ -117,7 +131,7 @@ func (a *app) repairFiles(f repairFlags, files []string) (outcome error) {
 		return usageError{err}
 	}
 	for _, file := range files {
-		for _, d := range f.drafts(file) {
+		for d := range f.drafts(file) {
 			result := f.repair(target, d)
 			if !result.Valid {
 				outcome = errReported

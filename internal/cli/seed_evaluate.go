@@ -78,12 +78,20 @@ func seedEvaluateCommand(a *app) *cobra.Command {
 	return cmd
 }
 
+// maxEvaluated bounds the lines of --jsonl files, whose results are all held for one report.
+const maxEvaluated = 100_000
+
 func (f evaluateFlags) read(paths []string) (drafts []draft, err error) {
 	for _, path := range paths {
 		if _, format, err := exchange.Locate(path); err != nil && path != "-" {
 			return nil, err
 		} else if format != exchange.FormatDir {
-			drafts = append(drafts, f.drafts.drafts(path)...)
+			for d := range f.drafts.drafts(path) {
+				if len(drafts) >= maxEvaluated {
+					return nil, fmt.Errorf("%s takes the seeds over the limit of %d; evaluate them in parts", path, maxEvaluated)
+				}
+				drafts = append(drafts, d)
+			}
 			continue
 		}
 		programs, err := exchange.Read(path, exchange.FormatDir, nil)

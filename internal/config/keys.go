@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/jsonlimit"
 )
 
 // keys holds a file's values by dotted name until they are taken, so that none is dropped unseen.
@@ -24,7 +25,7 @@ var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 func parseKeys(file, text string) (*keys, error) {
 	text = commentLine.ReplaceAllString(diag.Normalize(text), "")
 	k := &keys{file: file}
-	err := json.Unmarshal([]byte(text), &k.values)
+	err := limits.Unmarshal([]byte(text), &k.values)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := text[:max(syntax.Offset-1, 0)]
 		line := strings.Count(before, "\n")
@@ -68,3 +69,6 @@ func (k *keys) check(ok bool, key, problem string) {
 }
 
 func (k *keys) left() []string { return slices.Sorted(maps.Keys(k.values)) }
+
+// limits has room for a list of every call, many times over.
+var limits = jsonlimit.Limits{Values: 1 << 17, Depth: 100}

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,7 +63,10 @@ func OpenLocked(workdir string) (s *Store, unlock func(), err error) {
 		unlock()
 		return nil, nil, err
 	}
-	if err := os.WriteFile(filepath.Join(workdir, lockName), []byte(strconv.Itoa(os.Getpid())), 0o644); err != nil {
+	// It is written in place, because the lock is on the file and not on its name.
+	path := filepath.Join(workdir, lockName)
+	err = cmp.Or(os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())), 0o644), disk.Sync(path))
+	if err != nil {
 		s.Close()
 		unlock()
 		return nil, nil, unwritable(workdir, err)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"longtail/internal/jsonlimit"
 )
 
 // Every message is JSON, packed with zstd. Packed, it must fit NATS's default limit of 1 MiB with its headers.
@@ -17,13 +19,22 @@ var (
 	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxUnpacked))
 
-	errTooLarge = fmt.Errorf("it is over the limit of %d MiB, or of %d bytes once packed", maxUnpacked>>20, maxPacked)
+	errTooLarge = fmt.Errorf("it is over the limit of %d MiB, of %d bytes once packed, or of values", maxUnpacked>>20, maxPacked)
 )
+
+// limitsOf leaves room for a program's edges and blocks, and for a title for each of a machine's guests.
+func limitsOf(value any) jsonlimit.Limits {
+	switch value.(type) {
+	case program, *program:
+		return jsonlimit.Limits{Values: 1 << 20, Depth: 16}
+	}
+	return jsonlimit.Limits{Values: 1 << 12, Depth: 16}
+}
 
 func encode(value any) ([]byte, error) {
 	text, err := json.Marshal(value)
 	packed := packer.EncodeAll(text, nil)
-	if len(text) > maxUnpacked || len(packed) > maxPacked {
+	if len(text) > maxUnpacked || len(packed) > maxPacked || limitsOf(value).Check(text) != nil {
 		return nil, errTooLarge
 	}
 	return packed, err
@@ -34,7 +45,7 @@ func decode(packed []byte, value any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, value)
+	return limitsOf(value).Unmarshal(text, value)
 }
 
 // read decodes a message. One that makes no sense is passed over, or it would stop its stream for good.

@@ -80,13 +80,31 @@ func (l *Link) publish(ctx context.Context, s fuzz.Shared) error {
 func (l *Link) receivePrograms(ctx context.Context, store places, handle func(found []fuzz.Shared, left uint64) error) error {
 	return l.resume(ctx, store, programStream, func(b batch) error {
 		var found []fuzz.Shared
-		for _, message := range b.messages {
-			if p := new(program); l.read(message, p) {
-				signal := corpus.Signal{Call: p.Call, Edges: p.Edges, Cost: max(time.Duration(p.CostMicros)*time.Microsecond, 0)}
-				record := corpus.Record{Text: p.Text, Signals: []corpus.Signal{signal}, Blocks: p.Blocks, Received: true}
-				found = append(found, fuzz.Shared{Finding: corpus.Finding{Kernel: p.Kernel, Record: record}, Setting: p.Setting})
+		size := 0
+		for i, message := range b.messages {
+			var p program
+			if !l.read(message, &p) {
+				continue
+			}
+			found, size = append(found, p.shared()), size+p.size()
+			// A batch of small messages can unpack to a gigabyte.
+			if size >= maxUnpacked {
+				if err := handle(found, b.left+uint64(len(b.messages)-i-1)); err != nil {
+					return err
+				}
+				found, size = nil, 0
 			}
 		}
 		return handle(found, b.left)
 	})
+}
+
+func (p program) size() int {
+	return len(p.Text) + len(p.Kernel) + len(p.Setting) + 4*(len(p.Edges)+len(p.Blocks))
+}
+
+func (p program) shared() fuzz.Shared {
+	signal := corpus.Signal{Call: p.Call, Edges: p.Edges, Cost: max(time.Duration(p.CostMicros)*time.Microsecond, 0)}
+	record := corpus.Record{Text: p.Text, Signals: []corpus.Signal{signal}, Blocks: p.Blocks, Received: true}
+	return fuzz.Shared{Finding: corpus.Finding{Kernel: p.Kernel, Record: record}, Setting: p.Setting}
 }

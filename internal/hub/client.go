@@ -4,7 +4,6 @@ package hub
 import (
 	"compress/flate"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/rpc"
@@ -31,11 +30,7 @@ type (
 	}
 )
 
-const (
-	callTimeout = 10 * time.Minute
-	// A reply holds about 100 programs, which seldom have over 1 MiB each.
-	maxReply = 256 << 20
-)
+const callTimeout = 10 * time.Minute
 
 // deflated is a connection with one DEFLATE stream each way.
 type deflated struct {
@@ -61,11 +56,8 @@ func call(ctx context.Context, address, method string, args, reply any) error {
 		return err
 	}
 	writer, _ := flate.NewWriter(conn, flate.DefaultCompression)
-	limited := &io.LimitedReader{R: flate.NewReader(conn), N: maxReply}
+	limited := &limitedReply{from: flate.NewReader(conn)}
 	client := rpc.NewClient(deflated{limited, conn, writer})
 	context.AfterFunc(ctx, func() { client.Close() })
-	if err = client.Call("Hub."+method, args, reply); err != nil && ctx.Err() == nil && limited.N <= 0 {
-		return fmt.Errorf("its reply is over the limit of %d MiB", maxReply>>20)
-	}
-	return err
+	return client.Call("Hub."+method, args, reply)
 }

@@ -2,8 +2,6 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 
@@ -47,11 +45,6 @@ func (s *Server) listing(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) rare(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.run.RareCalls()) }
 
-const (
-	maxRequestBytes    = 16 << 20
-	maxSeedsPerRequest = 1000
-)
-
 type submitted struct {
 	Name   string `json:"name"`
 	Text   string `json:"text"`
@@ -63,35 +56,18 @@ type judged struct {
 	Fixes []string `json:"fixes,omitempty"`
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	if limit, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		http.Error(w, fmt.Sprintf("the request is over the limit of %d MiB", limit.Limit>>20), http.StatusRequestEntityTooLarge)
-	} else {
-		http.Error(w, diag.Printable(err.Error()), http.StatusBadRequest)
-	}
-}
-
 func (s *Server) seeds(w http.ResponseWriter, r *http.Request) {
-	var request struct {
-		Seeds  []submitted `json:"seeds"`
-		Repair bool        `json:"repair"`
-	}
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil {
+	request, err := readSeeds(w, r)
+	if err != nil {
 		refuse(w, fmt.Errorf(`the body must be {"seeds": [{"text": PROGRAM}]}: %w`, err))
 		return
 	}
-	if len(request.Seeds) > maxSeedsPerRequest {
-		http.Error(w, fmt.Sprintf("the request is over the limit of %d seeds", maxSeedsPerRequest), http.StatusRequestEntityTooLarge)
-		return
-	}
-	verdicts := make([]judged, len(request.Seeds))
+	verdicts := make([]judged, len(request.seeds))
 	var group errgroup.Group
 	for i := 0; i < len(verdicts) && r.Context().Err() == nil; i++ {
 		s.slots <- struct{}{}
 		group.Go(func() (err error) {
-			verdicts[i], err = s.judge(request.Seeds[i], request.Repair)
+			verdicts[i], err = s.judge(request.seeds[i], request.repair)
 			<-s.slots
 			return err
 		})
@@ -106,7 +82,9 @@ func (s *Server) seeds(w http.ResponseWriter, r *http.Request) {
 func (s *Server) judge(given submitted, repair bool) (result judged, err error) {
 	source, text := fmt.Sprintf("%.200s", cmp.Or(given.Name, "api")), given.Text
 	if repair {
+		s.repairing.Lock()
 		repaired, err := s.run.Target().RepairFor(text, given.Target)
+		s.repairing.Unlock()
 		if err != nil {
 			return judged{Verdict: seed.Verdict{Source: source, State: seed.Invalid, Reason: err.Error()}}, nil
 		}

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"longtail/internal/campaign"
 )
 
@@ -35,6 +37,9 @@ type Server struct {
 	// slots bounds the seeds in flight, and so the memory that they hold.
 	slots chan struct{}
 	work  sync.WaitGroup
+	// bodies bounds the requests' bytes. A repair can take far more than its text, so one is made at a time.
+	bodies    *semaphore.Weighted
+	repairing sync.Mutex
 }
 
 // Listen serves a view, and closes it in the end. An address with no host means loopback; any other host needs a token.
@@ -56,11 +61,12 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 		return nil, fmt.Errorf("serving the API: %w; choose another --http, or off", err)
 	}
 	s := &Server{URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token, slots: make(chan struct{}, campaign.SeedsAtOnce)}
+	s.bodies = semaphore.NewWeighted(maxBodiesBytes)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, json.RawMessage(openAPI)) })
 	for pattern, handler := range map[string]http.HandlerFunc{
-		"GET /syscalls": s.syscalls, "GET /coverprogs": s.coverProgs, "POST /addcandidate": s.addCandidate,
-		"GET /api/v1/calls/rare": s.rare, "POST /api/v1/seeds": s.seeds,
+		"GET /syscalls": s.syscalls, "GET /coverprogs": s.coverProgs, "POST /addcandidate": s.inTurn(s.addCandidate),
+		"GET /api/v1/calls/rare": s.rare, "POST /api/v1/seeds": s.inTurn(s.seeds),
 	} {
 		routes.HandleFunc(pattern, s.whileFuzzing(handler))
 	}
@@ -74,7 +80,10 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 	} {
 		routes.HandleFunc("GET "+pattern, handler)
 	}
-	s.server = http.Server{Handler: s.guard(http.NewCrossOriginProtection().Handler(routes)), ReadTimeout: time.Minute}
+	s.server = http.Server{
+		Handler:     s.guard(http.NewCrossOriginProtection().Handler(routes)),
+		ReadTimeout: sendingTime, MaxHeaderBytes: maxHeaderBytes,
+	}
 	go s.server.Serve(listener) //nolint:errcheck // it ends with Close
 	return s, nil
 }

@@ -26,12 +26,21 @@ const (
 	maxKey      = 64 << 10
 	// maxCorpusSize bounds what a small file can inflate to.
 	maxCorpusSize = 2 << 30
+	// Even an empty program takes memory.
+	maxPrograms = 1_000_000
+)
+
+var (
+	errTooLarge = fmt.Errorf("the programs add up to more than %d GiB; split the corpus", maxCorpusSize>>30)
+	errTooMany  = fmt.Errorf("it is over the limit of %d programs; split the corpus", maxPrograms)
 )
 
 // dbReader reads little-endian values, and keeps the first error.
 type dbReader struct {
 	in  *bufio.Reader
 	err error
+	// inflater is used again for each value, as it takes more memory than most.
+	inflater io.ReadCloser
 }
 
 func read[T uint32 | uint64](r *dbReader) (value T) {
@@ -57,18 +66,36 @@ func (r *dbReader) bytes(limit uint32) (data []byte) {
 	return data
 }
 
-func (r *dbReader) value() (value []byte) {
-	if packed := r.bytes(2 * prog.MaxTextSize); r.err == nil && len(packed) > 0 {
-		value, r.err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), prog.MaxTextSize+1))
-		r.check(len(value) <= prog.MaxTextSize, "a program is over the limit of 16 MiB")
+// packedValue is a program as the file has it, and its size once inflated.
+type packedValue struct {
+	data []byte
+	size int
+}
+
+func (r *dbReader) inflate(packed []byte) io.Reader {
+	if len(packed) == 0 {
+		return bytes.NewReader(nil)
 	}
-	return value
+	_ = r.inflater.(flate.Resetter).Reset(bytes.NewReader(packed), nil)
+	return io.LimitReader(r.inflater, prog.MaxTextSize+1)
+}
+
+// value checks and measures a program, and keeps none of its text.
+func (r *dbReader) value() packedValue {
+	packed := r.bytes(2 * prog.MaxTextSize)
+	if r.err != nil {
+		return packedValue{}
+	}
+	var size int64
+	size, r.err = io.Copy(io.Discard, r.inflate(packed))
+	r.check(size <= prog.MaxTextSize, "a program is over the limit of 16 MiB")
+	return packedValue{bytes.Clone(packed), int(size)}
 }
 
 // ReadDB returns the programs of a corpus.db, ordered by key. With an error, it returns those that
-// come before the damage.
+// come before the damage, and none of a corpus that is over a limit.
 func ReadDB(in io.Reader) (texts []string, err error) {
-	r := &dbReader{in: bufio.NewReader(in)}
+	r := &dbReader{in: bufio.NewReader(in), inflater: flate.NewReader(bytes.NewReader(nil))}
 	atEnd := func() bool {
 		_, err := r.in.Peek(1)
 		return errors.Is(err, io.EOF)
@@ -83,7 +110,7 @@ func ReadDB(in io.Reader) (texts []string, err error) {
 	if format == dbFormat {
 		read[uint64](r)
 	}
-	values, records, total := map[string]string{}, 0, 0
+	values, records, total := map[string]packedValue{}, 0, 0
 	for ; r.err == nil && !atEnd(); records++ {
 		r.check(read[uint32](r) == recordMagic, "its magic number is wrong")
 		key, sequence := string(r.bytes(maxKey)), read[uint64](r)
@@ -92,13 +119,22 @@ func ReadDB(in io.Reader) (texts []string, err error) {
 			continue
 		}
 		value := r.value()
-		total += len(value)
-		if r.check(total <= maxCorpusSize, "the programs add up to more than 2 GiB"); r.err == nil {
-			values[key] = string(value)
+		if r.err == nil {
+			values[key] = value
+			total += len(key) + max(value.size, len(value.data))
+		}
+		if total > maxCorpusSize {
+			return nil, errTooLarge
+		}
+		if len(values) > maxPrograms {
+			return nil, errTooMany
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		texts = append(texts, values[key])
+		text := make([]byte, values[key].size)
+		_, _ = io.ReadFull(r.inflate(values[key].data), text)
+		texts = append(texts, string(text))
+		delete(values, key)
 	}
 	if errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF) {
 		r.err = errors.New("it is cut short")

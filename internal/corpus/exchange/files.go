@@ -58,6 +58,9 @@ func Read(path, format string, calls []*prog.Syscall) (programs []Program, err e
 	defer file.Close()
 	var texts []string
 	if format == FormatJSON {
+		if info, err := file.Stat(); err == nil && info.Size() > maxJSONSize {
+			return nil, fmt.Errorf("%s: %w", path, errJSONTooLarge)
+		}
 		texts, err = ReadJSON(file, calls)
 	} else {
 		texts, err = ReadDB(file)
@@ -71,26 +74,45 @@ func Read(path, format string, calls []*prog.Syscall) (programs []Program, err e
 	return programs, err
 }
 
-func readDir(dir string) (programs []Program, err error) {
+// programFiles lists a directory's programs. With an error, it lists those that can be read.
+func programFiles(dir string) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
+	problems := []error{err}
+	var total int64
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		info, problem := os.Stat(path)
-		if strings.HasPrefix(entry.Name(), ".") || problem == nil && !info.Mode().IsRegular() {
-			continue
+		info, err := os.Stat(path)
+		switch {
+		case strings.HasPrefix(entry.Name(), ".") || err == nil && !info.Mode().IsRegular():
+		case err != nil:
+			problems = append(problems, err)
+		case info.Size() > prog.MaxTextSize:
+			problems = append(problems, fmt.Errorf("%s is over the limit of %d MiB for a program", path, prog.MaxTextSize>>20))
+		default:
+			paths, total = append(paths, path), total+info.Size()
 		}
-		if problem == nil && info.Size() > prog.MaxTextSize {
-			problem = fmt.Errorf("%s is over the limit of %d MiB for a program", path, prog.MaxTextSize>>20)
+		if total > maxCorpusSize {
+			return nil, fmt.Errorf("%s: %w", dir, errTooLarge)
 		}
-		var text []byte
-		if problem == nil {
-			text, problem = os.ReadFile(path)
-		}
-		if err = errors.Join(err, problem); problem == nil {
-			programs = append(programs, Program{path, string(text)})
+		if len(paths) > maxPrograms {
+			return nil, fmt.Errorf("%s: %w", dir, errTooMany)
 		}
 	}
-	return programs, err
+	return paths, errors.Join(problems...)
+}
+
+func readDir(dir string) (programs []Program, err error) {
+	paths, err := programFiles(dir)
+	problems := []error{err}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		programs = append(programs, Program{path, string(text)})
+	}
+	return programs, errors.Join(problems...)
 }
 
 // CheckNew refuses the path of a corpus.db to write, if there is something at it.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"longtail/internal/jsonlimit"
 	"longtail/internal/prog"
 )
 
@@ -56,33 +57,59 @@ type rustProgram struct {
 
 const maxJSONSize = 512 << 20
 
+var errJSONTooLarge = fmt.Errorf("it is over the limit of %d MiB", maxJSONSize>>20)
+
+// Each byte of a buffer is a value, and each pointer nests four deep.
+var programLimits = jsonlimit.Limits{Values: 1 << 18, Depth: 400}
+
 // ReadJSON turns syzkaller-rust's corpus.json into program text. Calls is the target that it was
 // made with, in order. A program that does not fit becomes a comment that holds its JSON.
 func ReadJSON(in io.Reader, calls []*prog.Syscall) (texts []string, err error) {
 	data, err := io.ReadAll(io.LimitReader(in, maxJSONSize+1))
 	if len(data) > maxJSONSize {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxJSONSize>>20)
+		return nil, errJSONTooLarge
 	}
-	var file struct {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var outline struct {
 		Version  int
-		Programs []json.RawMessage
+		Programs []jsonlimit.Skipped
 	}
-	if err = cmp.Or(err, json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &file)); err != nil {
+	if err = cmp.Or(err, json.Unmarshal(data, &outline)); err != nil {
 		return nil, fmt.Errorf("it is no corpus.json: %w", err)
 	}
-	if file.Version != 1 {
-		return nil, fmt.Errorf("it has version %d, and only version 1 of corpus.json is known", file.Version)
+	if outline.Version != 1 {
+		return nil, fmt.Errorf("it has version %d, and only version 1 of corpus.json is known", outline.Version)
 	}
-	for _, raw := range file.Programs {
-		text, err := convert(raw, calls)
-		if err != nil {
-			var compact bytes.Buffer
-			_ = json.Compact(&compact, raw)
-			text = fmt.Sprintf("# not converted: %q\n# %s\n", err.Error(), compact.String())
+	if len(outline.Programs) > maxPrograms {
+		return nil, errTooMany
+	}
+	total := 0
+	file := struct{ Programs jsonlimit.Each }{func(raw []byte) error {
+		text := textOf(raw, calls)
+		texts, total = append(texts, text), total+len(text)
+		switch {
+		case total > maxCorpusSize:
+			return errTooLarge
+		case len(texts) > maxPrograms:
+			// The outline has counted only the last of several lists.
+			return errTooMany
 		}
-		texts = append(texts, text)
+		return nil
+	}}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, err
 	}
 	return texts, nil
+}
+
+func textOf(raw []byte, calls []*prog.Syscall) string {
+	text, err := convert(raw, calls)
+	if err == nil {
+		return text
+	}
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, raw)
+	return fmt.Sprintf("# not converted: %q\n# %s\n", err.Error(), compact.Bytes())
 }
 
 // converter writes one program as text. It names every result, by its call and its place there.
@@ -98,7 +125,7 @@ const (
 
 func convert(raw []byte, calls []*prog.Syscall) (string, error) {
 	var p rustProgram
-	if err := json.Unmarshal(raw, &p); err != nil {
+	if err := programLimits.Unmarshal(raw, &p); err != nil {
 		return "", err
 	}
 	var c converter
@@ -117,7 +144,7 @@ func convert(raw []byte, calls []*prog.Syscall) (string, error) {
 		}
 		c.printf(")\n")
 	}
-	if c.values > maxValues {
+	if c.values > maxValues || c.Len() > prog.MaxTextSize {
 		return "", errors.New("it holds too many values")
 	}
 	return c.String(), nil
@@ -182,7 +209,8 @@ func (m *rustMemory) slice(at, size uint64) []byte {
 
 // memory writes the value of type t that lies at an offset, and has at most room bytes.
 func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room uint64) {
-	if c.values++; c.values > maxValues {
+	c.values++
+	if c.values > maxValues || c.Len() > prog.MaxTextSize {
 		return
 	}
 	if !t.Common().Varlen {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"longtail/internal/diag"
 	"longtail/internal/disk"
+	"longtail/internal/jsonlimit"
 )
 
 // The types of an Entry, and the outcomes of an attempt.
@@ -69,6 +69,9 @@ type Contents struct {
 
 const version = 4
 
+// maxFileSize is many times the queue of a workdir that is full of crashes and timeouts.
+const maxFileSize = 64 << 20
+
 // Queue is the queue of a workdir.
 type Queue struct {
 	Workdir string
@@ -83,20 +86,42 @@ func (q Queue) path() string { return filepath.Join(q.Workdir, "repro_queue.json
 // Read returns the queue as it is now.
 func (q Queue) Read() (Contents, error) {
 	c := Contents{Version: version, Entries: []Entry{}}
-	text, err := os.ReadFile(q.path())
+	text, err := disk.ReadFile(q.path(), maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, nil
 	}
 	if err == nil {
-		err = json.Unmarshal([]byte(diag.Normalize(string(text))), &c)
+		err = c.decode([]byte(diag.Normalize(string(text))))
 	}
-	if err == nil && c.Version > version {
+	if c.Version > version {
 		err = fmt.Errorf("its version is %d, and this longtail reads up to %d", c.Version, version)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return c, fmt.Errorf("%w; check that this user may read it", err)
 	}
 	if err != nil {
 		return c, fmt.Errorf("%s: %w; move it away, and 'longtail repro-queue sync' makes a new one", q.path(), err)
 	}
 	return c, nil
+}
+
+// decode stops at the first entry that is none, since each takes far more memory than "{}" takes text.
+func (c *Contents) decode(text []byte) error {
+	file := struct {
+		*Contents
+		Entries jsonlimit.Each `json:"entries"`
+	}{c, func(text []byte) error {
+		var e Entry
+		if err := json.Unmarshal(text, &e); err != nil {
+			return err
+		}
+		if e.Type == "" {
+			return fmt.Errorf("entry %d has no artifact_type", len(c.Entries)+1)
+		}
+		c.Entries = append(c.Entries, e)
+		return nil
+	}}
+	return json.Unmarshal(text, &file)
 }
 
 func (q Queue) change(edit func(c *Contents, now int64)) error {

@@ -22,8 +22,9 @@ type manager struct {
 
 const (
 	pageTimeout = 2 * time.Minute
-	// The corpus of a large instance is a few hundred MiB.
-	maxPageBytes = 1 << 30
+	// The corpus of a large instance is a few hundred MiB, and its list of calls a few.
+	maxCorpusBytes, maxPageBytes = 1 << 30, 64 << 20
+	refusalBytesShown            = 300
 )
 
 // refusal is an answer other than 200.
@@ -34,24 +35,25 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.text) }
 
-func (m manager) fetch(ctx context.Context, method, page, contentType string, body io.Reader) ([]byte, error) {
+// fetch hands the content of a page to read, as it arrives.
+func (m manager) fetch(ctx context.Context, method, page, contentType string, body io.Reader, read func(io.ReadCloser) error) error {
 	ctx, stop := context.WithTimeout(ctx, pageTimeout)
 	defer stop()
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(m.url, "/")+page, body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	request.Header.Set("Content-Type", contentType)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
-	content, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxPageBytes))
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = &refusal{response.StatusCode, diag.Printable(fmt.Sprintf("%.300s", content))}
+	if response.StatusCode != http.StatusOK {
+		start, _ := io.ReadAll(io.LimitReader(response.Body, refusalBytesShown))
+		return &refusal{response.StatusCode, diag.Printable(string(start))}
 	}
-	return content, err
+	return read(response.Body)
 }
 
 // A row has the call's name, perhaps with its ID, then Inputs and Total.
@@ -59,7 +61,11 @@ var callRow = regexp.MustCompile(`<td>([\w$]+)(?: \[\d+\])?</td>\s*<td><a [^>]*>
 
 // covered says, for each enabled call, whether the corpus holds it. It is empty until the machine check is over.
 func (m manager) covered(ctx context.Context) (map[string]bool, error) {
-	page, err := m.fetch(ctx, http.MethodGet, "/syscalls", "", nil)
+	var page []byte
+	err := m.fetch(ctx, http.MethodGet, "/syscalls", "", nil, func(content io.ReadCloser) (err error) {
+		page, err = io.ReadAll(http.MaxBytesReader(nil, content, maxPageBytes))
+		return err
+	})
 	covered := map[string]bool{}
 	for _, row := range callRow.FindAllSubmatch(page, -1) {
 		covered[string(row[1])] = string(row[2]) != "0"
@@ -68,9 +74,14 @@ func (m manager) covered(ctx context.Context) (map[string]bool, error) {
 }
 
 // corpus returns a copy of the programs. One that is being written is left out.
-func (m manager) corpus(ctx context.Context) ([]string, error) {
-	page, err := m.fetch(ctx, http.MethodGet, "/corpus.db", "", nil)
-	texts, _ := exchange.ReadDB(bytes.NewReader(page))
+func (m manager) corpus(ctx context.Context) (texts []string, err error) {
+	err = m.fetch(ctx, http.MethodGet, "/corpus.db", "", nil, func(content io.ReadCloser) error {
+		page := http.MaxBytesReader(nil, content, maxCorpusBytes)
+		texts, _ = exchange.ReadDB(page)
+		// A failure to fetch it is not forgiven as its damage is. The reader keeps its error.
+		_, err := io.Copy(io.Discard, page)
+		return err
+	})
 	return texts, err
 }
 
@@ -80,6 +91,5 @@ func (m manager) add(ctx context.Context, text string) error {
 	file, _ := form.CreateFormFile("file", "seed")
 	_, _ = io.WriteString(file, text)
 	form.Close()
-	_, err := m.fetch(ctx, http.MethodPost, "/addcandidate", form.FormDataContentType(), &body)
-	return err
+	return m.fetch(ctx, http.MethodPost, "/addcandidate", form.FormDataContentType(), &body, func(io.ReadCloser) error { return nil })
 }

@@ -21,7 +21,8 @@ type chatRequest struct {
 }
 
 type chatAnswer struct {
-	Choices []struct {
+	// Only one is asked for, and the decoder passes over what an array has no room for.
+	Choices [1]struct {
 		Message      message `json:"message"`
 		FinishReason string  `json:"finish_reason"`
 	} `json:"choices"`

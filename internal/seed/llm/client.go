@@ -92,9 +92,8 @@ func (c *Client) ask(ctx context.Context, e *exchange, grammar string) error {
 	if e.Seconds = time.Since(e.Time).Seconds(); err != nil {
 		return c.failed(ctx, e, err)
 	}
-	if len(answer.Choices) > 0 {
-		e.Answer, e.Truncated = c.redact(answer.Choices[0].Message.Content), answer.Choices[0].FinishReason == "length"
-	}
+	choice := answer.Choices[0]
+	e.Answer, e.Truncated = c.redact(choice.Message.Content), choice.FinishReason == "length"
 	if e.Tokens = answer.Usage.TotalTokens; e.Tokens <= 0 {
 		e.Tokens = prompt + int64(len(e.Answer))/3
 	}
