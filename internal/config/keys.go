@@ -25,7 +25,10 @@ var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 func parseKeys(file, text string) (*keys, error) {
 	text = commentLine.ReplaceAllString(diag.Normalize(text), "")
 	k := &keys{file: file}
-	err := limits.Unmarshal([]byte(text), &k.values)
+	if err := limits.Check([]byte(text)); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	err := json.Unmarshal([]byte(text), &k.values)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := text[:max(syntax.Offset-1, 0)]
 		line := strings.Count(before, "\n")

@@ -130,3 +130,20 @@ func TestAWorkdirThatNeverHadADatabaseGetsOne(t *testing.T) {
 		unlock()
 	}
 }
+
+// A run checks its database before it starts.
+func BenchmarkOpen100000Programs(b *testing.B) {
+	workdir := b.TempDir()
+	store, err := Open(workdir)
+	must(b, err)
+	var findings []Finding
+	for i := range 100_000 {
+		findings = append(findings, Finding{Kernel: "k", Record: numberedRecord(i)})
+	}
+	must(b, errors.Join(store.AddAll(findings), store.Close()))
+	for b.Loop() {
+		store, err := Open(workdir)
+		must(b, err)
+		must(b, store.Close())
+	}
+}

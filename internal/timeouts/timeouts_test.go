@@ -50,3 +50,12 @@ func TestATimeoutSurvivesAPowerCut(t *testing.T) {
 		t.Errorf("%q, %v", text, err)
 	}
 }
+
+func BenchmarkAdd(b *testing.B) {
+	store := NewStore(b.TempDir())
+	for b.Loop() {
+		if err := store.Add(timeoutOf("pause")); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
