@@ -2,7 +2,9 @@ package corpus
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 )
@@ -37,6 +39,21 @@ func (s *Store) checkFiles(r reader) error {
 			return s.damaged(fmt.Sprintf("it is cut short, at %d bytes of %d", info.Size(), pages*pageSize))
 		}
 	}
+	return nil
+}
+
+// checkInPlace fails if a writer's file has been removed, replaced or cut short. SQLite would go on, and
+// report as saved what no one can read. The file never shrinks by itself, since nothing vacuums it.
+func (s *Store) checkInPlace() error {
+	last := *s.file.Load()
+	now, err := os.Stat(s.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return unreadable(s.path, err)
+	}
+	if err != nil || !os.SameFile(last, now) || now.Size() < last.Size() {
+		return s.destroyed("it was removed, replaced or cut short while in use")
+	}
+	s.file.Store(&now)
 	return nil
 }
 

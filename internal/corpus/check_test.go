@@ -110,6 +110,26 @@ func TestDamageIsNamedAndNeverMadeWorse(t *testing.T) {
 	}
 }
 
+func TestDamageUnderAWriterEndsItsWriting(t *testing.T) {
+	for name, damage := range map[string]func(db string) error{
+		"emptied":  func(db string) error { return cutTo(db, 0) },
+		"removed":  os.Remove,
+		"replaced": create,
+	} {
+		workdir := t.TempDir()
+		store := open(t, workdir)
+		must(t, store.Add("k", sample))
+		must(t, damage(store.path))
+		before, _ := os.ReadFile(store.path + walSuffix)
+		if store.Add("k", numberedRecord(1)) == nil || store.Close() == nil {
+			t.Error(name, "passes for saved")
+		}
+		if after, err := os.ReadFile(store.path + walSuffix); err != nil || !bytes.Equal(before, after) {
+			t.Error(name, "costs the log:", err)
+		}
+	}
+}
+
 func TestAWorkdirThatNeverHadADatabaseGetsOne(t *testing.T) {
 	workdir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(workdir, "crashes"), 0o755))

@@ -26,7 +26,12 @@ func (s *Store) change(edit func(*sql.Tx) error) error {
 	if s.writer == nil {
 		return fmt.Errorf("%s is open only for reading", s.path)
 	}
-	once := func() error { return writeError(s.path, s.commits.commit(s.writer, edit)) }
+	once := func() error {
+		if err := s.checkInPlace(); err != nil {
+			return err
+		}
+		return writeError(s.path, s.commits.commit(s.writer, edit))
+	}
 	if s.Retry != nil {
 		return s.Retry(once)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -78,6 +79,10 @@ var attaching sync.RWMutex
 func (s *Store) attachWriter() error {
 	attaching.Lock()
 	defer attaching.Unlock()
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return unreadable(s.path, err)
+	}
 	db, err := connect(s.path, writerOptions)
 	if err != nil {
 		return err
@@ -87,6 +92,7 @@ func (s *Store) attachWriter() error {
 		return writeError(s.path, err)
 	}
 	s.writer = db
+	s.file.Store(&info)
 	return nil
 }
 
@@ -118,6 +124,14 @@ func (s *Store) IsNew() bool { return s.isNew }
 func (s *Store) Close() error {
 	if s.writer == nil {
 		return nil
+	}
+	if damage := s.checkInPlace(); damage != nil {
+		// The pin keeps SQLite from emptying the log into the damaged file. It spares one that has moved anyway.
+		if file, err := os.Open(s.path); err == nil {
+			defer file.Close()
+			_, _ = pin(file)
+		}
+		return errors.Join(damage, s.writer.Close())
 	}
 	// Beside a reader, SQLite leaves the log as it is. If this fails, the log still holds everything.
 	_, _ = s.writer.Exec("PRAGMA wal_checkpoint(PASSIVE)")

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type Store struct {
 	// writer is nil in a store that only reads, which connects anew for each question.
 	writer  *sql.DB
 	commits groupCommit
+	// file is the database's as the writer last saw it.
+	file atomic.Pointer[os.FileInfo]
 }
 
 // Signal is what one call of a program was first to reach.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"longtail/internal/disk"
 	"longtail/internal/hostdeps"
 )
 
@@ -214,7 +214,7 @@ func (b *Built) publish() error {
 	for _, file := range [][2]string{{".config", b.Config}, {"vmlinux", b.Vmlinux}, {ports[b.arch].image, b.Image}} {
 		data, err := os.ReadFile(filepath.Join(b.Objects, file[0]))
 		if err == nil {
-			err = renameio.WriteFile(file[1], data, 0o644)
+			err = disk.WriteFile(file[1], data)
 		}
 		if err != nil {
 			return fmt.Errorf("saving the kernel: %w", err)

@@ -83,12 +83,15 @@ func (r *textReader) program(p *Prog, text string) {
 }
 
 // CallsIn returns the calls of a program's text, with nil for each that is unknown. It reads no
-// arguments, and so is many times quicker than Parse.
+// arguments, and so is many times quicker than Parse. It stops at the first call that is one too many.
 func (t *Target) CallsIn(text string) (calls []*Syscall) {
 	for line := range strings.Lines(diag.Normalize(text)) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			head, _, _ := strings.Cut(line, "(")
 			calls = append(calls, t.Syscall(strings.TrimSpace(head[strings.IndexByte(head, '=')+1:])))
+		}
+		if len(calls) > maxParsedCalls {
+			break
 		}
 	}
 	return calls

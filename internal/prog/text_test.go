@@ -171,3 +171,9 @@ func TestCallsWithoutTheirResourcesAreUnreachable(t *testing.T) {
 		t.Errorf("%d calls are reachable", len(reachable))
 	}
 }
+
+func TestCallsAreNotListedFarPastTheLimit(t *testing.T) {
+	if calls := testenv.Builtin(t).Target.CallsIn(strings.Repeat("a\n", 1<<20)); len(calls) != 65 {
+		t.Error(len(calls))
+	}
+}
