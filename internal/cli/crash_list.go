@@ -29,6 +29,27 @@ func openCrashes(workdir string, losses bool) (*crash.Store, error) {
 	return crash.NewStore(workdir), nil
 }
 
+// listedCrash is a crash as the commands show it.
+type listedCrash struct {
+	crash.Crash
+	// CurrentTitle is set if the crash is stored under a title that its report would no longer get.
+	CurrentTitle string `json:"current_title,omitempty"`
+}
+
+func listed(store *crash.Store, c crash.Crash) listedCrash {
+	if title := store.CurrentTitle(c); title != c.Title {
+		return listedCrash{c, title}
+	}
+	return listedCrash{Crash: c}
+}
+
+func (c listedCrash) titles() string {
+	if c.CurrentTitle == "" {
+		return c.Title
+	}
+	return fmt.Sprintf("%s (now: %s)", c.Title, c.CurrentTitle)
+}
+
 func reproducerKind(c crash.Crash) string {
 	switch {
 	case exists(c.Path(crash.ReproCFile)):
@@ -51,9 +72,13 @@ func crashListCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			crashes, err := store.List()
+			stored, err := store.List()
 			if err != nil {
 				return err
+			}
+			crashes := []listedCrash{}
+			for _, c := range stored {
+				crashes = append(crashes, listed(store, c))
 			}
 			return a.result(crashes, func(w io.Writer) {
 				if len(crashes) == 0 {
@@ -63,7 +88,8 @@ func crashListCommand(a *app) *cobra.Command {
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 				fmt.Fprintln(table, "ID\tCOUNT\tFOUND AFTER\tREPRO\tTITLE")
 				for _, c := range crashes {
-					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\t%s\n", c.ID, c.Count, time.Duration(c.FoundAfter)*time.Second, reproducerKind(c), c.Title)
+					after := time.Duration(c.FoundAfter) * time.Second
+					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\t%s\n", c.ID, c.Count, after, reproducerKind(c.Crash), c.titles())
 				}
 				table.Flush()
 			})

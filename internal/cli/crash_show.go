@@ -14,12 +14,16 @@ import (
 
 func init() { register("crash", crashShowCommand) }
 
-func findCrash(workdir string, losses bool, query string) (crash.Crash, error) {
+func findCrash(workdir string, losses bool, query string) (listedCrash, error) {
 	store, err := openCrashes(workdir, losses)
 	if err != nil {
-		return crash.Crash{}, err
+		return listedCrash{}, err
 	}
-	return store.Find(query)
+	found, err := store.Find(query)
+	if err != nil {
+		return listedCrash{}, err
+	}
+	return listed(store, found), nil
 }
 
 func printDetails(w io.Writer, d crash.Details) {
@@ -43,13 +47,15 @@ func crashShowCommand(a *app) *cobra.Command {
 				return err
 			}
 			shown := struct {
-				crash.Crash
+				listedCrash
 				Report     string `json:"report"`
 				Log        string `json:"log"`
 				Reproducer string `json:"reproducer"`
 			}{found, found.Read("report0"), found.Path("log0"), found.Read(crash.ReproFile)}
 			return a.result(shown, func(w io.Writer) {
-				fmt.Fprintf(w, "%s\nSeen %s. The console and the programs in flight are in %s\n", found.Title, english.Plural(found.Count, "time", ""), shown.Log)
+				fmt.Fprintln(w, found.titles())
+				times := english.Plural(found.Count, "time", "")
+				fmt.Fprintf(w, "Seen %s. The console and the programs in flight are in %s\n", times, shown.Log)
 				printDetails(w, found.Details)
 				fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(found.Unprivileged))
 				fmt.Fprint(w, diag.PrintableLines("\n"+shown.Report+"\n"+shown.Reproducer))

@@ -112,10 +112,9 @@ var watchdogs = anyOf(
 
 // interruptEntries are the outermost frames of an interrupt.
 var interruptEntries = anyOf(
-	`asm_(?:sysvec_.*|exc_nmi)`,
-	`apic_timer_interrupt`,
-	`end_repeat_nmi`,
-	`el[01][ht]_64_irq`,
+	`(?:asm_)?(?:sysvec_.*|exc_nmi)`,
+	`el1_interrupt`,
+	`el1h_64_irq`,
 )
 
 // bystanders are the entries of the stacks that a report of a stall shows beside that of its cause.

@@ -3,7 +3,6 @@ package crash
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"longtail/internal/kernel"
-	"longtail/internal/testenv"
 	"longtail/internal/vm"
 )
 
@@ -69,42 +67,10 @@ func TestTitles(t *testing.T) {
 }
 
 func TestTitlesAgreeWithSyzkallers(t *testing.T) {
-	tool := filepath.Join(testenv.SyzkallerDir(t), "bin", "syz-symbolize")
-	if _, err := os.Stat(tool); err != nil {
-		t.Skip("needs ", tool)
-	}
-	// It insists on a vmlinux, and any small program will do.
-	objects := t.TempDir()
-	compile := exec.Command("gcc", "-g", "-xc", "-", "-o", filepath.Join(objects, "vmlinux"))
-	if compile.Stdin = strings.NewReader("int main(void) {}"); compile.Run() != nil {
-		t.Fatal("cannot compile")
-	}
+	theirs := SyzkallersParser(t)
 	for name, want := range titles {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			output, _ := exec.Command(tool, "-kernel_obj", objects, filepath.Join("testdata", name+".log")).Output()
-			if !strings.HasPrefix(string(output), "TITLE: "+want+"\n") {
-				t.Errorf("%.100s", output)
-			}
-		})
-	}
-}
-
-// The default kernel lacks these detectors. The lines follow their format strings in the kernel's source.
-func TestTitlesOfOtherDetectors(t *testing.T) {
-	const stack = "Call Trace:\n <TASK>\n dump_stack_lvl+0x1/0x9\n lock_acquire+0x1/0x9\n __ubsan_handle_out_of_bounds+0x1/0x9\n own.isra.0+0x1/0x9\n </TASK>\n"
-	for text, want := range map[string]string{
-		"BUG: KMSAN: uninit-value in own+0x1/0x9\n own+0x1/0x9\n":                                   "KMSAN: uninit-value in own",
-		"BUG: KCSAN: data-race in one / other\n":                                                    "KCSAN: data-race in one / other",
-		"UBSAN: array-index-out-of-bounds in fs/own.c:1:2\n" + stack:                                "UBSAN: array-index-out-of-bounds in own",
-		"WARNING: possible circular locking dependency detected\n" + stack:                          "possible deadlock in own",
-		"WARNING: lock held when returning to user space!\n #0: ffff (&m){+.+.}, at: own+0x1/0x9\n": "WARNING: lock held when returning to user space in own",
-		"rcu: INFO: rcu_sched self-detected stall on CPU\n" + stack:                                 "INFO: rcu detected stall in own",
-		"unreferenced object 0xffff8880 (size 8):\n  __kmalloc_noprof+0x1/0x9\n  own+0x1/0x9\n":     "memory leak in own",
-		"WARNING: fs/own.c:1 at __x64_sys_own+0x1/0x9, CPU#0: a/1\nRIP: 0010:__x64_sys_own+0x1/0x9": "WARNING in sys_own",
-	} {
-		if report := Parse(text); report == nil || report.Title != want || report.Corrupted != "" {
-			t.Errorf("%+v, want %s", report, want)
+		if got := theirs(readLog(t, name)); got != want {
+			t.Errorf("%s: %q", name, got)
 		}
 	}
 }

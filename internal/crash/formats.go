@@ -191,7 +191,7 @@ var formats = slices.Concat(
 	// WARN(). Where a library warns of misuse, the title says which.
 	group("WARNING",
 		row(warning(`lib/refcount\.c`, ``), "WARNING: refcount bug in {func}"),
-		row(warning(`lib/debugobjects\.c`, ``), "WARNING: ODEBUG bug in {func}").skip(rcuFunctions),
+		row(warning(`lib/debugobjects\.c`, ``), "WARNING: ODEBUG bug in {func}").skip(objectKeepers),
 		row(warning(`lib/kobject\.c`, ``), "WARNING: kobject bug in {func}"),
 		row(warning(`mm/usercopy\.c`, ``), "WARNING: bad usercopy in {func}"),
 		row(warning(`fs/proc/generic\.c`, `proc_register`), "WARNING: proc registration bug in {func}").
@@ -251,7 +251,8 @@ var lookalikes = anyLine(
 	`BUG: Bad page \w+: \d+ messages suppressed`,
 
 	// Messages that start with the name of a task, which a program is free to choose.
-	taskComm+`\[\d+\]:? `,
+	taskComm+`\[\d+\]: `,
+	taskComm+`\[\d+\] (?:bad frame in|overflowed sigaltstack|vsyscall|attempts to)`,
 	taskComm+` \(\d+\):? `,
 	taskComm+` invoked oom-killer`,
 	taskComm+` uses obsolete `,

@@ -25,7 +25,7 @@ var helpers = anyOf(
 	`(?:get|add)_taint`,
 	`(?:.*_)?v?panic`,
 	`check_panic_on_warn`,
-	`warn(?:_slowpath_.*|_printk|_alloc|_bogus_irq_restore|_thunk_thunk)?`,
+	`warn(?:_slowpath_.*|_printk|_alloc|_bogus_irq_restore|_thunk.*)?`,
 	`WARN_trap`,
 	`(?:report|handle|fixup)_bug(?:_entry)?`,
 	`(?:.*_)?(?:assertfail|assfail|asswarn)`,
@@ -83,7 +83,8 @@ var helpers = anyOf(
 
 	// Lockdep.
 	`(?:.*_)?lockdep(?:_.*)?`,
-	`lock_(?:acquired?|release|contended|sync|downgrade|set_class|is_held_type|(?:re|un)?pin_lock)`,
+	`(?:.*_)?lock_(?:acquired?|release)`,
+	`lock_(?:contended|sync|downgrade|set_class|is_held_type|(?:re|un)?pin_lock)`,
 	`(?:register|look_up)_lock_class`,
 	`assign_lock_key`,
 	`hlock_class`,
@@ -110,9 +111,9 @@ var helpers = anyOf(
 	`(?:.*_)?(?:down|up)_(?:read|write).*`,
 	`downgrade_write`,
 	`(?:percpu_)?rwsem_.*`,
-	`(?:un)?lock_(?:page|sock(?:_nested|_fast)?)`,
+	`(?:un)?lock_(?:page|sock)(?:_nested|_fast|_killable)?`,
 	`release_sock`,
-	`folio_(?:un)?lock`,
+	`folio_(?:un)?lock(?:_killable)?`,
 	`cleanup_srcu_struct`,
 
 	// Atomics, bits and counts of references.
@@ -137,16 +138,17 @@ var helpers = anyOf(
 	`prepare_to_s?wait.*`,
 	`finish_s?wait`,
 	`complete(?:_all|_with_flags)?`,
-	`(?:do_|try_)?wait_for_(?:completion|common).*`,
+	`(?:.*_)?wait_for_(?:completion|common).*`,
 	`kthread_stop(?:_put)?`,
 
 	// Work queues.
-	`(?:kthread_)?(?:queue|mod)_(?:delayed_|rcu_)?work(?:_on|_node)?`,
+	`(?:.*_)?(?:queue|mod)_(?:delayed_|rcu_)?work(?:_on|_node)?`,
 	`schedule_(?:delayed_)?work(?:_on)?`,
 	`(?:kthread_|start_)?flush_(?:delayed_|rcu_)?work(?:er)?`,
-	`(?:kthread_)?(?:cancel|disable|enable)_(?:delayed_)?work(?:_sync|_timer)?`,
+	`(?:cancel|disable|enable)_(?:delayed_)?work(?:_sync|_timer)?`,
+	`.*_cancel_(?:delayed_)?work_sync`,
 	`(?:flush|drain|destroy)_workqueue.*`,
-	`(?:init|insert)_work`,
+	`(?:init|(?:kthread_)?insert)_work`,
 	`(?:try_to|work)_grab_pending`,
 	`check_flush_dependency`,
 
@@ -163,20 +165,22 @@ var helpers = anyOf(
 
 	// Memory and strings. On arm64, the same code also has a name for use before the MMU is on.
 	`(?:.*_)?mem(?:cpy|set|move|cmp|chr|dup).*`,
-	`(?:.*_)?str(?:n|l|s)?(?:len|cpy|cmp|casecmp|cat|chr|str|dup)(?:nul|_pad|_from_user|_user|_const)?`,
+	`(?:.*_)?str(?:n|l|s)?(?:len|cpy|cmp|casecmp|cat|chr|str|dup)(?:nul|_pad|_const|_(?:from_)?(?:user|kernel).*)?`,
 	`str(?:rchr|sep|c?spn|pbrk|im|replace)`,
 	`(?:bcmp|memscan|memzero_explicit|skip_spaces|sysfs_streq|(?:sysfs_)?match_string)`,
-	`k(?:mem|strn?)dup.*`,
-	`vmemdup_user`,
+	`(?:.*_)?(?:k|v|kv)(?:mem|strn?)dup.*`,
 	`(?:kstrto|simple_strn?to|parse_integer).*`,
 	`pi_(?:clear|copy)_page`,
 	`crc(?:\d+.*|_itu_t|_ccitt|_t10dif.*)`,
 
 	// Formatting and logging.
-	`(?:v|kv?a|bstr_|vbin_)?(?:s|sn|scn)?printf(?:_const)?`,
+	`(?:v|bstr_|vbin_)?s?printf`,
+	`(?:.*_)?(?:v?sc?n|kv?as)printf(?:_const)?`,
 	`v?sscanf`,
 	`(?:string|string_nocheck|pointer|number|format_decode|va_format)`,
-	`(?:widen|hex|symbol|resource|uuid|escaped|bitmap|bitmap_list|mac_address|ip\w*|ptr|pointer)_string`,
+	`(?:widen|hex|symbol|resource|uuid|escaped|bitmap|bitmap_list|mac_address|ptr|pointer)_string`,
+	`(?:ip\w*|flags|fourcc|fwnode\w*|device_node|dev_driver)_string(?:_sa)?`,
+	`(?:file_)?dentry_name`,
 	`(?:default|restricted)_pointer`,
 	`string_(?:un)?escape.*`,
 	`seq_(?:buf_)?(?:v?printf|puts|write)`,
@@ -189,10 +193,11 @@ var helpers = anyOf(
 
 	// Copies to and from user space, and to and from devices.
 	`(?:.*_)?copy_(?:mc_|struct_)?(?:from|to)_user.*`,
-	`copy_(?:mc_|page_|folio_)?(?:from|to)_iter.*`,
-	`copy_(?:user_(?:generic|enhanced|short).*|(?:from|to)_sockptr.*)`,
+	`(?:.*_)?copy_(?:mc_|page_|folio_)?(?:from|to)_iter.*`,
+	`copy_(?:(?:user|mc)_(?:generic|enhanced|short).*|(?:from|to)_sockptr.*)`,
 	`copy(?:in|out)`,
-	`(?:get|put)_user(?:_nocheck)?(?:_\d)?`,
+	`(?:get|put)_user(?:_nocheck)?(?:_\d|_handle_exception)?`,
+	`get_user_pages.*`,
 	`(?:arch_)?clear_user.*`,
 	`rep_(?:movs|stos)_alternative`,
 	`extract_(?:user|iter)_to_sg`,
@@ -201,10 +206,10 @@ var helpers = anyOf(
 	`logic_(?:in|out)s?[bwl]`,
 
 	// Lists, trees and tables.
-	`(?:.*_)?[hlp]?list_(?:add|del|move|replace|splice)(?:_tail|_init|_entry|_head|_batch)*(?:_rcu)?`,
+	`(?:.*_)?[hlp]?list_(?:add|del|move|replace|splice)(?:_(?:tail|init|entry|head|first|batch|careful|rcu))*`,
 	`list_(?:add|del_entry)_valid(?:_or_report)?`,
 	`klist_.*`,
-	`rb_(?:insert|erase|first|last|next|prev|replace|rotate).*`,
+	`rb_(?:insert|erase|first|last|next|prev|replace|rotate|add|link|set_parent|change_child).*`,
 	`timerqueue_(?:add|del)`,
 	`xas_(?:start|load|find.*|descend)`,
 	`rhashtable_lookup.*`,
@@ -213,8 +218,9 @@ var helpers = anyOf(
 	// The slab allocator, and its checks.
 	`(?:.*_)?k[vz]?free(?:_sensitive|_const|_bulk|_s|_nolock|_call_rcu)?`,
 	`(?:.*_)?(?:kv?|v)(?:m|z|c|re)alloc(?:_.*)?`,
-	`kmem_cache_.*`,
-	`(?:do_)?slab_.*`,
+	`.*_[ow]?[mzc]alloc`,
+	`(?:do_)?kmem_cache_.*`,
+	`(?:.*_)?slab_.*`,
 	`(?:new|allocate|free|discard)_slab`,
 	`shutdown_cache`,
 	`free_large_kmalloc`,
@@ -239,7 +245,8 @@ var helpers = anyOf(
 	// The VFS, where it drops or marks an object that a file system has handed it.
 	`i(?:put(?:_final)?|hold)`,
 	`(?:fast_|finish_)?dput(?:_to_list)?`,
-	`drop_nlink`,
+	`(?:drop|inc|set|clear)_nlink`,
+	`brelse`,
 	`mark_buffer_dirty.*`,
 
 	// Socket buffers.
@@ -254,7 +261,8 @@ var helpers = anyOf(
 	`kobject_.*`,
 	`add_uevent_var`,
 	`(?:put_device|get_device_parent)`,
-	`device_(?:add.*|del|unregister|destroy|release.*|remove_file|for_each_child.*)`,
+	`(?:.*_)?device_(?:add|del|unregister|destroy)`,
+	`device_(?:add_.*|release.*|remove_file.*|for_each_child.*)`,
 	`devres_release_all`,
 	`sysfs_remove_.*`,
 	`unregister_netdev.*`,
@@ -266,6 +274,7 @@ var helpers = anyOf(
 	`usb_(?:free|put)_urb`,
 	`usb_(?:internal_)?(?:control|bulk|interrupt)_msg.*`,
 	`usb_start_wait_urb`,
+	`usb_(?:cache_)?string`,
 	`dummy_urb_enqueue`,
 
 	// Rust's libraries, and its ways into C.
@@ -310,8 +319,15 @@ var (
 	lockWrappers = anyOf(`(?:.*_)?(?:un|try)?lock(?:_.*)?`)
 	// The lock of a work item stands for the subsystem that owns it.
 	workRunners = anyOf(`process_(?:one_work|scheduled_works)`)
+	// Code that owns a debug object for others, or frees the memory that holds one.
+	objectKeepers = anyOf(
+		`.*rcu.*`,
+		`(?:debug|timer|hrtimer|percpu)_.*`,
+		`free_(?:pcp|pages?|unref|frozen)(?:_.*)?`,
+		`remove_vm_area`,
+	)
 	// These libraries check the arguments of all their functions.
 	procFunctions = anyOf(`proc_.*`)
-	rcuFunctions  = anyOf(`.*rcu.*`, `percpu_(?:counter|ref)_.*`, `free_(?:unref_|frozen_)?pages?(?:_.*)?`)
+	rcuFunctions  = anyOf(`.*rcu.*`)
 	skbFunctions  = anyOf(`skb_.*`)
 )

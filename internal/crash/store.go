@@ -46,6 +46,8 @@ type Crash struct {
 type Store struct {
 	dir string
 	mu  sync.Mutex
+	// currentTitles caches CurrentTitle by ID.
+	currentTitles sync.Map
 }
 
 // NewStore returns the store of a workdir.
@@ -57,7 +59,7 @@ func NewLossStore(workdir string) *Store { return &Store{dir: filepath.Join(work
 // ID returns the name of a title's directory.
 func ID(title string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(title))) }
 
-// Add saves one showing of a crash, with its log.
+// Add saves one showing of a crash, with its log. A crash that is stored under an older title keeps that, and its ID.
 func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,11 +77,11 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 	}
 	crash.Count, crash.Last, crash.Dir = crash.Count+1, now, ""
 	summary, _ := json.Marshal(crash)
-	crash.Dir = filepath.Join(s.dir, id)
+	crash.Dir = filepath.Join(s.dir, crash.ID)
 	// The description goes last: a directory without one is not yet a crash.
 	err = crash.Write([][2]string{
 		{fmt.Sprint("log", index), log}, {fmt.Sprint("report", index), report.Text},
-		{"summary.json", string(summary) + "\n"}, {"description", report.Title + "\n"},
+		{"summary.json", string(summary) + "\n"}, {"description", crash.Title + "\n"},
 	}...)
 	if err != nil {
 		return crash, fmt.Errorf("saving the crash %q: %w", report.Title, err)
@@ -97,8 +99,8 @@ func (s *Store) Adopt(crash Crash, files ...[2]string) (Crash, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	crash.ID, crash.Dir = ID(crash.Title), ""
-	if _, unknown := s.Get(crash.ID); unknown == nil {
-		files = nil
+	if stored, unknown := s.Get(crash.ID); unknown == nil {
+		crash.ID, crash.Title, files = stored.ID, stored.Title, nil
 	} else if s.isFull() {
 		return Crash{}, ErrTooMany
 	}
@@ -107,8 +109,19 @@ func (s *Store) Adopt(crash Crash, files ...[2]string) (Crash, error) {
 	return crash, crash.Write(append(files, [2]string{"summary.json", string(summary) + "\n"}, [2]string{"description", crash.Title + "\n"})...)
 }
 
-// Get returns the crash with this ID.
+// Get returns the crash with this ID, or else the one whose current title has it.
 func (s *Store) Get(id string) (Crash, error) {
+	crash, err := s.read(id)
+	if err == nil {
+		return crash, nil
+	}
+	if older, ok := s.retitled(id); ok {
+		return older, nil
+	}
+	return Crash{}, err
+}
+
+func (s *Store) read(id string) (Crash, error) {
 	dir := filepath.Join(s.dir, id)
 	description := filepath.Join(dir, "description")
 	info, err := os.Stat(description)
@@ -136,7 +149,7 @@ func (s *Store) List() ([]Crash, error) {
 	}
 	crashes := []Crash{}
 	for _, entry := range entries {
-		if crash, err := s.Get(entry.Name()); err == nil && entry.IsDir() {
+		if crash, err := s.read(entry.Name()); err == nil && entry.IsDir() {
 			crashes = append(crashes, crash)
 		}
 	}
@@ -145,6 +158,7 @@ func (s *Store) List() ([]Crash, error) {
 }
 
 // Find returns the one crash that has this title, an ID that starts so, or a title that holds it.
+// Stored titles are tried before current ones.
 func (s *Store) Find(query string) (Crash, error) {
 	crashes, err := s.List()
 	if err != nil {
@@ -153,9 +167,16 @@ func (s *Store) Find(query string) (Crash, error) {
 	if i := slices.IndexFunc(crashes, func(c Crash) bool { return c.Title == query }); i >= 0 {
 		return crashes[i], nil
 	}
-	crashes = slices.DeleteFunc(crashes, func(c Crash) bool { return !strings.HasPrefix(c.ID, query) && !strings.Contains(c.Title, query) })
-	if len(crashes) != 1 {
-		return Crash{}, fmt.Errorf("%d crashes in %s match %q; 'longtail crash list' shows their IDs", len(crashes), s.dir, query)
+	if crash, ok := s.retitled(ID(query)); ok {
+		return crash, nil
 	}
-	return crashes[0], nil
+	fits := func(id, title string) bool { return strings.HasPrefix(id, query) || strings.Contains(title, query) }
+	found := slices.DeleteFunc(slices.Clone(crashes), func(c Crash) bool { return !fits(c.ID, c.Title) })
+	if len(found) == 0 {
+		found = slices.DeleteFunc(crashes, func(c Crash) bool { return !fits(ID(s.CurrentTitle(c)), s.CurrentTitle(c)) })
+	}
+	if len(found) != 1 {
+		return Crash{}, fmt.Errorf("%d crashes in %s match %q; 'longtail crash list' shows their IDs", len(found), s.dir, query)
+	}
+	return found[0], nil
 }
