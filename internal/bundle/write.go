@@ -11,7 +11,8 @@ import (
 
 // New returns a bundle of those calls that the format can hold.
 func New(calls []*prog.Syscall) *Bundle {
-	b := &Bundle{header: header{FormatVersion: formatVersion}, Syscalls: []call{}, Summary: Summary{Total: len(calls), Reasons: []Skip{}}}
+	b := &Bundle{Syscalls: []call{}, Summary: Summary{Total: len(calls), Reasons: []Skip{}}}
+	b.FormatVersion = formatVersion
 	b.Source.Kind, b.Source.OS, b.Source.Arch, b.Source.Revision = "longtail", "linux", "amd64", "unknown"
 	for _, c := range calls {
 		if reason := diag.Catch[refusal](func() { b.Syscalls = append(b.Syscalls, new(writer).call(c)) }); reason != "" {

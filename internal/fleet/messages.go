@@ -19,7 +19,8 @@ var (
 	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxUnpacked))
 
-	errTooLarge = fmt.Errorf("it is over the limit of %d MiB, of %d bytes once packed, or of values", maxUnpacked>>20, maxPacked)
+	errTooLarge = fmt.Errorf("it is over the limit of %d MiB, of %d bytes once packed, or of values",
+		maxUnpacked>>20, maxPacked)
 )
 
 // limitsOf leaves room for a program's edges and blocks, and for a title for each of a machine's guests.

@@ -117,7 +117,9 @@ func (s *Store) Add(t Timeout) error {
 	log := fmt.Sprintf("=== request trace ===\n%s\n=== executor output ===\n%s\n=== guest serial ===\n%s",
 		t.RequestTrace, t.ExecutorOutput, t.Serial[max(len(t.Serial)-serialTail, 0):])
 	files := map[string]string{}
-	contents := map[string]string{"reason": t.Reason, "program": text, "shape": meta.Shape, "profile": meta.Profile, "log": log}
+	contents := map[string]string{
+		"reason": t.Reason, "program": text, "shape": meta.Shape, "profile": meta.Profile, "log": log,
+	}
 	for _, prefix := range prefixes {
 		for name, content := range contents {
 			files[prefix+name] = strings.TrimSuffix(content, "\n") + "\n"

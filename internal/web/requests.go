@@ -27,7 +27,8 @@ func refuse(w http.ResponseWriter, err error) {
 	limit, isTooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case isTooLarge:
-		http.Error(w, fmt.Sprintf("the request is over the limit of %d MiB", limit.Limit>>20), http.StatusRequestEntityTooLarge)
+		text := fmt.Sprintf("the request is over the limit of %d MiB", limit.Limit>>20)
+		http.Error(w, text, http.StatusRequestEntityTooLarge)
 	case errors.Is(err, errTooManySeeds):
 		http.Error(w, errTooManySeeds.Error(), http.StatusRequestEntityTooLarge)
 	default:

@@ -87,7 +87,8 @@ func programFiles(dir string) (paths []string, err error) {
 		case err != nil:
 			problems = append(problems, err)
 		case info.Size() > prog.MaxTextSize:
-			problems = append(problems, fmt.Errorf("%s is over the limit of %d MiB for a program", path, prog.MaxTextSize>>20))
+			tooLarge := fmt.Errorf("%s is over the limit of %d MiB for a program", path, prog.MaxTextSize>>20)
+			problems = append(problems, tooLarge)
 		default:
 			paths, total = append(paths, path), total+info.Size()
 		}

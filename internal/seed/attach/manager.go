@@ -35,8 +35,10 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("status %d: %s", r.status, r.text) }
 
-// fetch hands the content of a page to read, as it arrives.
-func (m manager) fetch(ctx context.Context, method, page, contentType string, body io.Reader, read func(io.ReadCloser) error) error {
+// pageReader gets the content of a page as it arrives.
+type pageReader func(io.ReadCloser) error
+
+func (m manager) fetch(ctx context.Context, method, page, contentType string, body io.Reader, read pageReader) error {
 	ctx, stop := context.WithTimeout(ctx, pageTimeout)
 	defer stop()
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(m.url, "/")+page, body)
@@ -91,5 +93,6 @@ func (m manager) add(ctx context.Context, text string) error {
 	file, _ := form.CreateFormFile("file", "seed")
 	_, _ = io.WriteString(file, text)
 	form.Close()
-	return m.fetch(ctx, http.MethodPost, "/addcandidate", form.FormDataContentType(), &body, func(io.ReadCloser) error { return nil })
+	ignore := func(io.ReadCloser) error { return nil }
+	return m.fetch(ctx, http.MethodPost, "/addcandidate", form.FormDataContentType(), &body, ignore)
 }
