@@ -52,7 +52,7 @@ func (c listedCrash) titles() string {
 
 func reproducerKind(c crash.Crash) string {
 	switch {
-	case exists(c.Path(crash.ReproCFile)):
+	case c.Reproduced && exists(c.Path(crash.ReproCFile)):
 		return "C"
 	case c.Reproduced:
 		return "program"

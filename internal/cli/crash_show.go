@@ -51,7 +51,7 @@ func crashShowCommand(a *app) *cobra.Command {
 				Report     string `json:"report"`
 				Log        string `json:"log"`
 				Reproducer string `json:"reproducer"`
-			}{found, found.Read("report0"), found.Path("log0"), found.Read(crash.ReproFile)}
+			}{found, found.Read("report0"), found.Path("log0"), found.ReproducerFile(crash.ReproFile)}
 			return a.result(shown, func(w io.Writer) {
 				fmt.Fprintln(w, found.titles())
 				times := english.Plural(found.Count, "time", "")

@@ -25,8 +25,8 @@ func (c Crash) Mail() string {
 		text.WriteString("There is no reproducer yet.\n")
 	}
 	for _, part := range [][2]string{
-		{"Report", cmp.Or(c.Read(ReproReportFile), c.Read("report0"))}, {"C reproducer", c.Read(ReproCFile)},
-		{"Reproducer in syzkaller's form", c.Read(ReproFile)}, {"Kernel config", c.Read(ConfigFile)},
+		{"Report", cmp.Or(c.Read(ReproReportFile), c.Read("report0"))}, {"C reproducer", c.ReproducerFile(ReproCFile)},
+		{"Reproducer in syzkaller's form", c.ReproducerFile(ReproFile)}, {"Kernel config", c.Read(ConfigFile)},
 	} {
 		if part[1] != "" {
 			fmt.Fprintf(&text, "\n---- %s ----\n\n%s", part[0], diag.PrintableLines(part[1]))

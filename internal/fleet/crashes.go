@@ -45,6 +45,9 @@ type sighting struct {
 }
 
 func hasPart(c crash.Crash, name string) bool {
+	if name == reproPart {
+		return c.Settled()
+	}
 	_, err := os.Stat(c.Path(partFiles[name][len(partFiles[name])-1]))
 	return err == nil
 }
@@ -56,8 +59,14 @@ func (l *Link) givePart(ctx context.Context, machine, name string, c crash.Crash
 		return known.Machine, err
 	}
 	p := part{c.Title, machine, c.First, c.FoundAfter, map[string]string{}}
-	for _, file := range partFiles[name] {
-		p.Files[file] = c.Read(file)
+	// Unlocked, the files could be of two reproducers.
+	if err := c.Locked(func() error {
+		for _, file := range partFiles[name] {
+			p.Files[file] = c.Read(file)
+		}
+		return nil
+	}); err != nil {
+		return "", err
 	}
 	created, err := l.create(ctx, crashBucket, name+"."+c.ID, p)
 	for errors.Is(err, errTooLarge) && p.shrink() {
@@ -95,7 +104,14 @@ func savePart(store *crash.Store, name string, p part) (saved crash.Crash, isNew
 	case unknown != nil && name == foundPart:
 		saved, err = store.Adopt(crash.Crash{Title: title, Count: 1, First: p.First, Last: p.First, FoundAfter: p.FoundAfter}, append(files, [2]string{originFile, diag.Printable(p.Machine) + "\n"})...)
 		return saved, true, err
+	case unknown == nil && name == reproPart:
+		isNew, err = saved.AdoptReproducer(p.Files[crash.ReproFile], files[:len(files)-1]...)
+		return saved, isNew, err
 	case unknown == nil && !hasPart(saved, name):
+		// The finder's file may have come from its own reproducer.
+		files = slices.DeleteFunc(files, func(file [2]string) bool {
+			return file[0] == crash.UnprivilegedFile && (saved.Reproduced || file[1] == crash.OnlyByRoot)
+		})
 		return saved, true, saved.Write(files...)
 	}
 	return saved, false, nil
@@ -139,7 +155,7 @@ func (m *Member) tell(ctx context.Context, c crash.Crash, t *told) (err error) {
 		_, err = m.givePart(ctx, m.name, describedPart, c)
 		t.described = err == nil
 	}
-	if err == nil && !t.reproduced && c.Reproduced {
+	if err == nil && !t.reproduced && c.Settled() {
 		_, err = m.givePart(ctx, m.name, reproPart, c)
 		t.reproduced = err == nil
 	}
@@ -147,7 +163,7 @@ func (m *Member) tell(ctx context.Context, c crash.Crash, t *told) (err error) {
 	if c.Read(originFile) != "" {
 		c.Count--
 	}
-	if err == nil && !t.queued && !c.Reproduced && c.Count > 0 {
+	if err == nil && !t.queued && !c.Settled() && c.Count > 0 {
 		err = m.queueJob(ctx, c.ID)
 		t.queued = err == nil
 	}

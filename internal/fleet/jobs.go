@@ -93,8 +93,8 @@ func (m *Member) reproduce(ctx context.Context, id string, found part, attempt i
 	if err = m.run.Write(func() (err error) {
 		saved, _, err = savePart(m.run.Crashes(), foundPart, found)
 		return err
-	}); err != nil || saved.Reproduced {
-		return saved.Reproduced, err
+	}); err != nil || saved.Settled() {
+		return saved.Settled(), err
 	}
 	m.log.Info("took a job from the fleet", "title", saved.Title, "found_by", found.Machine)
 	err = m.run.Reproduce(ctx, id, attempt)

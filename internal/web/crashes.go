@@ -40,7 +40,7 @@ func (s *Server) crashRows(status *campaign.Status) (rows []crashRow, err error)
 				row.Progress = fmt.Sprintf("%s: trial %d, %d calls", p.Stage, p.Trials, p.Calls)
 			}
 		}
-		if slices.Contains(row.Files, crash.ReproCFile) {
+		if c.Reproduced && slices.Contains(row.Files, crash.ReproCFile) {
 			row.Progress = "C and program"
 		} else if c.Reproduced {
 			row.Progress = "program"
@@ -71,7 +71,8 @@ func (s *Server) crash(r *http.Request, status *campaign.Status) (page, error) {
 		return page{}, err
 	}
 	return page{template: "crash", Title: row.Title, Data: map[string]any{
-		"Crash": row, "Report": row.Read("report0"), "Reproducer": row.Read(crash.ReproFile), "HasC": slices.Contains(row.Files, crash.ReproCFile),
+		"Crash": row, "Report": row.Read("report0"), "Reproducer": row.ReproducerFile(crash.ReproFile),
+		"HasC": row.Reproduced && slices.Contains(row.Files, crash.ReproCFile),
 	}}, nil
 }
 

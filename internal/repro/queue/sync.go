@@ -34,6 +34,8 @@ func (q Queue) Sync() (s Synced, err error) {
 		for i, e := range entries {
 			if entries[i].Schedule = schedules[e.Key]; e.Outcome == Succeeded {
 				entries[i].Outcome, entries[i].NotBefore = Succeeded, 0
+			} else if e.Outcome == Failed && entries[i].Outcome == Succeeded {
+				entries[i].Schedule = Schedule{}
 			}
 		}
 		c.Entries = entries
@@ -51,7 +53,13 @@ func (q Queue) list() (entries []Entry, s Synced, err error) {
 			FirstSeen: c.First.Unix(), LastSeen: c.Last.Unix(), Directory: dir, SummaryPath: dir + "/description", ProgramPath: dir + "/log0",
 		}
 		if c.Reproduced {
-			e.Outcome, e.ProgramPath = Succeeded, filepath.Join(dir, crash.ReproFile)
+			e.ProgramPath = filepath.Join(dir, crash.ReproFile)
+		}
+		if c.Settled() {
+			e.Outcome = Succeeded
+		} else if c.Read(crash.ReproFile) != "" {
+			// Its program has stages left, or never crashed when it was measured.
+			e.Outcome = Failed
 		}
 		entries = append(entries, e)
 	}
