@@ -96,7 +96,7 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 	if err != nil {
 		return err
 	}
-	if report.IsKernelFault() && saved.Dir != "" {
+	if report.IsKernelFault() && saved.Title != "" {
 		if c.seen.LoadOrStore(saved.Title, *report); c.cfg.MaxCrashes > 0 && len(c.Titles()) >= c.cfg.MaxCrashes {
 			return errDone
 		}
@@ -163,7 +163,7 @@ func (c *Campaign) record(guests *launcher, report *crash.Report, loss *exec.Los
 	switch addTo(c.crashes); {
 	case errors.Is(err, crash.ErrTooMany):
 		log.Error("a crash is not saved", "title", report.Title, "error", err)
-		return saved, nil
+		return crash.Crash{Title: report.Title}, nil
 	case err != nil:
 		return saved, err
 	case saved.Count > 1:

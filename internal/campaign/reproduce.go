@@ -115,15 +115,18 @@ func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index in
 func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, entry queue.Entry) (repro.Result, error) {
 	began, log, stage := time.Now(), c.cfg.Log, ""
 	job := repro.Job{Attempts: 1, Budget: ReproBudget, Progress: func(p repro.Progress) {
-		if c.repros.update(func() { c.repros.progress[index] = p }); p.Stage != stage {
+		c.repros.update(func() { c.repros.progress[index] = p })
+		if p.Stage != stage {
 			stage = p.Stage
 			log.Info("reproducing", "title", p.Title, "stage", stage)
 		}
 	}}
+	job.OnCrash = c.NoteCrash
 	result, err := (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, entry, job)
 	c.repros.update(func() {
 		delete(c.repros.progress, index)
-		if c.repros.spent += time.Since(began); err == nil && result.Programs != nil {
+		c.repros.spent += time.Since(began)
+		if result.Programs != nil && result.Stage >= repro.Measured {
 			c.repros.found++
 		}
 	})
@@ -136,6 +139,11 @@ func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, e
 			"c", result.C != "", "seconds", int(time.Since(began).Seconds()))
 	}
 	return result, err
+}
+
+// NoteCrash counts a crash of a trial among the run's Titles.
+func (c *Campaign) NoteCrash(outcome repro.Outcome) {
+	c.seen.LoadOrStore(outcome.Report.Title, *outcome.Report)
 }
 
 // OutcomeOf words a result for the queue.

@@ -7,14 +7,20 @@ import (
 	"slices"
 	"time"
 
+	"longtail/internal/cover/codemap"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/exec/native"
+	"longtail/internal/kernel"
 	"longtail/internal/repro"
 )
 
-// roundsLimit ends a trial whose programs are too slow for all its rounds.
-const roundsLimit = 20 * time.Second
+const (
+	// roundsLimit ends a trial whose programs are too slow for all its rounds.
+	roundsLimit = 20 * time.Second
+	// Tracing slows the calls down, so of a recipe's rounds only one in so many is traced.
+	tracedEvery = 10
+)
 
 // Try implements repro.Guests. It ends the guest, so that the next trial has a new one.
 func (r *Runner) Try(ctx context.Context, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
@@ -25,32 +31,47 @@ func (r *Runner) tryIn(ctx context.Context, sandbox string, recipe repro.Recipe,
 	if err := r.revive(ctx); err != nil {
 		return repro.Outcome{}, err
 	}
+	calls, byProgram := repro.NewCalls(recipe)
 	// Tolerant requests meet the network as earlier ones have left it, but share few procs.
 	var round []exec.Request
-	for _, p := range recipe.Programs {
-		round = append(round, exec.Request{Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox})
+	for i, p := range recipe.Programs {
+		round = append(round, exec.Request{
+			Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox, Done: byProgram[i].Record,
+		})
 	}
 	batches := slices.Collect(slices.Chunk(round, 1))
 	if recipe.Parallel {
 		batches = [][]exec.Request{slices.Repeat(round, 2)}
 	}
-	for i, began := 0, time.Now(); i < recipe.Rounds && time.Since(began) < roundsLimit && r.guest.Err() == nil; i++ {
+	began := time.Now()
+	for i := 0; i < recipe.Rounds && time.Since(began) < roundsLimit && r.guest.Err() == nil; i++ {
+		collect := exec.CollectNothing
+		if recipe.Traced && i%tracedEvery == 0 {
+			collect = exec.CollectCoverage
+		}
 		for _, batch := range batches {
-			r.runBatch(batch)
+			r.runBatch(batch, collect)
 		}
 	}
 	select {
 	case <-r.guest.Done():
 	case <-time.After(linger):
 	}
-	return r.outcomeOf(r.stopGuest()), ctx.Err()
+	outcome := r.outcomeOf(r.stopGuest())
+	outcome.Calls = calls
+	return outcome, ctx.Err()
 }
 
 // runBatch waits until requests are done, or the guest is down.
-func (r *Runner) runBatch(batch []exec.Request) {
+func (r *Runner) runBatch(batch []exec.Request, collect exec.Collect) {
 	done := make(chan struct{}, len(batch))
 	for _, request := range batch {
-		request.Done = func(*exec.Result) { done <- struct{}{} }
+		record := request.Done
+		request.Collect = collect
+		request.Done = func(result *exec.Result) {
+			record(result)
+			done <- struct{}{}
+		}
 		r.queue.Submit(&request)
 	}
 	for range batch {
@@ -64,7 +85,8 @@ func (r *Runner) runBatch(batch []exec.Request) {
 // TryC implements repro.Guests.
 func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) (repro.Outcome, error) {
 	cfg := r.guests.Config
-	if cfg.Image = ""; cfg.Kernel == "" || r.guests.OnHosts() {
+	cfg.Image = ""
+	if cfg.Kernel == "" || r.guests.OnHosts() {
 		return repro.Outcome{}, fmt.Errorf("%w without a kernel to boot", repro.ErrNoC)
 	}
 	var loss *exec.Loss
@@ -76,6 +98,24 @@ func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) 
 		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))
 	}
 	return r.outcomeOf(loss), nil
+}
+
+// Patience implements repro.Guests.
+func (r *Runner) Patience() time.Duration { return 40 * time.Second }
+
+// Kernel implements repro.Guests.
+func (r *Runner) Kernel() repro.Kernel {
+	g := r.guests
+	// What cannot be read is left out, and a verdict that needed it says so.
+	config, _ := kernel.ReadConfig(cmp.Or(g.Kernel, g.Vmlinux))
+	code := func() *codemap.Map {
+		code, err := codemap.Read(g.symbols())
+		if err != nil {
+			g.log.Info("runs are judged without the kernel's lines", "error", err)
+		}
+		return code
+	}
+	return repro.Kernel{Config: config, Faults: r.features.Faults, Symbols: g.symbols, Code: code}
 }
 
 func (r *Runner) outcomeOf(loss *exec.Loss) (outcome repro.Outcome) {
@@ -91,31 +131,54 @@ func (r *Runner) outcomeOf(loss *exec.Loss) (outcome repro.Outcome) {
 	return outcome
 }
 
-// Reproduce searches for a reproducer, and saves it with its crash. Any crash that the store lacks
-// is added. The crash that is returned has no Dir if the store does not hold it.
+// Reproduce searches for a reproducer, and saves each stage with its crash. Any crash that the store lacks
+// is added, and job.OnCrash, if set, is told of all that are not suppressed. The crash that is returned has
+// no Dir if the store does not hold it.
 func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Job) (repro.Result, crash.Crash, error) {
+	// The title that the job was given may be an older wording than its reports have.
+	saved, _ := store.Get(crash.ID(job.Title))
+	title, tell := job.Title, job.OnCrash
 	var saveErr error
 	job.OnCrash = func(outcome repro.Outcome) {
-		_, unknown := store.Get(crash.ID(outcome.Report.Title))
-		if unknown == nil || r.guests.suppresses(outcome.Report, outcome.Log) {
+		title = cmp.Or(title, outcome.Report.Title)
+		isWanted := outcome.Report.Matches(title)
+		if isWanted && saved.Dir != "" || r.guests.suppresses(outcome.Report, outcome.Log) {
 			return
 		}
-		saved, err := store.Add(outcome.Report, outcome.Log, 0)
-		if err == nil {
-			err = r.guests.describe(saved, *outcome.Report)
+		if tell != nil {
+			tell(outcome)
 		}
+		stored, err := r.store(store, outcome)
 		saveErr = cmp.Or(saveErr, err)
+		if isWanted && err == nil {
+			saved = stored
+		}
 	}
-	if job.Sandbox = r.guests.Sandbox; r.guests.Stock == nil {
+	job.OnStage = func(result repro.Result) error {
+		if saved.Dir == "" {
+			return nil
+		}
+		return result.Save(saved)
+	}
+	job.Sandbox, job.Setup, job.Symbolize = r.guests.Sandbox, r.guests.Setup, r.guests.symbolize
+	if r.guests.Stock == nil {
 		job.TryIn = r.tryIn
 	}
 	result, err := repro.Run(ctx, r, job)
-	saved, unknown := store.Get(crash.ID(result.Title))
-	if err = cmp.Or(err, saveErr); err != nil || unknown != nil {
-		return result, saved, err
+	if err == nil && result.Programs == nil && saved.Dir != "" {
+		err = result.SaveFailure(saved)
 	}
-	if result.Programs != nil {
-		r.guests.symbolize(result.Outcome.Report)
+	return result, saved, cmp.Or(err, saveErr)
+}
+
+// store adds a trial's crash, unless it is known.
+func (r *Runner) store(store *crash.Store, outcome repro.Outcome) (crash.Crash, error) {
+	if known, err := store.Get(crash.ID(outcome.Report.Title)); err == nil {
+		return known, nil
 	}
-	return result, saved, result.Save(saved)
+	saved, err := store.Add(outcome.Report, outcome.Log, 0)
+	if err != nil {
+		return saved, err
+	}
+	return saved, r.guests.describe(saved, *outcome.Report)
 }

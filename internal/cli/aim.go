@@ -6,17 +6,13 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"longtail/internal/aim"
 	"longtail/internal/campaign"
-	"longtail/internal/crash"
 	"longtail/internal/diag"
 	"longtail/internal/kernel"
-	"longtail/internal/repro"
-	"longtail/internal/repro/queue"
 )
 
 // aimFlags holds the flags that say what to build, and which code to spend the time on.
@@ -105,38 +101,6 @@ func (a *app) takeAim(f *fuzzFlags) error {
 		a.log.Info("aiming", "at", goal.Name, "lines", len(goal.Lines()))
 	}
 	return nil
-}
-
-// leastToFinish is enough for most crashes, under emulation.
-const leastToFinish = 3 * time.Minute
-
-// finishReproducing gives the crashes that still lack a reproducer up to half of the run's time again.
-func (a *app) finishReproducing(ctx context.Context, f *fuzzFlags, titles []string) error {
-	store, deadline := crash.NewStore(f.workdir), time.Now().Add(max(f.Duration/2, leastToFinish))
-	var runner *campaign.Runner
-	for i, title := range titles {
-		saved, err := store.Get(crash.ID(title))
-		if err != nil || saved.Reproduced || time.Now().After(deadline) {
-			continue
-		}
-		job := repro.Job{Title: title, Attempts: 1, Budget: time.Until(deadline) / time.Duration(len(titles)-i), Progress: func(repro.Progress) {}}
-		if job.History, err = repro.HistoryOf(f.Target, saved, 0); err != nil {
-			continue
-		}
-		if a.log.Info("reproducing", "title", title); runner == nil {
-			if runner, err = campaign.NewRunner(ctx, f.Guest, a.log); err != nil {
-				return err
-			}
-			defer runner.Close()
-		}
-		if _, saved, err = runner.Reproduce(ctx, store, job); err != nil {
-			return err
-		} else if exists(saved.Path(crash.ReproCFile)) {
-			a.log.Warn("reproduced", "title", title, "c", saved.Path(crash.ReproCFile))
-		}
-	}
-	_, err := queue.Of(f.workdir).Sync()
-	return err
 }
 
 func printGoals(w io.Writer, goals []campaign.Goal) {

@@ -188,11 +188,14 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (_ *campaign.Summary, err 
 	err = run.Run(ctx, f.Config)
 	view.close()
 	if hasEnd := f.MaxCrashes > 0 || f.aim.patch != "" || f.aim.module != ""; hasEnd && err == nil && ctx.Err() == nil && f.ReproShare > 0 {
-		err = a.finishReproducing(ctx, f, run.Titles())
+		err = a.finishReproducing(ctx, f, run)
 	}
 	if f.aim.patched != nil && err == nil {
+		if ctx.Err() == nil {
+			a.judgePatch(ctx, f, run)
+		}
 		// A run that was cut short proves nothing of a patch.
-		err = cmp.Or(ctx.Err(), a.judgePatch(ctx, f, run), ctx.Err())
+		err = ctx.Err()
 	}
 	return run.Summary(), err
 }

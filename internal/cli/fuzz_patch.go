@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"longtail/internal/campaign"
@@ -24,8 +25,9 @@ import (
 
 const (
 	patchDuration = 10 * time.Minute
-	// exitPatchCrashes lets CI tell a bad patch from a run that has failed.
-	exitPatchCrashes = 3
+	// These let CI tell a bad patch from one that was not tested, and both from a run that has failed.
+	exitPatchCrashes  = 3
+	exitPatchUntested = 4
 )
 
 // errNoCode ends a run whose patch has nothing to fuzz.
@@ -122,79 +124,50 @@ func (p *patchRun) checkBuilt(a *app) error {
 }
 
 // judgePatch fills in the report from a run that has ended.
-func (a *app) judgePatch(ctx context.Context, f *fuzzFlags, run *campaign.Campaign) error {
+func (a *app) judgePatch(ctx context.Context, f *fuzzFlags, run *campaign.Campaign) {
 	p, store := f.aim.patched, crash.NewStore(f.workdir)
-	unpatched := &unpatchedKernel{app: a, flags: f}
-	defer unpatched.close()
+	var unpatched *campaign.Runner
+	// The unpatched kernel is built and booted only if a crash needs it.
+	boot := sync.OnceValues(func() (_ repro.Guests, err error) {
+		unpatched, err = a.bootUnpatched(ctx, f)
+		return unpatched, err
+	})
 	var reports []string
 	for _, title := range run.Titles() {
-		saved, err := store.Get(crash.ID(title))
-		if err != nil {
-			return err
-		}
+		// A crash that could not be saved has no directory, and counts all the same.
+		saved, _ := store.Get(crash.ID(title))
+		saved.Title = title
 		text := run.Report(title)
-		c := patch.Crash{Title: title, Dir: saved.Dir, Verdict: patch.Unverified, Reason: "it has no reproducer", Reproducer: saved.Read(crash.ReproFile)}
-		if reports = append(reports, text); p.Names(text) {
-			c.Verdict = patch.Suspected
-		}
-		if saved.Reproduced {
-			v, err := unpatched.verify(ctx, c.Reproducer)
-			if c.Reason = "on the unpatched kernel, " + v.Reason; err != nil {
-				c.Reason = "the unpatched kernel could not be tried: " + err.Error()
-			}
-			c.Verdict = cmp.Or(map[string]string{repro.Crashes: patch.Preexisting, repro.Fixed: patch.Introduced}[v.Verdict], c.Verdict)
-		}
-		p.Crashes = append(p.Crashes, c)
+		reports = append(reports, text)
+		p.AddCrash(ctx, f.Target, saved, text, boot)
+	}
+	if unpatched != nil {
+		unpatched.Close()
 	}
 	if f.Aim != nil {
 		p.Judge(report.New(f.Aim.Code, run.Fuzzer().Blocks().Values()), reports)
 	}
-	return nil
 }
 
-// unpatchedKernel is built and booted only if a crash needs it.
-type unpatchedKernel struct {
-	*app
-	flags  *fuzzFlags
-	runner *campaign.Runner
-	err    error
-}
-
-func (u *unpatchedKernel) boot(ctx context.Context) (*campaign.Runner, error) {
-	u.log.Info("trying the crashes on the unpatched kernel")
-	p, guest := u.flags.aim.patched, u.flags.Guest
+func (a *app) bootUnpatched(ctx context.Context, f *fuzzFlags) (*campaign.Runner, error) {
+	a.log.Info("trying the crashes on the unpatched kernel")
+	p, guest := f.aim.patched, f.Guest
 	workspace, err := p.open()
 	if err != nil {
 		return nil, err
 	}
 	defer workspace.Close()
-	if guest.Kernel = workspace.Plain(p.patch.Before); guest.Kernel == "" {
-		if _, err = workspace.Prepare(ctx, p.patch.Before); err == nil {
-			guest.Kernel, err = workspace.Build(ctx, filepath.Join(u.flags.workdir, "kernels", "unpatched"))
+	guest.Kernel = workspace.Plain(p.patch.Before)
+	if guest.Kernel == "" {
+		if _, err := workspace.Prepare(ctx, p.patch.Before); err != nil {
+			return nil, err
+		}
+		guest.Kernel, err = workspace.Build(ctx, filepath.Join(f.workdir, "kernels", "unpatched"))
+		if err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return campaign.NewRunner(ctx, guest, u.log)
-}
-
-func (u *unpatchedKernel) verify(ctx context.Context, reproducer string) (repro.Verification, error) {
-	if u.runner == nil && u.err == nil {
-		u.runner, u.err = u.boot(ctx)
-	}
-	r, _, err := repro.Read(u.flags.Target, reproducer)
-	if err = cmp.Or(u.err, err); err != nil {
-		return repro.Verification{}, err
-	}
-	const mostRuns = 30
-	return repro.Verify(ctx, u.runner, r, mostRuns, func(repro.Verification) {})
-}
-
-func (u *unpatchedKernel) close() {
-	if u.runner != nil {
-		u.runner.Close()
-	}
+	return campaign.NewRunner(ctx, guest, a.log)
 }
 
 // deliver saves the report, and returns the error that gives the run its exit status.
@@ -209,6 +182,8 @@ func (p *patchRun) deliver(workdir string) error {
 		return statusError{errReported, exitPatchCrashes}
 	case len(p.Lines) > 0 && p.Counts[patch.NotBuilt] == len(p.Lines):
 		return errors.New("none of the changed code is built; turn its options on with --fragment FILE, or try --profile wide")
+	case p.Untested():
+		return statusError{errReported, exitPatchUntested}
 	}
 	return nil
 }

@@ -44,6 +44,9 @@ func TestAPatchIsFuzzed(t *testing.T) {
 	if len(r.Crashes) != 1 || r.Crashes[0].Verdict != patch.Introduced || !strings.Contains(r.Crashes[0].Reproducer, "setgroups") {
 		t.Errorf("%+v", r)
 	}
+	if r = fuzz(4, t.TempDir(), file, "--enable", "getpid", "--max-execs", "20"); r.Tested {
+		t.Errorf("%+v", r)
+	}
 	r = fuzz(0, t.TempDir(), file, "--enable", "umask,getpid", "--max-execs", "200")
 	if len(r.Lines) != 3 || r.Lines[1].Reason != "no program entered groups_alloc" || r.Lines[2].State != patch.Reached {
 		t.Errorf("%+v", r)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,9 +27,6 @@ type reproFlags struct {
 	again bool
 	runs  int
 }
-
-// exitUndecided makes 'git bisect run' skip a commit.
-const exitUndecided = 125
 
 func reproCommand(a *app) *cobra.Command {
 	var f reproFlags
@@ -62,60 +61,109 @@ func (f *fuzzFlags) addReproFlags(flags *pflag.FlagSet) {
 // subject is what repro is given: a file's text, or a crash of the workdir.
 type subject struct {
 	name, text string
-	saved      crash.Crash
+	isFile     bool
+	// saved is the crash, also that of a repro.prog that lies in its directory.
+	saved crash.Crash
+	// known is what the text says, and setup what it is to be run in.
+	known repro.Reproducer
+	setup repro.Setup
 }
 
-func (f *reproFlags) findSubject(flags *pflag.FlagSet, arg string) (s subject, err error) {
+func (f *reproFlags) findSubject(arg string) (s subject, err error) {
 	if info, statErr := os.Stat(arg); arg == "-" || statErr == nil && !info.IsDir() {
-		s.name = arg
+		s.name, s.isFile = arg, true
+		if dir, name := filepath.Split(absolute(arg)); name == crash.ReproFile {
+			s.saved, _ = crash.NewStore(filepath.Join(dir, "..", "..")).Get(filepath.Base(dir))
+		}
 		s.text, err = readInput(arg, crash.MaxLogSize)
 		return s, err
 	}
-	if s.saved, err = crash.NewStore(f.workdir).Find(arg); err != nil {
+	s.saved, err = crash.NewStore(f.workdir).Find(arg)
+	if err != nil {
 		return s, fmt.Errorf("%s is no file, and %w", arg, err)
 	}
 	if !f.again {
-		s.name, s.text = s.saved.Path(crash.ReproFile), s.saved.Read(crash.ReproFile)
+		s.name, s.text = s.saved.Path(crash.ReproFile), s.saved.ReproducerFile(crash.ReproFile)
 	}
-	if f.configPath == "" {
-		err = f.adoptSetup(flags, s.saved)
-	}
-	return s, err
+	return s, nil
 }
 
-func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, arg string) (err error) {
+// adoptSubject sets the flags that the user has left open as the subject's header and its crash say.
+func (f *reproFlags) adoptSubject(flags *pflag.FlagSet, s *subject, isCheck bool) (err error) {
+	s.known, err = repro.ReadHeader(s.text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	s.known.Title = cmp.Or(s.saved.Title, s.known.Title)
+	first, err := setupOf(s.saved)
+	if err != nil {
+		return err
+	}
+	s.setup = s.known.SetupGiven(first)
+	if s.isFile {
+		delete(s.setup, "kernel")
+	}
+	adopted := maps.Clone(s.setup)
+	if isCheck && adopted["cpus"] == "" {
+		// An older header does not say how many CPUs it needs, and two do for most.
+		adopted["cpus"] = "2"
+	}
+	if err := f.adoptSetup(flags, adopted); err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(s.name, s.saved.Dir), err)
+	}
+	return nil
+}
+
+// readSubject reads the programs, once the descriptions are settled.
+func (a *app) readSubject(f *reproFlags, s *subject) (err error) {
+	if err := f.check(); err != nil {
+		return err
+	}
+	f.Target, err = a.loadTarget(f.spec)
+	if err != nil {
+		return err
+	}
+	if s.text == "" && !s.isFile {
+		f.job.History, err = repro.HistoryOf(f.Target, s.saved, 0)
+		if f.again {
+			f.job.History.Draft = nil
+		}
+		return err
+	}
+	title := s.known.Title
+	s.known, f.job.History, err = repro.Read(f.Target, s.text)
+	s.known.Title = title
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, arg string) error {
 	if f.job.Attempts < 1 || f.runs < 1 || f.job.Budget <= 0 {
 		return usagef("--attempts, --runs and --budget must be above 0")
 	}
 	if err := f.settle(a, flags); err != nil {
 		return err
 	}
-	s, err := f.findSubject(flags, arg)
+	s, err := f.findSubject(arg)
 	if err != nil {
 		return err
 	}
-	isCheck := !f.again && (s.saved.Reproduced || repro.IsMeasured(s.text))
-	if err = f.check(); err == nil {
-		f.Target, err = a.loadTarget(f.spec)
+	isCheck := !f.again && (s.saved.Reproduced && !s.isFile || repro.IsMeasured(s.text))
+	err = f.adoptSubject(flags, &s, isCheck)
+	if err == nil {
+		err = a.readSubject(f, &s)
 	}
-	var known repro.Reproducer
-	switch {
-	case err != nil:
-	case s.text == "" && s.saved.Dir != "":
-		f.job.History, err = repro.HistoryOf(f.Target, s.saved, 0)
-	default:
-		if known, f.job.History, err = repro.Read(f.Target, s.text); err != nil {
-			err = fmt.Errorf("%s: %w", s.name, err)
-		}
+	if isCheck {
+		return a.verify(ctx, f, s, err)
 	}
-	if known.Title = cmp.Or(s.saved.Title, known.Title); isCheck {
-		return a.verify(ctx, f, known, err)
-	}
-	if report := f.guest.Filter.Parse(s.text); report != nil {
-		known.Title = report.Title
-	}
-	if f.job.Title = known.Title; err != nil {
+	if err != nil {
 		return err
+	}
+	f.job.Title = s.known.Title
+	if report := f.guest.Filter.Parse(s.text); report != nil {
+		f.job.Title = report.Title
 	}
 	return a.search(ctx, f)
 }
@@ -166,7 +214,8 @@ func (a *app) search(ctx context.Context, f *reproFlags) error {
 	}
 	result.Reproduced, result.Crashed, result.Runs, result.Programs = true, found.Crashed, found.Runs, len(found.Programs)
 	result.Unprivileged = found.Unprivileged
-	if result.Text, result.CProblem = found.Text(), found.CProblem; found.C != "" && saved.Dir != "" {
+	result.Text, result.CProblem = found.Text(), found.CProblem
+	if found.C != "" && saved.Dir != "" {
 		result.C = saved.Path(crash.ReproCFile)
 	}
 	for _, p := range found.Programs {
@@ -183,29 +232,6 @@ func (r reproResult) print(w io.Writer) {
 	fmt.Fprintf(w, "%s\nFound in %d trials and %.0f s. C form: %s\n", r.Text, r.Trials, r.Seconds, cmp.Or(r.C, "none; "+r.CProblem))
 	fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(r.Unprivileged))
 	if r.Dir != "" {
-		fmt.Fprintf(w, "For a report to send: longtail crash report %.8s\n", crash.ID(r.Title))
+		fmt.Fprintf(w, "For a report to send: longtail crash report %.8s\n", filepath.Base(r.Dir))
 	}
-}
-
-// verify turns every error, such as an earlier one or a kernel that does not boot, into "undecided".
-func (a *app) verify(ctx context.Context, f *reproFlags, r repro.Reproducer, err error) error {
-	var runner *campaign.Runner
-	if err == nil {
-		runner, err = a.startRunner(ctx, &f.guest)
-	}
-	if err != nil {
-		return statusError{err, exitUndecided}
-	}
-	defer runner.Close()
-	v, err := repro.Verify(ctx, runner, r, f.runs, func(v repro.Verification) { a.log.Info("running the reproducer", "run", v.Runs+1, "of", v.Needed) })
-	if err == nil {
-		err = a.result(v, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s: %s\n", v.Title, v.Verdict, v.Reason) })
-	}
-	switch {
-	case err != nil || v.Verdict == repro.Undecided:
-		return statusError{cmp.Or(err, errReported), exitUndecided}
-	case v.Verdict == repro.Crashes:
-		return errReported
-	}
-	return nil
 }

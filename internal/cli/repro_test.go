@@ -31,10 +31,11 @@ func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 		exits(0, "Subject: KASAN: slab-use-after-free Write in planted_resize", "Kernel: 6.", "planted.c:", "arm_fault(2)", "CONFIG_KASAN=y",
 			"Unprivileged: not by this reproducer")
 
-	// The crash remembers its kernel. The default one stands for a patched one.
+	// The crash remembers its kernel, and a file does not.
 	longtail(t, "repro", "resize", "--workdir", workdir).exits(1, "crashes: it showed in run 1")
-	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", testenv.Kernel(t, false).Image).exits(0, "fixed: it did not show in 4 runs")
-	longtail(t, "repro", filepath.Join(result.Dir, crash.ReproFile), "--runs", "1").exits(125, "too few runs")
+	longtail(t, "repro", "resize", "--workdir", workdir, "--sandbox", "setuid").exits(125, "--sandbox setuid", "EACCES")
+	longtail(t, "repro", filepath.Join(result.Dir, crash.ReproFile), "--runs", "1").
+		exits(125, "openat$planted failed with ENOENT", "too few runs")
 	longtail(t, "repro", "resize", "--workdir", workdir, "--kernel", file).exits(125, "not an x86-64 or arm64 Linux kernel")
 }
 
@@ -97,10 +98,26 @@ func TestAReproductionSurvivesAKill(t *testing.T) {
 	if c, err := queue.Of(workdir).Read(); err != nil || len(c.Entries) != 1 || c.Entries[0].Owner == "" || c.Entries[0].Attempts != 0 {
 		t.Fatalf("%v %+v", err, c)
 	}
+
+	// A C form from some earlier program must go, and a run that ends while it tries its own keeps the new program.
+	saved, err := crash.NewStore(workdir).Find("planted_key")
+	if err != nil || saved.Write([2]string{crash.ReproCFile, "stale"}) != nil {
+		t.Fatal(err)
+	}
+	p = longtail(t, args...).start()
+	p.awaitLog("confirming the C form")
+	_ = p.Process.Kill()
+	p.exits(-1, "trying the saved draft")
+	if !strings.Contains(saved.Read(crash.ReproFile), "Crashed in 5 of 5") || saved.Read(crash.ReproCFile) == "stale" {
+		t.Fatalf("%s\n%s", saved.Read(crash.ReproFile), saved.Read(crash.ReproCFile))
+	}
+
 	p = longtail(t, args...).start()
 	p.awaitLog("reproduced")
 	_ = p.Process.Signal(os.Interrupt)
-	p.exits(0, "crashed=5/5 c=true")
+	if log := p.exits(0, "crashed=5/5 c=true").stderr.String(); strings.Contains(log, "measuring") {
+		t.Error(log)
+	}
 	longtail(t, "crash", "show", "planted_key", "--workdir", workdir).exits(0, "planted.c:", "0x7a3f19c4d2e8b605})\n")
 }
 

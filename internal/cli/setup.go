@@ -5,17 +5,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"longtail/internal/crash"
+	"longtail/internal/diag"
+	"longtail/internal/repro"
 )
 
 // setup returns the flags that a crash is saved with, so that 'repro' needs none. A config is not among
 // them: it names programs to run, and a workdir may be another person's.
-func (f *fuzzFlags) setup() map[string]string {
+func (f *fuzzFlags) setup() repro.Setup {
 	list := func(paths []string) string {
 		var whole []string
 		for _, path := range paths {
@@ -24,9 +27,22 @@ func (f *fuzzFlags) setup() map[string]string {
 		return strings.Join(whole, ",")
 	}
 	g := f.guest
-	return map[string]string{
-		"kernel": absolute(g.Kernel), "descriptions": list(strings.Split(f.spec.descriptions, ",")), "load-module": list(g.modules), "cmdline": g.cmdline, "executor": g.executor,
-		"sandbox": g.Sandbox, "arch": cmp.Or(g.Arch, defaultArch), "cpus": strconv.Itoa(g.CPUs), "memory": strconv.Itoa(g.MemoryMiB), "procs": strconv.Itoa(g.Procs),
+	cmdline := strings.Fields(g.cmdline)
+	// A disk image's options say how to boot that image, and fit no other guest.
+	if g.Image == "" && len(g.stock.Hosts) == 0 {
+		cmdline = slices.Concat(g.Cmdline, cmdline)
+	}
+	return repro.Setup{
+		"kernel":       absolute(g.Kernel),
+		"descriptions": list(strings.Split(f.spec.descriptions, ",")),
+		"load-module":  list(g.modules),
+		"cmdline":      strings.Join(cmdline, " "),
+		"executor":     g.executor,
+		"sandbox":      g.Sandbox,
+		"arch":         cmp.Or(g.Arch, defaultArch),
+		"cpus":         strconv.Itoa(g.CPUs),
+		"memory":       strconv.Itoa(g.MemoryMiB),
+		"procs":        strconv.Itoa(g.Procs),
 	}
 }
 
@@ -38,19 +54,51 @@ func absolute(path string) string {
 	return path
 }
 
-// adoptSetup takes a crash's flags for those that the user has not given.
-func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, c crash.Crash) (err error) {
-	var saved map[string]string
-	if text := c.Read(crash.SetupFile); text != "" {
-		err = json.Unmarshal([]byte(text), &saved)
+// setupOf returns the flags of a crash's first showing, or nil.
+func setupOf(c crash.Crash) (setup repro.Setup, err error) {
+	text := strings.TrimSpace(diag.Normalize(c.Read(crash.SetupFile)))
+	if text == "" {
+		return nil, nil
 	}
+	if err := json.Unmarshal([]byte(text), &setup); err != nil {
+		return nil, fmt.Errorf("%s: %w; remove it, and give the flags yourself", c.Path(crash.SetupFile), err)
+	}
+	return setup, nil
+}
+
+// adoptSetup takes a set-up's flags for those that neither the user nor a config has given.
+func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, setup repro.Setup) error {
 	for name := range f.setup() {
-		if value := saved[name]; err == nil && value != "" && !flags.Changed(name) && (name != "arch" || !flags.Changed("kernel")) {
-			err = flags.Lookup(name).Value.Set(value)
+		flag, value := flags.Lookup(name), setup[name]
+		if value == "" || flag.Changed || f.configDecides(flag) || name == "arch" && flags.Changed("kernel") {
+			continue
+		}
+		// On another machine, the built-in descriptions may do. A call that they lack is named later.
+		if name == "descriptions" && hasMissingPath(value) {
+			continue
+		}
+		if name == "load-module" && hasMissingPath(value) {
+			return fmt.Errorf("it had crashed with --load-module %s, which is not there; name the modules with that flag", value)
+		}
+		if name == "cmdline" {
+			inConfig := func(word string) bool { return slices.Contains(f.guest.Cmdline, word) }
+			value = strings.Join(slices.DeleteFunc(strings.Fields(value), inConfig), " ")
+		}
+		if err := flag.Value.Set(value); err != nil {
+			return fmt.Errorf("its set-up has a bad --%s: %w; give that flag yourself", name, err)
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w; remove it, and give the flags yourself", c.Path(crash.SetupFile), err)
-	}
 	return nil
+}
+
+// configDecides reports whether a config has set a flag, or describes the machine that the flag is about.
+func (f *fuzzFlags) configDecides(flag *pflag.Flag) bool {
+	if f.configPath == "" {
+		return false
+	}
+	return flag.Value.String() != flag.DefValue || slices.Contains([]string{"kernel", "executor", "arch"}, flag.Name)
+}
+
+func hasMissingPath(list string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(path string) bool { return filepath.IsAbs(path) && !exists(path) })
 }

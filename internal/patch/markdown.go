@@ -15,12 +15,18 @@ func (r *Report) Headline() string {
 		lines += fmt.Sprintf(", and %d more are not built", count)
 	}
 	switch {
-	case r.Fails():
+	case r.has(Introduced, Suspected):
 		return "The patch crashes the kernel. " + lines + "."
+	case r.Fails():
+		return "The patched kernel has crashed, and the unpatched one was not shown to. " + lines + "."
+	case len(r.Lines) == 0 && r.Untested():
+		return "The patch is not tested: it changes the build, and leaves no changed code to aim at."
 	case len(r.Lines) == 0:
 		return "The patch leaves no changed code to test."
 	case r.Counts[NotBuilt] == len(r.Lines):
 		return "The kernel's config builds none of the changed code."
+	case r.Untested():
+		return "The patch is not tested: no program was seen to run its code. " + lines + "."
 	}
 	return "No crash is due to the patch. " + lines + "."
 }

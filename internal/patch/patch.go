@@ -29,6 +29,9 @@ type Patch struct {
 	// Before and After turn the tree, as it is, into the two versions.
 	Before, After kernel.Overlay
 	Files         []File
+
+	// changesBuild is set if a file that goes into a kernel is changed or deleted, be it only a makefile.
+	changesBuild bool
 }
 
 // File is a file that the patch leaves changed. Deleted ones are not listed.
@@ -44,6 +47,10 @@ func (f File) IsCode() bool {
 	top, _, _ := strings.Cut(f.Path, "/")
 	return slices.Contains([]string{".c", ".h", ".S", ".rs"}, filepath.Ext(f.Path)) && !slices.Contains([]string{"Documentation", "scripts", "tools", "usr"}, top)
 }
+
+// inertPath matches the files that no kernel is built from.
+var inertPath = regexp.MustCompile(`^(?:(?:Documentation|LICENSES|samples|tools)/.*|MAINTAINERS|CREDITS|COPYING|` +
+	`(?:.*/)?(?:README.*|TODO|\.mailmap|\.gitignore|.*\.(?:rst|md|txt)))$`)
 
 // git runs in dir. It takes dir for the top, whatever repository may lie above it.
 func git(ctx context.Context, dir string, input []byte, args ...string) ([]byte, error) {
@@ -66,6 +73,9 @@ var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
 // compare notes how a file has changed. The patch's own hunks would not do: they may have applied at an offset, or in a series.
 func (p *Patch) compare(ctx context.Context, path string, before, after []byte) error {
+	if !bytes.Equal(before, after) && !inertPath.MatchString(path) {
+		p.changesBuild = true
+	}
 	if after == nil || bytes.Equal(before, after) {
 		return nil
 	}

@@ -134,10 +134,16 @@ func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 	if r.Lines[0].Reason != "programs came as far as line 3" || r.Lines[1].State != Reached || !r.Lines[1].AfterRemoval {
 		t.Errorf("%+v", r.Lines)
 	}
+	missed := NewReport(p, Gates{Source: fstest.MapFS{}})
+	missed.Locate(p, code)
+	missed.Judge(report.New(code, []uint32{10}), nil)
+	if r.Untested() || !missed.Untested() {
+		t.Errorf("%s\n%s", r.Headline(), missed.Headline())
+	}
 	if r.Judge(report.New(code, nil), []string{" f+0x1/0x2 fs/f.c:4\n"}); r.Counts[Reached] != 2 {
 		t.Errorf("a line in a crash's stack was not counted: %+v", r.Lines)
 	}
-	for verdict, fails := range map[string]bool{Introduced: true, Suspected: true, Preexisting: false, Unverified: false} {
+	for verdict, fails := range map[string]bool{Introduced: true, Suspected: true, Preexisting: false, Unverified: true} {
 		if r.Crashes = []Crash{{Verdict: verdict}}; r.Fails() != fails {
 			t.Error(verdict)
 		}

@@ -37,25 +37,6 @@ type Line struct {
 	Text         string `json:"text"`
 }
 
-// The verdicts of a Crash.
-const (
-	Introduced  = "introduced"
-	Preexisting = "preexisting"
-	// A crash that could not be checked is Suspected if its report names a changed function, and otherwise Unverified.
-	Suspected  = "suspected"
-	Unverified = "unverified"
-)
-
-// Crash is one that showed on the patched kernel.
-type Crash struct {
-	Title   string `json:"title"`
-	Dir     string `json:"dir"`
-	Verdict string `json:"verdict"`
-	Reason  string `json:"reason"`
-	// Reproducer is a program's text, or "".
-	Reproducer string `json:"reproducer,omitempty"`
-}
-
 // Report says how a run has tested a patch.
 type Report struct {
 	Patch string `json:"patch"`
@@ -63,11 +44,18 @@ type Report struct {
 	Counts  map[string]int `json:"counts"`
 	Lines   []Line         `json:"lines"`
 	Crashes []Crash        `json:"crashes"`
+	// Tested is set if a program has run some of the changed code.
+	Tested bool `json:"tested"`
+
+	// inert is set if no changed file goes into a kernel.
+	inert bool
+	// aimed lists the statements that the changed lines are, belong to or can act on.
+	aimed []aim.Target
 }
 
 // NewReport lists a patch's lines of code, with those marked that the gates keep out.
 func NewReport(p *Patch, gates Gates) *Report {
-	r := &Report{Patch: p.Name, Lines: []Line{}, Crashes: []Crash{}}
+	r := &Report{Patch: p.Name, Lines: []Line{}, Crashes: []Crash{}, inert: !p.changesBuild}
 	for _, file := range p.Files {
 		if !file.IsCode() {
 			continue
@@ -129,8 +117,9 @@ func (r *Report) Locate(p *Patch, code *codemap.Map) (targets []aim.Target) {
 	}
 	// A change to a type, a macro or a table can act anywhere in its file.
 	if len(targets) == 0 {
-		return wholeFiles
+		targets = wholeFiles
 	}
+	r.aimed = slices.Clone(targets)
 	return targets
 }
 
@@ -154,7 +143,6 @@ var frame = regexp.MustCompile(`([\w./-]+\.[chS]):(\d+)`)
 // Judge marks the lines that a run has reached. A program that crashes leaves no coverage, so the lines
 // in the crashes' reports count too.
 func (r *Report) Judge(coverage *report.Coverage, crashReports []string) {
-	defer r.count()
 	inStack := map[string]bool{}
 	for _, match := range frame.FindAllString(strings.Join(crashReports, "\n"), -1) {
 		inStack[match] = true
@@ -176,18 +164,16 @@ func (r *Report) Judge(coverage *report.Coverage, crashReports []string) {
 			}
 		}
 	}
+	r.count()
+	r.Tested = r.Counts[Reached] > 0
+	// A comment must not stand in for code that was missed, so lines without code count only if all are such.
+	if r.Counts[NoCode] == len(r.Lines) {
+		r.Tested = slices.ContainsFunc(r.aimed, func(t aim.Target) bool { return slices.ContainsFunc(t.Wanted, coverage.Covers) })
+	}
 }
 
-// Names reports whether a crash's report names a changed function.
-func (r *Report) Names(crashReport string) bool {
-	words := strings.FieldsFunc(crashReport, func(c rune) bool { return strings.ContainsRune(" \n+.:", c) })
-	return slices.ContainsFunc(r.Lines, func(l Line) bool { return l.Function != "" && slices.Contains(words, l.Function) })
-}
-
-// Fails reports whether the patch is to blame for a crash.
-func (r *Report) Fails() bool {
-	return slices.ContainsFunc(r.Crashes, func(c Crash) bool { return c.Verdict == Introduced || c.Verdict == Suspected })
-}
+// Untested reports whether the patch can change what a kernel does, and no program has run any of that.
+func (r *Report) Untested() bool { return !r.Tested && !r.inert }
 
 // Run is adjacent lines that share a state and a reason.
 type Run struct {

@@ -18,6 +18,8 @@ type History struct {
 	InFlight []*prog.Prog
 	// Unreadable counts the programs that do not fit the descriptions.
 	Unreadable int
+	// Draft is what an earlier search has made of them, or nil.
+	Draft *Draft
 }
 
 // maxHistory bounds the programs taken from the end of a log.

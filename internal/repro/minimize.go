@@ -12,12 +12,12 @@ func (s *search) minimize() {
 	s.dropPrograms()
 	s.stage = "minimising calls"
 	s.eachProgram(s.dropCalls)
-	if r := s.result; len(r.Programs) > 1 && r.calls() <= prog.MaxCalls {
+	if r := s.result; len(r.Programs) > 1 && len(r.calls()) <= prog.MaxCalls {
 		joined := &prog.Prog{Target: r.Programs[0].Target}
 		for _, p := range r.Programs {
 			joined.Calls = append(joined.Calls, p.Clone().Calls...)
 		}
-		if s.improve(Recipe{[]*prog.Prog{joined}, r.Rounds, r.Parallel}) {
+		if s.improve(Recipe{Programs: []*prog.Prog{joined}, Rounds: r.Rounds, Parallel: r.Parallel}) {
 			s.eachProgram(s.dropCalls)
 		}
 	}
@@ -26,7 +26,7 @@ func (s *search) minimize() {
 	s.stage = "minimising options"
 	s.eachProgram(dropProps)
 	if r := s.result; r.Parallel {
-		s.improve(Recipe{r.Programs, r.Rounds, false})
+		s.improve(Recipe{Programs: r.Programs, Rounds: r.Rounds})
 	}
 	if brief := briefly(s.result.Programs...); s.result.Rounds > brief.Rounds && !s.result.Parallel {
 		s.improve(brief)

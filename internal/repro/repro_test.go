@@ -12,6 +12,7 @@ import (
 
 	"longtail/executor"
 	"longtail/internal/crash"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
 )
@@ -32,14 +33,22 @@ func (k fakeKernel) Try(_ context.Context, recipe Recipe, _ time.Duration) (Outc
 		}
 	}
 	if len(left) > 0 || recipe.Rounds < k.minRounds {
-		return Outcome{}, nil
+		return Outcome{Calls: succeeding(recipe)}, nil
 	}
-	return Outcome{Report: &crash.Report{Title: "bug"}}, nil
+	return Outcome{Report: &crash.Report{Title: "bug"}, Calls: succeeding(recipe)}, nil
+}
+
+func succeeding(recipe Recipe) Calls {
+	return slices.Repeat(Calls{{Started: true, Finished: true}}, len(recipe.calls()))
 }
 
 func (fakeKernel) TryC(context.Context, string, time.Duration) (Outcome, error) {
 	return Outcome{}, ErrNoC
 }
+
+func (fakeKernel) Patience() time.Duration { return 2 * time.Minute }
+
+func (fakeKernel) Kernel() Kernel { return Kernel{Symbols: func() *kernel.Symbols { return nil }} }
 
 func logOf(programs ...string) (log string) {
 	for i, text := range programs {
@@ -107,8 +116,12 @@ func TestAReproducerKeepsItsRoundsOnlyWhileItInjectsAFault(t *testing.T) {
 func TestAReproducerReadsBack(t *testing.T) {
 	target := testenv.Builtin(t).Target
 	p := testenv.Parse(t, target, "getpid() (async)\n")
-	for _, recipe := range []Recipe{{[]*prog.Prog{p}, 1, false}, {[]*prog.Prog{p, p}, 200, true}} {
-		want := Reproducer{recipe, "WARNING in a", "", 4, 5}.Text()
+	for _, recipe := range []Recipe{briefly(p), {Programs: []*prog.Prog{p, p}, Rounds: 200, Parallel: true}} {
+		want := Reproducer{
+			Recipe: recipe, Title: "WARNING in a", Sandbox: "setuid", Crashed: 4, Runs: 5,
+			Setup: Setup{"cpus": "2", "cmdline": "a=1 b"}, Assertions: []string{"BUG"},
+			Stack: []Frame{{"a", "fs/a.c"}, {"b", ""}}, Results: slices.Repeat([]string{"ok"}, len(recipe.Programs)),
+		}.Text()
 		for _, text := range []string{want, "\ufeff" + strings.ReplaceAll(want, "\n", " \r\n\r\n")} {
 			if got, _, err := Read(target, text); err != nil || got.Text() != want || !IsMeasured(text) {
 				t.Errorf("%v\n%s", err, got.Text())
@@ -125,8 +138,9 @@ func TestVerifyNeedsMoreRunsOfAFlakyReproducer(t *testing.T) {
 	for _, c := range []struct {
 		crashed, most, runs int
 		verdict             string
-	}{{5, 100, 4, Fixed}, {1, 100, 50, Fixed}, {1, 10, 10, Undecided}} {
-		if v, _ := Verify(t.Context(), never, Reproducer{Crashed: c.crashed, Runs: 5}, c.most, func(Verification) {}); v.Runs != c.runs || v.Verdict != c.verdict {
+	}{{5, 100, 4, Fixed}, {1, 100, 50, Fixed}, {1, 10, 10, Undecided}, {1, 0, 50, Fixed}, {0, 100, 5, Undecided}} {
+		check := Check{Reproducer: Reproducer{Crashed: c.crashed, Runs: 5}, MostRuns: c.most}
+		if v, _ := Verify(t.Context(), never, check); v.Runs != c.runs || v.Verdict != c.verdict {
 			t.Errorf("%+v: %+v", c, v)
 		}
 	}

@@ -1,8 +1,9 @@
-// Package repro turns the programs that ran before a crash into a small reproducer.
+// Package repro turns the programs that ran before a crash into a small reproducer, and tries that on other kernels.
 package repro
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,24 +20,51 @@ type Recipe struct {
 	// Rounds is how many times to go through them. Parallel lets them overlap, in all of a guest's procs.
 	Rounds   int
 	Parallel bool
+	// Traced asks for the calls' coverage.
+	Traced bool
 }
 
 // briefly returns the recipe that runs programs as few times as can be relied on. Which allocation
 // is a call's nth depends on whether its slab must grow, so one with a fault gets a few rounds.
 func briefly(programs ...*prog.Prog) Recipe {
-	for _, p := range programs {
-		if slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.Props.FailNth > 0 }) {
-			return Recipe{programs, someRounds, false}
-		}
+	recipe := Recipe{Programs: programs, Rounds: 1}
+	if recipe.injectsFaults() {
+		recipe.Rounds = someRounds
 	}
-	return Recipe{programs, 1, false}
+	return recipe
 }
 
-// Reproducer is a recipe for a crash, and how often it worked in fresh guests.
+// calls returns the calls of all programs, in order.
+func (r Recipe) calls() (calls []*prog.Call) {
+	for _, p := range r.Programs {
+		calls = append(calls, p.Calls...)
+	}
+	return calls
+}
+
+func (r Recipe) injectsFaults() bool {
+	return slices.ContainsFunc(r.calls(), func(c *prog.Call) bool { return c.Props.FailNth > 0 })
+}
+
+// races reports whether some calls are meant to run at the same time.
+func (r Recipe) races() bool {
+	return r.Parallel || slices.ContainsFunc(r.calls(), func(c *prog.Call) bool { return c.Props.Async })
+}
+
+// Reproducer is a recipe for a crash, and what is known of it on the kernel that crashed.
 type Reproducer struct {
 	Recipe
 	Title, Sandbox string
-	Crashed, Runs  int
+	// Crashed counts those of its Runs in fresh guests that gave the crash.
+	Crashed, Runs int
+
+	// Older reproducers lack the rest.
+	Setup Setup
+	// Results has the result of each call.
+	Results []string
+	Stack   []Frame
+	// Assertions lists the kernel's options that can have added the check that failed.
+	Assertions []string
 }
 
 // Text returns the content of repro.prog. Several programs are written as a log, which syz-execprog reads too.
@@ -46,8 +74,23 @@ func (r Reproducer) Text() string {
 	if r.Parallel {
 		procs = 2
 	}
-	fmt.Fprintf(&text, "# {Threaded:true Repeat:%t RepeatTimes:%d Procs:%d Sandbox:%s}\n# Title: %s\n# Crashed in %d of %d runs.\n",
-		r.Rounds > 1, r.Rounds, procs, cmp.Or(r.Sandbox, "none"), r.Title, r.Crashed, r.Runs)
+	fmt.Fprintf(&text, "# {Threaded:true Repeat:%t RepeatTimes:%d Procs:%d Sandbox:%s}\n",
+		r.Rounds > 1, r.Rounds, procs, cmp.Or(r.Sandbox, "none"))
+	fmt.Fprintf(&text, "# Title: %s\n# Crashed in %d of %d runs.\n", r.Title, r.Crashed, r.Runs)
+	var setup []byte
+	if len(r.Setup) > 0 {
+		setup, _ = json.Marshal(r.Setup)
+	}
+	for _, field := range [][2]string{
+		{"Setup", string(setup)},
+		{"Assertions", strings.Join(r.Assertions, " ")},
+		{"Stack", formatStack(r.Stack)},
+		{"Results", strings.Join(r.Results, " ")},
+	} {
+		if field[1] != "" {
+			fmt.Fprintf(&text, "# %s: %s\n", field[0], field[1])
+		}
+	}
 	for _, p := range r.Programs {
 		if len(r.Programs) > 1 {
 			text.WriteString("\nexecuting program 0:\n")
@@ -57,45 +100,84 @@ func (r Reproducer) Text() string {
 	return text.String()
 }
 
+// The options are in Go's notation, or in JSON as syzkaller writes them today.
 var (
-	optionsLine   = regexp.MustCompile(`(?m)^\s*#\s*\{.*Repeat:(true|false)(?: RepeatTimes:(\d{1,4}))? Procs:(\d+)`)
-	sandboxOption = regexp.MustCompile(`(?m)^\s*#\s*\{.*\bSandbox:(setuid|namespace)\b`)
-	titleLine     = regexp.MustCompile(`(?m)^\s*# Title: (.*\S)`)
-	runsLine      = regexp.MustCompile(`(?m)^\s*# Crashed in (\d{1,3}) of (\d{1,3}) runs`)
+	optionsLine = regexp.MustCompile(`(?m)^\s*#\s*(\{.*)`)
+	option      = regexp.MustCompile(`(\w+)"?:"?(\w+)`)
+	runsLine    = regexp.MustCompile(`(?m)^\s*#\s*Crashed in (\d{1,3}) of (\d{1,3}) runs`)
 )
 
-// IsMeasured reports whether text is a reproducer that longtail has written.
-func IsMeasured(text string) bool { return runsLine.MatchString(text) && titleLine.MatchString(text) }
-
-// Read returns what a reproducer, a program or a log holds. Runs is 0 unless longtail has measured it.
-func Read(target *prog.Target, text string) (r Reproducer, history History, err error) {
-	text = diag.Normalize(text)
-	history, err = readHistory(target, text)
-	r.Recipe = Recipe{Programs: history.Programs, Rounds: 1}
-	if match := optionsLine.FindStringSubmatch(text); match != nil && match[1] == "true" {
-		// syzkaller's 0 means for ever.
-		if r.Rounds, _ = strconv.Atoi(match[2]); r.Rounds == 0 {
-			r.Rounds = manyRounds
+// headerField returns the rest of the comment that starts with a name.
+func headerField(text, name string) string {
+	for line := range strings.Lines(text) {
+		comment, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
+		value, found := strings.CutPrefix(strings.TrimSpace(comment), name+":")
+		if isComment && found {
+			return diag.Printable(strings.TrimSpace(value))
 		}
-		r.Parallel = match[3] != "1"
 	}
-	if match := sandboxOption.FindStringSubmatch(text); match != nil {
-		r.Sandbox = match[1]
-	}
-	if match := titleLine.FindStringSubmatch(text); match != nil {
-		r.Title = diag.Printable(match[1])
-	}
+	return ""
+}
+
+// IsMeasured reports whether text is a reproducer that longtail has written.
+func IsMeasured(text string) bool {
+	text = diag.Normalize(text)
+	return runsLine.MatchString(text) && headerField(text, "Title") != ""
+}
+
+// ReadHeader returns a reproducer without its programs, which cannot be read until its descriptions are known.
+func ReadHeader(text string) (r Reproducer, err error) {
+	text = diag.Normalize(text)
+	r.readOptions(text)
 	if match := runsLine.FindStringSubmatch(text); match != nil {
 		r.Runs, _ = strconv.Atoi(match[2])
 		crashed, _ := strconv.Atoi(match[1])
 		r.Crashed = min(crashed, r.Runs)
 	}
-	return r, history, err
+	r.Title = headerField(text, "Title")
+	r.Assertions = strings.Fields(headerField(text, "Assertions"))
+	r.Stack = parseStack(headerField(text, "Stack"))
+	r.Results = strings.Fields(headerField(text, "Results"))
+	if setup := headerField(text, "Setup"); setup != "" && r.Runs > 0 {
+		if err := json.Unmarshal([]byte(setup), &r.Setup); err != nil {
+			return r, fmt.Errorf(`its line "# Setup:" is damaged: %w`, err)
+		}
+	}
+	return r, nil
 }
 
-func (r Recipe) calls() (count int) {
-	for _, p := range r.Programs {
-		count += len(p.Calls)
+func (r *Reproducer) readOptions(text string) {
+	r.Rounds = 1
+	line := optionsLine.FindStringSubmatch(text)
+	if line == nil {
+		return
 	}
-	return count
+	options := map[string]string{}
+	for _, match := range option.FindAllStringSubmatch(strings.ToLower(line[1]), -1) {
+		options[strings.ReplaceAll(match[1], "_", "")] = match[2]
+	}
+	if slices.Contains([]string{"none", "setuid", "namespace", "android"}, options["sandbox"]) {
+		r.Sandbox = options["sandbox"]
+	}
+	if options["repeat"] != "true" {
+		return
+	}
+	const mostRounds = 9999
+	rounds, _ := strconv.Atoi(options["repeattimes"])
+	procs, _ := strconv.Atoi(options["procs"])
+	// syzkaller's 0 means for ever.
+	r.Rounds = min(cmp.Or(rounds, manyRounds), mostRounds)
+	r.Parallel = procs > 1
+}
+
+// Read returns what a reproducer, a program or a log holds. Runs is 0 unless longtail has measured it.
+func Read(target *prog.Target, text string) (Reproducer, History, error) {
+	r, headerErr := ReadHeader(text)
+	history, err := readHistory(target, diag.Normalize(text))
+	r.Programs = history.Programs
+	// Someone has added or removed calls.
+	if len(r.Results) != len(r.calls()) {
+		r.Results = nil
+	}
+	return r, history, cmp.Or(err, headerErr)
 }

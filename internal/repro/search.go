@@ -3,7 +3,6 @@ package repro
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,16 +16,9 @@ import (
 type Guests interface {
 	Try(ctx context.Context, recipe Recipe, linger time.Duration) (Outcome, error)
 	TryC(ctx context.Context, source string, linger time.Duration) (Outcome, error)
-}
-
-// Outcome is what came of a trial. Report is nil if the guest lived.
-type Outcome struct {
-	Report *crash.Report
-	// Log is as a crash's.
-	Log string
-	// Culprit is the program that was running, if that is known, and Call the index of its call.
-	Culprit *prog.Prog
-	Call    int
+	// Patience is the longest that the kernel's watchdogs take to report a hang.
+	Patience() time.Duration
+	Kernel() Kernel
 }
 
 // Progress is the state of a search.
@@ -51,14 +43,33 @@ type Job struct {
 	Progress func(Progress)
 	// OnCrash is told of every crash in a trial, whatever its title.
 	OnCrash func(Outcome)
-	// Sandbox is the guests' own. TryIn is Guests.Try in another, or nil if they cannot change.
+	// OnStage, if set, is given the result so far as each stage ends.
+	OnStage func(Result) error
+	// Symbolize, if set, gives a report its files and lines.
+	Symbolize func(*crash.Report)
+	// Sandbox and Setup are the guests' own. TryIn is Guests.Try in another sandbox, or nil if they cannot change.
 	Sandbox string
+	Setup   Setup
 	TryIn   func(ctx context.Context, sandbox string, recipe Recipe, linger time.Duration) (Outcome, error)
 }
 
-// Result is what a search has found. Its Programs are nil if the crash never showed.
+// Stage is the last that a search has been through.
+type Stage int
+
+// The stages, in order. From Measured on, there is a reproducer.
+const (
+	Begun Stage = iota
+	Found
+	Minimised
+	Measured
+	TriedInC
+	Finished
+)
+
+// Result is what a search has found. Its Programs are nil if it has no reproducer.
 type Result struct {
 	Reproducer
+	Stage   Stage
 	Outcome Outcome
 	// C is empty, and CProblem says why, unless it has crashed a fresh guest.
 	C, CProblem      string
@@ -67,24 +78,33 @@ type Result struct {
 	Unprivileged string
 	// Log has a line for each trial.
 	Log string
+
+	// saved is the text of repro.prog, if an earlier search wrote it.
+	saved string
 }
 
 const (
 	// Work that a program has put off, as through RCU, is mostly done in this time.
 	shortLinger, longLinger = 50 * time.Millisecond, 2 * time.Second
-	// The kernel's watchdogs take up to 30 s to notice a hang.
-	hangLinger = 40 * time.Second
 
 	someRounds, manyRounds = 5, 200
-	measuredRuns           = 5
 )
 
-// lingerFor returns the least time in which a crash of this title can show.
-func lingerFor(title string) time.Duration {
-	for _, word := range []string{"hung", "hang", "stall", "lockup", "no output", "cannot be killed", "waiting for"} {
-		if strings.Contains(title, " "+word) || strings.HasPrefix(title, word) {
-			return hangLinger
+var hangWords = []string{"hung", "hang", "stall", "lockup", "no output", "cannot be killed", "can't die", "waiting for"}
+
+func isHang(title string) bool {
+	for _, word := range hangWords {
+		if strings.Contains(title, " "+word+" ") || strings.HasSuffix(title, " "+word) || strings.HasPrefix(title, word) {
+			return true
 		}
+	}
+	return false
+}
+
+// lingerFor returns the least time in which a crash of this title is sure to show.
+func lingerFor(title string, guests Guests) time.Duration {
+	if isHang(title) {
+		return guests.Patience()
 	}
 	return shortLinger
 }
@@ -99,27 +119,84 @@ type search struct {
 	// err is the first error, after which no trial is run.
 	err    error
 	result Result
-	log    strings.Builder
+	// crashed lists the recipes that have been the best so far, oldest first.
+	crashed []Recipe
+	log     strings.Builder
 }
 
-// Run finds, minimises and measures a reproducer, and confirms its C form.
+// Run finds, minimises and measures a reproducer, confirms its C form and tries it without privileges.
+// It carries on from the history's draft, if there is one.
 func Run(ctx context.Context, guests Guests, job Job) (Result, error) {
 	s := &search{Job: job, ctx: ctx, guests: guests, began: time.Now()}
-	for s.result.Programs == nil && s.result.Attempts < job.Attempts && s.hasTime() {
-		s.result.Attempts++
+	r := &s.result
+	r.Sandbox, r.Setup = job.Sandbox, job.Setup.forHeader()
+	if draft := job.History.Draft; draft != nil && !s.resume(*draft) && draft.Stage >= Measured {
+		return s.snapshot(), s.err
+	}
+	for r.Programs == nil && r.Attempts < job.Attempts && s.hasTime() {
+		r.Attempts++
 		s.find()
 	}
-	if s.result.Programs != nil {
-		s.minimize()
-		s.measure()
-		s.confirmC()
-		s.tryUnprivileged()
+	work := map[Stage]func(){
+		Found: func() {}, Minimised: s.minimize, Measured: s.measure, TriedInC: s.confirmC, Finished: s.tryUnprivileged,
 	}
-	s.result.Title, s.result.Sandbox, s.result.Log = s.Title, s.Sandbox, s.log.String()
-	return s.result, s.err
+	for r.Programs != nil && r.Stage < Finished && s.err == nil {
+		work[r.Stage+1]()
+		s.endStage()
+	}
+	return s.snapshot(), s.err
+}
+
+// endStage passes on a stage's result. Of one that was cut short, only a smaller program is worth keeping.
+func (s *search) endStage() {
+	r := &s.result
+	if r.Programs == nil || s.err != nil && r.Stage != Found {
+		return
+	}
+	if s.err == nil {
+		r.Stage++
+	}
+	if s.OnStage != nil {
+		s.err = cmp.Or(s.err, s.OnStage(s.snapshot()))
+	}
+}
+
+func (s *search) snapshot() Result {
+	r := s.result
+	r.Title, r.Log = s.Title, s.log.String()
+	return r
 }
 
 func (s *search) hasTime() bool { return s.err == nil && time.Since(s.began) < s.Budget }
+
+// lingers returns the waits to try in turn. Most hangs are in a call, and a trial waits for its calls anyway.
+// Only one in a kernel's thread needs the watchdogs' time after every trial, even those that miss.
+func (s *search) lingers() []time.Duration {
+	return slices.Compact([]time.Duration{shortLinger, lingerFor(s.Title, s.guests)})
+}
+
+// resume takes up a draft, if it still gives the crash. This kernel may not be the one that it came from.
+func (s *search) resume(draft Draft) bool {
+	s.stage = "trying the saved draft"
+	s.result.Attempts++
+	lingers := append(s.lingers(), longLinger)
+	if draft.Stage >= Measured && !isHang(s.Title) {
+		lingers = append(lingers, slices.Repeat([]time.Duration{longLinger}, draft.runsNeeded())...)
+	}
+	for _, s.linger = range lingers {
+		if !s.crashes(draft.Recipe) {
+			continue
+		}
+		r := &s.result
+		r.Recipe, r.Stage, s.crashed = draft.Recipe, draft.Stage, []Recipe{draft.Recipe}
+		if draft.Stage >= Measured {
+			r.Reproducer, r.C, r.saved = draft.Reproducer, draft.C, draft.saved
+		}
+		return true
+	}
+	s.result.Attempts--
+	return false
+}
 
 // find tries the cheapest ways first. Most crashes need only the program in flight, run once.
 func (s *search) find() {
@@ -131,19 +208,29 @@ func (s *search) find() {
 	var once, repeated []step
 	for _, p := range last {
 		once = append(once, step{"trying the programs in flight", briefly(p)})
-		repeated = append(repeated, step{"repeating the programs in flight", Recipe{[]*prog.Prog{p}, manyRounds, false}})
+		alone := Recipe{Programs: []*prog.Prog{p}, Rounds: manyRounds}
+		repeated = append(repeated, step{"repeating the programs in flight", alone})
 	}
-	repeated = append(repeated, step{"racing the programs in flight", Recipe{last, manyRounds, true}})
+	raced := Recipe{Programs: last, Rounds: manyRounds, Parallel: true}
+	repeated = append(repeated, step{"racing the programs in flight", raced})
 	if len(all) > 1 {
 		once = append(once, step{"trying the whole history", briefly(all...)})
-		repeated = append(repeated, step{"racing the whole history", Recipe{all, someRounds, true}})
+		raced.Programs, raced.Rounds = all, someRounds
+		repeated = append(repeated, step{"racing the whole history", raced})
 	}
-	for i, each := range slices.Concat(once, repeated) {
-		if s.stage, s.linger = each.stage, lingerFor(s.Title); i >= len(once) {
-			s.linger = max(s.linger, longLinger)
+	for _, linger := range s.lingers() {
+		// When each miss takes minutes, the history goes first: what hung a thread ran long before the report.
+		if linger > longLinger && len(all) > 1 {
+			once = slices.Concat(once[len(once)-1:], once[:len(once)-1])
 		}
-		if s.improve(each.recipe) {
-			return
+		for i, each := range slices.Concat(once, repeated) {
+			s.stage, s.linger = each.stage, linger
+			if i >= len(once) {
+				s.linger = max(linger, longLinger)
+			}
+			if s.improve(each.recipe) {
+				return
+			}
 		}
 	}
 }
@@ -154,16 +241,21 @@ func (s *search) improve(recipe Recipe) bool {
 		return false
 	}
 	s.result.Recipe = recipe
+	s.crashed = append(s.crashed, recipe)
 	return true
 }
 
 func (s *search) crashes(recipe Recipe) bool {
-	what := fmt.Sprintf("%d programs, %d calls, %d rounds", len(recipe.Programs), recipe.calls(), recipe.Rounds)
-	outcome, same := s.trial(what, func() (Outcome, error) { return s.guests.Try(s.ctx, recipe, s.linger) })
+	outcome, same := s.try(recipe)
 	if same {
 		s.result.Outcome = outcome
 	}
 	return same
+}
+
+func (s *search) try(recipe Recipe) (outcome Outcome, same bool) {
+	what := fmt.Sprintf("%d programs, %d calls, %d rounds", len(recipe.Programs), len(recipe.calls()), recipe.Rounds)
+	return s.trial(what, func() (Outcome, error) { return s.guests.Try(s.ctx, recipe, s.linger) })
 }
 
 // trial returns whether the crash in question showed.
@@ -171,67 +263,20 @@ func (s *search) trial(what string, run func() (Outcome, error)) (outcome Outcom
 	if s.err != nil {
 		return outcome, false
 	}
-	s.result.Trials++
-	s.Progress(Progress{s.Title, s.stage, len(s.result.Programs), s.result.calls(), s.result.Trials})
+	r := &s.result
+	r.Trials++
+	s.Progress(Progress{s.Title, s.stage, len(r.Programs), len(r.calls()), r.Trials})
 	outcome, err := run()
+	s.err = cmp.Or(s.ctx.Err(), err)
 	verdict := "no crash"
-	if s.err = cmp.Or(s.ctx.Err(), err); s.err == nil && outcome.Report != nil {
-		if verdict = outcome.Report.Title; outcome.Report.IsKernelFault() {
+	if s.err == nil && outcome.Report != nil {
+		verdict = outcome.Report.Title
+		if outcome.Report.IsKernelFault() {
 			s.OnCrash(outcome)
 			s.Title = cmp.Or(s.Title, verdict)
 		}
-		same = verdict == s.Title
+		same = s.Title != "" && outcome.Report.Matches(s.Title)
 	}
 	fmt.Fprintf(&s.log, "%.1fs %s: %s: %s\n", time.Since(s.began).Seconds(), s.stage, what, verdict)
 	return outcome, same
-}
-
-// measure counts the crashes of a few runs, and tries more rounds if some were missed.
-func (s *search) measure() {
-	s.stage = "measuring"
-	count := func(recipe Recipe) (crashed int) {
-		for range measuredRuns {
-			if s.crashes(recipe) {
-				crashed++
-			}
-		}
-		return crashed
-	}
-	r := &s.result
-	if r.Crashed, r.Runs = count(r.Recipe), measuredRuns; r.Crashed < measuredRuns && r.Rounds < manyRounds {
-		more := Recipe{r.Programs, manyRounds, r.Parallel}
-		if crashed := count(more); crashed > r.Crashed {
-			r.Recipe, r.Crashed = more, crashed
-		}
-	}
-}
-
-// ErrNoC marks an error of Guests.TryC that concerns only the C form.
-var ErrNoC = errors.New("the C form cannot be tried")
-
-// confirmC keeps the plainest C form that gives the crash.
-func (s *search) confirmC() {
-	s.stage = "confirming the C form"
-	r := &s.result
-	repeat := r.Rounds > 1
-	r.CProblem = "no C form gave the crash"
-	for _, options := range slices.Compact([]COptions{
-		{Repeat: repeat}, {Repeat: repeat, Sandbox: true}, {Repeat: repeat, Sandbox: true, Threaded: true}, {Repeat: true, Sandbox: true, Threaded: true},
-	}) {
-		options.User = s.Sandbox
-		source, err := C(s.Title, r.Recipe, options)
-		if err != nil {
-			r.CProblem = err.Error()
-			return
-		}
-		_, same := s.trial(fmt.Sprintf("%+v", options), func() (Outcome, error) { return s.guests.TryC(s.ctx, source, max(s.linger, longLinger)) })
-		if errors.Is(s.err, ErrNoC) {
-			r.CProblem, s.err = s.err.Error(), nil
-			return
-		}
-		if same {
-			r.C, r.CProblem = source, ""
-			return
-		}
-	}
 }

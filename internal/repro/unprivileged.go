@@ -6,11 +6,12 @@ import "longtail/internal/crash"
 func (s *search) tryUnprivileged() {
 	s.stage = "trying without privileges"
 	r := &s.result
-	if r.Unprivileged = crash.ShownBy(s.Sandbox); s.TryIn == nil {
+	r.Unprivileged = crash.ShownBy(r.Sandbox)
+	if s.TryIn == nil {
 		return
 	}
 	for _, sandbox := range []string{"setuid", "namespace"} {
-		if sandbox == s.Sandbox {
+		if sandbox == r.Sandbox {
 			return
 		}
 		// A reproducer gets a run more for each that it has missed.

@@ -1,0 +1,46 @@
+package repro
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ErrNoC marks an error of Guests.TryC that concerns only the C form.
+var ErrNoC = errors.New("the C form cannot be tried")
+
+// confirmC keeps the plainest C form that gives the crash.
+func (s *search) confirmC() {
+	s.stage = "confirming the C form"
+	r := &s.result
+	r.CProblem = "no C form gave the crash"
+	repeat := r.Rounds > 1
+	forms := slices.Compact([]COptions{
+		{Repeat: repeat},
+		{Repeat: repeat, Sandbox: true},
+		{Repeat: repeat, Sandbox: true, Threaded: true},
+		{Repeat: true, Sandbox: true, Threaded: true},
+	})
+	if isHang(s.Title) {
+		// Each miss takes minutes.
+		forms = []COptions{forms[0], forms[len(forms)-1]}
+	}
+	linger := max(lingerFor(s.Title, s.guests), longLinger)
+	for _, options := range forms {
+		options.User = r.Sandbox
+		source, err := C(s.Title, r.Recipe, options)
+		if err != nil {
+			r.CProblem = err.Error()
+			return
+		}
+		_, same := s.trial(fmt.Sprintf("%+v", options), func() (Outcome, error) { return s.guests.TryC(s.ctx, source, linger) })
+		if errors.Is(s.err, ErrNoC) {
+			r.CProblem, s.err = s.err.Error(), nil
+			return
+		}
+		if same {
+			r.C, r.CProblem = source, ""
+			return
+		}
+	}
+}
