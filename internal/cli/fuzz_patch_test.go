@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -44,7 +45,19 @@ func TestAPatchIsFuzzed(t *testing.T) {
 	if len(r.Crashes) != 1 || r.Crashes[0].Verdict != patch.Introduced || !strings.Contains(r.Crashes[0].Reproducer, "setgroups") {
 		t.Errorf("%+v", r)
 	}
-	if r = fuzz(4, t.TempDir(), file, "--enable", "getpid", "--max-execs", "20"); r.Tested {
+	// A workdir that has all the titles that it can hold saves no more, and so reproduces none.
+	full := t.TempDir()
+	for i := range 5000 {
+		if err := os.MkdirAll(filepath.Join(full, "crashes", strconv.Itoa(i)), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r = fuzz(3, full, file, "--enable", "setgroups", "--max-crashes", "1")
+	if len(r.Crashes) != 1 || r.Crashes[0].Reason != "it could not be saved" {
+		t.Errorf("%+v", r)
+	}
+	r = fuzz(4, full, file, "--enable", "getpid", "--max-execs", "20")
+	if r.Tested {
 		t.Errorf("%+v", r)
 	}
 	r = fuzz(0, t.TempDir(), file, "--enable", "umask,getpid", "--max-execs", "200")

@@ -23,6 +23,8 @@ type Draft struct {
 	C     string
 	// saved is the text of repro.prog, once that is this program.
 	saved string
+	// log has the trials that led to it.
+	log string
 }
 
 // Save puts the result of a stage in a crash's directory. The draft names the last stage that is wholly saved,
@@ -78,6 +80,7 @@ func DraftOf(target *prog.Target, c crash.Crash) *Draft {
 		return draft
 	}
 	draft.saved, draft.C = c.Read(crash.ReproFile), c.Read(crash.ReproCFile)
+	draft.log = c.Read("repro.stats")
 	// Someone has edited or removed the reproducer since.
 	if saved, _, err := Read(target, draft.saved); err != nil || saved.Text() != r.Text() {
 		return &Draft{Reproducer: r, Stage: Minimised}

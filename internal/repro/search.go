@@ -179,6 +179,7 @@ func (s *search) lingers() []time.Duration {
 func (s *search) resume(draft Draft) bool {
 	s.stage = "trying the saved draft"
 	s.result.Attempts++
+	s.log.WriteString(draft.log)
 	lingers := append(s.lingers(), longLinger)
 	if draft.Stage >= Measured && !isHang(s.Title) {
 		lingers = append(lingers, slices.Repeat([]time.Duration{longLinger}, draft.runsNeeded())...)
