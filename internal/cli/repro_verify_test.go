@@ -77,6 +77,11 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 	expect(repro.Undecided, "--cpus 1", loose, "--cpus", "1")
 	expect(repro.Undecided, "--load-module", loose, "--load-module", "")
 
+	// KCOV does not follow a call into a workqueue.
+	deferred := writeFile(t, "deferred.prog", "# Title: WARNING in slots_work\n# Crashed in 100 of 100 runs.\n"+
+		"# Stack: slots_work@modules/a/slots.c process_one_work@kernel/workqueue.c\n"+selectSlot+"ioctl$DEFER(r0, AUTO)")
+	expect(repro.Fixed, "did not show", deferred, "--load-module", modules["CHECKED"], "--descriptions", descriptions)
+
 	// A workdir of an older version has only its setup.json and its report to go by.
 	saved, err := crash.NewStore(workdir).Find("slots_store")
 	old := asReleased(strings.Replace(found.Text, "5 of 5", "100 of 100", 1))
