@@ -69,9 +69,12 @@ func TestTitles(t *testing.T) {
 func TestTitlesAgreeWithSyzkallers(t *testing.T) {
 	theirs := SyzkallersParser(t)
 	for name, want := range titles {
-		if got := theirs(readLog(t, name)); got != want {
-			t.Errorf("%s: %q", name, got)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if got := theirs(t, readLog(t, name)); got != want {
+				t.Error(got)
+			}
+		})
 	}
 }
 

@@ -16,11 +16,12 @@ import (
 )
 
 // provoked holds the bugs of testdata/provoke. Where syzkaller's title is wrong, differs says how.
-var provoked = []struct{ bug, title, differs string }{
-	{bug: "circular", title: "possible deadlock in backwards"},
+// formerly is a title that the first release gave.
+var provoked = []struct{ bug, title, formerly, differs string }{
+	{bug: "circular", title: "possible deadlock in backwards", formerly: "possible deadlock in forwards"},
 	{bug: "flush_under_mutex", title: "possible deadlock in flush_under_mutex"},
 	{bug: "recursive", title: "possible deadlock in recursive"},
-	{bug: "inconsistent", title: "inconsistent lock state in tick"},
+	{bug: "inconsistent", title: "inconsistent lock state in tick", formerly: "inconsistent lock state in inconsistent"},
 	{bug: "irq_order", title: "possible deadlock in tick"},
 	{bug: "irq_inversion", title: "possible deadlock in take_in_task"},
 	{bug: "unbalanced", title: "WARNING: bad unlock balance in unbalanced"},
@@ -70,8 +71,11 @@ func TestRealReportsOfLockdepAndUBSAN(t *testing.T) {
 			if outcome.Report.Title != c.title || outcome.Report.Corrupted != "" {
 				t.Errorf("%q, %q\n%s", outcome.Report.Title, outcome.Report.Corrupted, outcome.Log)
 			}
+			if c.formerly != "" && !outcome.Report.Matches(c.formerly) {
+				t.Errorf("it does not match %q", c.formerly)
+			}
 			t.Run("syzkaller", func(t *testing.T) {
-				if got := crash.SyzkallersParser(t)(outcome.Log); (got == c.title) != (c.differs == "") {
+				if got := crash.SyzkallersParser(t)(t, outcome.Log); (got == c.title) != (c.differs == "") {
 					t.Errorf("%q, with the note %q\n%s", got, c.differs, outcome.Log)
 				}
 			})

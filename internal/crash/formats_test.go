@@ -26,7 +26,8 @@ var (
 func (s *sample) add(line string) {
 	caller := callerID.FindString(line)
 	write := func(text string) {
-		s.log += "[   12.345678]" + strings.TrimSpace(caller) + " " + shortFrame.ReplaceAllString(text, "$1+0x1a/0x90$2") + "\n"
+		text = shortFrame.ReplaceAllString(text, "$1+0x1a/0x90$2")
+		s.log += "[   12.345678]" + strings.TrimSpace(caller) + " " + text + "\n"
 	}
 	switch word, rest, _ := strings.Cut(line[len(caller):], " "); word {
 	case "@differs":
@@ -119,9 +120,12 @@ func TestEveryFormatGetsItsTitle(t *testing.T) {
 func TestFormatsAgreeWithSyzkallers(t *testing.T) {
 	theirs := SyzkallersParser(t)
 	for _, s := range samples(t) {
-		if got := theirs(s.log); (got == s.title) != (s.differs == "") {
-			t.Errorf("%q for %q, with the note %q:\n%s", got, s.title, s.differs, s.log)
-		}
+		t.Run(s.title, func(t *testing.T) {
+			t.Parallel()
+			if got := theirs(t, s.log); (got == s.title) != (s.differs == "") {
+				t.Errorf("%q, with the note %q:\n%s", got, s.differs, s.log)
+			}
+		})
 	}
 }
 
@@ -143,7 +147,8 @@ func TestADeepStackKeepsItsEntry(t *testing.T) {
 }
 
 func TestMatches(t *testing.T) {
-	access := []string{"BUG: KASAN: use-after-free in skb_release_data+", "Read of size 8", "@trace consume_skb own other"}
+	access := []string{"BUG: KASAN: use-after-free in skb_release_data+",
+		"Read of size 8", "@trace consume_skb own other"}
 	stalled := []string{"watchdog: BUG: soft lockup - CPU#0", "@trace one own_write vfs_write"}
 	hung := []string{"INFO: task a:412 blocked for more than 143 seconds.", "@trace schedule own"}
 	for _, c := range []struct {

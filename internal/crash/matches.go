@@ -25,7 +25,8 @@ func (r *Report) matchesHang(title string) bool {
 	if own == "" || function == "" {
 		return false
 	}
-	if function == own || slices.ContainsFunc(r.aliases, func(alias string) bool { return stalledIn(alias) == function }) {
+	namesSame := func(alias string) bool { return stalledIn(alias) == function }
+	if function == own || slices.ContainsFunc(r.aliases, namesSame) {
 		return true
 	}
 	// The samples of a silent hang vary, and so does how far out their common frames reach.

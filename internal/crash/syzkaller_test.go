@@ -10,8 +10,9 @@ import (
 	"longtail/internal/testenv"
 )
 
-// SyzkallersParser returns a function that gives syzkaller's title of a log, or "". It skips the test without syzkaller.
-func SyzkallersParser(t *testing.T) func(log string) string {
+// SyzkallersParser returns a function that gives syzkaller's title of a log, or "". Each call takes over a second.
+// It skips the test without syzkaller.
+func SyzkallersParser(t *testing.T) func(t *testing.T, log string) string {
 	tool := filepath.Join(testenv.SyzkallerDir(t), "bin", "syz-symbolize")
 	if _, err := os.Stat(tool); err != nil {
 		t.Skip("needs ", tool)
@@ -23,7 +24,7 @@ func SyzkallersParser(t *testing.T) func(log string) string {
 	if err := compile.Run(); err != nil {
 		t.Fatal(err)
 	}
-	return func(log string) string {
+	return func(t *testing.T, log string) string {
 		parse := exec.Command(tool, "-kernel_obj", dir, "/dev/stdin")
 		parse.Stdin = strings.NewReader(log)
 		output, err := parse.Output()

@@ -24,11 +24,34 @@ static DEFINE_MUTEX(second);
 static DEFINE_SPINLOCK(in_timer);
 static DEFINE_SPINLOCK(in_task);
 
-FRAME(forwards) { mutex_lock(&first); mutex_lock(&second); mutex_unlock(&second); mutex_unlock(&first); }
-FRAME(backwards) { mutex_lock(&second); mutex_lock(&first); mutex_unlock(&first); mutex_unlock(&second); }
-FRAME(circular) { forwards(); backwards(); }
+FRAME(forwards)
+{
+	mutex_lock(&first);
+	mutex_lock(&second);
+	mutex_unlock(&second);
+	mutex_unlock(&first);
+}
 
-static void locking_job(struct work_struct *work) { mutex_lock(&first); mutex_unlock(&first); }
+FRAME(backwards)
+{
+	mutex_lock(&second);
+	mutex_lock(&first);
+	mutex_unlock(&first);
+	mutex_unlock(&second);
+}
+
+FRAME(circular)
+{
+	forwards();
+	backwards();
+}
+
+static void locking_job(struct work_struct *work)
+{
+	mutex_lock(&first);
+	mutex_unlock(&first);
+}
+
 static DECLARE_WORK(job, locking_job);
 
 FRAME(flush_under_mutex)
@@ -52,21 +75,73 @@ FRAME(recursive)
 	}
 }
 
-static void tick(struct timer_list *unused) { spin_lock(&in_timer); spin_unlock(&in_timer); asm volatile(""); }
+static void tick(struct timer_list *unused)
+{
+	spin_lock(&in_timer);
+	spin_unlock(&in_timer);
+	asm volatile("");
+}
+
 static DEFINE_TIMER(timer, tick);
 
-FRAME(take_in_timer) { mod_timer(&timer, jiffies); msleep(200); }
-FRAME(take_in_task) { spin_lock(&in_task); spin_unlock(&in_task); }
-FRAME(take_both) { spin_lock_bh(&in_timer); spin_lock(&in_task); spin_unlock(&in_task); spin_unlock_bh(&in_timer); }
-FRAME(inconsistent) { spin_lock(&in_timer); spin_unlock(&in_timer); take_in_timer(); }
-FRAME(irq_order) { take_in_timer(); take_in_task(); take_both(); }
-FRAME(irq_inversion) { take_in_timer(); take_both(); take_in_task(); }
+FRAME(take_in_timer)
+{
+	mod_timer(&timer, jiffies);
+	msleep(200);
+}
+
+FRAME(take_in_task)
+{
+	spin_lock(&in_task);
+	spin_unlock(&in_task);
+}
+
+FRAME(take_both)
+{
+	spin_lock_bh(&in_timer);
+	spin_lock(&in_task);
+	spin_unlock(&in_task);
+	spin_unlock_bh(&in_timer);
+}
+
+FRAME(inconsistent)
+{
+	spin_lock(&in_timer);
+	spin_unlock(&in_timer);
+	take_in_timer();
+}
+
+FRAME(irq_order)
+{
+	take_in_timer();
+	take_in_task();
+	take_both();
+}
+
+FRAME(irq_inversion)
+{
+	take_in_timer();
+	take_both();
+	take_in_task();
+}
 
 FRAME(unbalanced) { mutex_unlock(&first); }
 FRAME(kept) { mutex_lock(&first); }
 FRAME(not_nested) { mutex_lock_nest_lock(&second, &first); }
-FRAME(sleeps) { spin_lock(&in_task); might_sleep(); spin_unlock(&in_task); }
-FRAME(unprotected) { static int __rcu *shared; sink = !rcu_dereference(shared); }
+
+FRAME(sleeps)
+{
+	spin_lock(&in_task);
+	might_sleep();
+	spin_unlock(&in_task);
+}
+
+FRAME(unprotected)
+{
+	static int __rcu *shared;
+
+	sink = !rcu_dereference(shared);
+}
 
 FRAME(wait_context)
 {
@@ -86,14 +161,45 @@ FRAME(freed_while_held)
 	kfree(lock);
 }
 
-FRAME(no_key) { spinlock_t *lock = kzalloc(sizeof(*lock), GFP_KERNEL); lock_map_acquire(&lock->dep_map); }
+FRAME(no_key)
+{
+	spinlock_t *lock = kzalloc(sizeof(*lock), GFP_KERNEL);
 
-static void leaking_job(struct work_struct *work) { mutex_lock(&second); asm volatile(""); }
-FRAME(leaks_in_job) { static DECLARE_WORK(leak, leaking_job); schedule_work(&leak); msleep(200); }
+	lock_map_acquire(&lock->dep_map);
+}
 
-FRAME(bad_index) { static volatile struct { int items[4], after; } table; sink = table.items[four]; }
+static void leaking_job(struct work_struct *work)
+{
+	mutex_lock(&second);
+	asm volatile("");
+}
+
+FRAME(leaks_in_job)
+{
+	static DECLARE_WORK(leak, leaking_job);
+
+	schedule_work(&leak);
+	msleep(200);
+}
+
+FRAME(bad_index)
+{
+	static volatile struct { int items[4], after; } table;
+
+	sink = table.items[four];
+}
+
 FRAME(bad_shift) { sink = 1 << forty; }
-FRAME(bad_bool) { static union { bool flag; char byte; } value; WRITE_ONCE(value.byte, four); barrier(); sink = value.flag; }
+
+FRAME(bad_bool)
+{
+	static union { bool flag; char byte; } value;
+
+	WRITE_ONCE(value.byte, four);
+	barrier();
+	sink = value.flag;
+}
+
 FRAME(bad_divisor) { sink = forty / (four - 4); }
 
 FRAME(freed_while_armed)
@@ -105,13 +211,20 @@ FRAME(freed_while_armed)
 	kfree(armed);
 }
 
-FRAME(overlong_copy) { static char from[64], to[8]; memcpy(to, from, forty); sink = to[four]; }
+FRAME(overlong_copy)
+{
+	static char from[64], to[8];
+
+	memcpy(to, from, forty);
+	sink = to[four];
+}
 
 static char *checked_object(struct kmem_cache **cache)
 {
+	const slab_flags_t checks = SLAB_RED_ZONE | SLAB_POISON | SLAB_STORE_USER | SLAB_CONSISTENCY_CHECKS;
 	char *object;
 
-	*cache = kmem_cache_create("provoke", 32, 0, SLAB_RED_ZONE | SLAB_POISON | SLAB_STORE_USER | SLAB_CONSISTENCY_CHECKS, NULL);
+	*cache = kmem_cache_create("provoke", 32, 0, checks, NULL);
 	object = kmem_cache_alloc(*cache, GFP_KERNEL);
 	OPTIMIZER_HIDE_VAR(object);
 	return object;
