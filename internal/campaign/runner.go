@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 
+	"longtail/internal/cover/codemap"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 )
@@ -19,6 +21,10 @@ type Runner struct {
 	guest context.Context
 	stop  context.CancelFunc
 	lost  chan *exec.Loss
+
+	// code is read when a verdict first needs it.
+	code     *codemap.Map
+	readCode sync.Once
 }
 
 // NewRunner boots a guest. It lasts until ctx ends or Close is called.

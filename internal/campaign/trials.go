@@ -109,11 +109,14 @@ func (r *Runner) Kernel() repro.Kernel {
 	// What cannot be read is left out, and a verdict that needed it says so.
 	config, _ := kernel.ReadConfig(cmp.Or(g.Kernel, g.Vmlinux))
 	code := func() *codemap.Map {
-		code, err := codemap.Read(g.symbols())
-		if err != nil {
-			g.log.Info("runs are judged without the kernel's lines", "error", err)
-		}
-		return code
+		r.readCode.Do(func() {
+			var err error
+			r.code, err = codemap.Read(g.symbols())
+			if err != nil {
+				g.log.Info("runs are judged without the kernel's lines", "error", err)
+			}
+		})
+		return r.code
 	}
 	return repro.Kernel{Config: config, Faults: r.features.Faults, Symbols: g.symbols, Code: code}
 }

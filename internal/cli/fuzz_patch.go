@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -136,10 +137,13 @@ func (a *app) judgePatch(ctx context.Context, f *fuzzFlags, run *campaign.Campai
 	for _, title := range run.Titles() {
 		// A crash that could not be saved has no directory, and counts all the same.
 		saved, _ := store.Get(crash.ID(title))
-		saved.Title = title
+		saved.Title = cmp.Or(saved.Title, title)
 		text := run.Report(title)
 		reports = append(reports, text)
-		p.AddCrash(ctx, f.Target, saved, text, boot)
+		// One that is stored under an older title can be listed under both.
+		if !slices.ContainsFunc(p.Crashes, func(c patch.Crash) bool { return c.Title == saved.Title }) {
+			p.AddCrash(ctx, f.Target, saved, text, boot)
+		}
 	}
 	if unpatched != nil {
 		unpatched.Close()

@@ -62,7 +62,7 @@ func (f *fuzzFlags) addReproFlags(flags *pflag.FlagSet) {
 type subject struct {
 	name, text string
 	isFile     bool
-	// saved is the crash, also that of a repro.prog that lies in its directory.
+	// saved is the crash. Of a repro.prog that lies among a crash's files, it has only the directory.
 	saved crash.Crash
 	// known is what the text says, and setup what it is to be run in.
 	known repro.Reproducer
@@ -72,8 +72,9 @@ type subject struct {
 func (f *reproFlags) findSubject(arg string) (s subject, err error) {
 	if info, statErr := os.Stat(arg); arg == "-" || statErr == nil && !info.IsDir() {
 		s.name, s.isFile = arg, true
-		if dir, name := filepath.Split(absolute(arg)); name == crash.ReproFile {
-			s.saved, _ = crash.NewStore(filepath.Join(dir, "..", "..")).Get(filepath.Base(dir))
+		dir, name := filepath.Split(absolute(arg))
+		if name == crash.ReproFile && exists(filepath.Join(dir, "description")) {
+			s.saved.Dir = dir
 		}
 		s.text, err = readInput(arg, crash.MaxLogSize)
 		return s, err
@@ -150,7 +151,7 @@ func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, ar
 	if err != nil {
 		return err
 	}
-	isCheck := !f.again && (s.saved.Reproduced && !s.isFile || repro.IsMeasured(s.text))
+	isCheck := !f.again && (s.saved.Reproduced || repro.IsMeasured(s.text))
 	err = f.adoptSubject(flags, &s, isCheck)
 	if err == nil {
 		err = a.readSubject(f, &s)

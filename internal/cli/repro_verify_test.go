@@ -1,59 +1,59 @@
 package cli
 
 import (
-	"fmt"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"longtail/internal/crash"
 	"longtail/internal/repro"
 	"longtail/internal/testenv"
+	"longtail/internal/vm"
 )
 
 const selectSlot = `r0 = openat$slots(0, &AUTO='/dev/slots\x00', 2, 0)` + "\nioctl$SELECT(r0, AUTO, 0x8)\n"
 
-// buildSlots builds a module of testdata/slots for each macro, and one named BUGGY with none that it knows.
-func buildSlots(t *testing.T, macros ...string) (modules map[string]string) {
+// buildSlots builds the driver of testdata/slots under each name, with that name's macro defined.
+func buildSlots(t *testing.T, macros map[string]string) (modules []string) {
 	built := testenv.Kernel(t, false)
 	source, err := os.ReadFile("testdata/slots/slots.c")
 	if err != nil {
 		t.Fatal(err)
 	}
-	macros = append(macros, "BUGGY")
-	dir := filepath.Dir(writeFile(t, "slots.c", string(source)))
-	files := map[string]string{"Kbuild": "obj-m := " + strings.Join(macros, ".o ") + ".o\n"}
-	for _, macro := range macros {
-		files[macro+".c"] = fmt.Sprintf("#define %s 1\n#include \"slots.c\"\n", macro)
-	}
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
+	names := slices.Sorted(maps.Keys(macros))
+	dir := filepath.Dir(writeFile(t, "Kbuild", "obj-m := "+strings.Join(names, ".o ")+".o\n"))
+	for name, macro := range macros {
+		text := "#define " + macro + " 1\n" + strings.ReplaceAll(string(source), "slots", name)
+		if err := os.WriteFile(filepath.Join(dir, name+".c"), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	out := filepath.Dir(testenv.Module(t, built, dir))
-	modules = map[string]string{}
-	for _, macro := range macros {
-		modules[macro] = filepath.Join(out, macro+".ko")
+	for _, name := range names {
+		modules = append(modules, filepath.Join(out, name+".ko"))
 	}
 	return modules
 }
+
+func slotsDescriptions() string { return "builtin," + absolute("testdata/slots/slots.txt") }
 
 // asReleased leaves out the lines that older versions did not write.
 func asReleased(text string) string {
 	return regexp.MustCompile(`(?m)^# (Setup|Assertions|Stack|Results):.*\n`).ReplaceAllString(text, "")
 }
 
-func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
+func TestAReproducerRunsInItsOwnSetup(t *testing.T) {
 	t.Parallel()
-	fixes := []string{"CHECKED", "CHECKED_IN_CALLER", "CHECKED_EARLIER", "RENAMED", "INLINED"}
-	modules := buildSlots(t, append(fixes, "WITHOUT_COMMAND")...)
-	workdir, descriptions := t.TempDir(), "builtin,"+absolute("testdata/slots/slots.txt")
+	buggy, fixed := buildSlots(t, map[string]string{"slots": "BUGGY"}), buildSlots(t, map[string]string{"slots": "RENAMED"})
+	workdir := t.TempDir()
 	var found reproResult
 	longtail(t, "repro", writeFile(t, "p", selectSlot+"ioctl$STORE(r0, AUTO)"), "--workdir", workdir, "--json",
-		"--load-module", modules["BUGGY"], "--descriptions", descriptions, "--cpus", "2").exits(0).decode(&found)
+		"--load-module", buggy[0], "--descriptions", slotsDescriptions(), "--cpus", "2").exits(0).decode(&found)
 	if !strings.Contains(found.Text, "# Results: ok ok ?\n") {
 		t.Errorf("%+v", found)
 	}
@@ -67,29 +67,19 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 		}
 	}
 	// One that has crashed more often needs fewer runs, which keeps the test short.
-	loose := writeFile(t, "loose.prog", strings.Replace(found.Text, "5 of 5", "100 of 100", 1))
-
+	text := strings.Replace(found.Text, "5 of 5", "100 of 100", 1)
+	loose := writeFile(t, "loose.prog", text)
 	expect(repro.Crashes, "run 1", loose)
-	for _, fix := range fixes {
-		expect(repro.Fixed, "did not show", loose, "--load-module", modules[fix])
-	}
-	expect(repro.Undecided, "ioctl$STORE failed with ENOTTY", loose, "--load-module", modules["WITHOUT_COMMAND"])
 	expect(repro.Undecided, "--cpus 1", loose, "--cpus", "1")
-	expect(repro.Undecided, "--load-module", loose, "--load-module", "")
-
-	// KCOV does not follow a call into a workqueue.
-	deferred := writeFile(t, "deferred.prog", "# Title: WARNING in slots_work\n# Crashed in 100 of 100 runs.\n"+
-		"# Stack: slots_work@modules/a/slots.c process_one_work@kernel/workqueue.c\n"+selectSlot+"ioctl$DEFER(r0, AUTO)")
-	expect(repro.Fixed, "did not show", deferred, "--load-module", modules["CHECKED"], "--descriptions", descriptions)
+	expect(repro.Undecided, "fewer modules; openat$slots failed with ENOENT", loose, "--load-module", "")
 
 	// A workdir of an older version has only its setup.json and its report to go by.
+	old := asReleased(text)
 	saved, err := crash.NewStore(workdir).Find("slots_store")
-	old := asReleased(strings.Replace(found.Text, "5 of 5", "100 of 100", 1))
 	if err != nil || saved.Write([2]string{crash.ReproFile, old}) != nil {
 		t.Fatal(err)
 	}
-	expect(repro.Fixed, "did not show", "slots_store", "--load-module", modules["RENAMED"])
-	expect(repro.Undecided, "openat$slots failed with ENOENT", writeFile(t, "old.prog", old), "--descriptions", descriptions)
+	expect(repro.Fixed, "did not show", "slots_store", "--load-module", fixed[0])
 
 	never := strings.Replace(old, "100 of 100", "0 of 5", 1)
 	if err := saved.Write([2]string{crash.ReproFile, never}); err != nil {
@@ -100,18 +90,67 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 	longtail(t, "repro-queue", "status", workdir).exits(0, `"claimable_entries": 1`)
 }
 
-// A netlink message is sent as well to a kernel that lacks what it asks for.
-func TestCodeThatNoErrnoSpeaksOfMustBeEntered(t *testing.T) {
+// One guest has every version of the driver, each under a name of its own.
+func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 	t.Parallel()
-	testenv.Kernel(t, false)
-	const header = "# Title: WARNING in %s\n# Crashed in 100 of 100 runs.\n# Setup: {\"cpus\":\"1\"}\n" +
-		"# Stack: %[1]s@%s rtnetlink_rcv_msg@net/core/rtnetlink.c __x64_sys_write@fs/read_write.c\n"
-	const program = "r0 = socket$netlink(0x10, 0x3, 0x0)\nwrite(r0, &AUTO=\"1400000024000100000000000000000000000000\", AUTO)"
-	for frame, reason := range map[[2]string]string{
-		{"htb_init", "net/sched/sch_htb.c"}:    "neither htb_init nor any code from net/sched/sch_htb.c",
-		{"veth_newlink", "drivers/net/veth.c"}: "did not get to veth_newlink",
+	modules := buildSlots(t, map[string]string{
+		"inside": "CHECKED", "caller": "CHECKED_IN_CALLER", "earlier": "CHECKED_EARLIER", "renamed": "RENAMED",
+		"inlined": "INLINED", "older": "WITHOUT_COMMAND",
+	})
+	a := &app{log: slog.New(slog.DiscardHandler)}
+	target, err := a.loadTarget(targetSpec{descriptions: slotsDescriptions()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	guest := guestFlags{modules: modules}
+	guest.Config = vm.Config{Kernel: testenv.Kernel(t, false).Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}
+	guest.Procs = 2
+	runner, err := a.startRunner(t.Context(), &guest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runner.Close()
+
+	const (
+		title = "# Title: KASAN: slab-out-of-bounds Write in slots_store\n"
+		stack = "# Stack: slots_store@modules/a/slots.c slots_ioctl@modules/a/slots.c __x64_sys_ioctl@fs/ioctl.c\n"
+		store = selectSlot + "ioctl$STORE(r0, AUTO)"
+		whole = title + stack + "# Results: ok ok ?\n" + store
+		// KCOV does not follow a call into a workqueue.
+		deferred = "# Title: WARNING in slots_work\n" +
+			"# Stack: slots_work@modules/a/slots.c process_one_work@kernel/workqueue.c\n" + selectSlot + "ioctl$DEFER(r0, AUTO)"
+		// A netlink message is sent as well to a kernel that lacks what it asks for.
+		netlink = " rtnetlink_rcv_msg@net/core/rtnetlink.c __x64_sys_write@fs/read_write.c\n" +
+			"r0 = socket$netlink(0x10, 0x3, 0x0)\n" + `write(r0, &AUTO="1400000024000100000000000000000000000000", AUTO)`
+	)
+	// A reason of "" stands for the verdict "fixed".
+	for _, c := range []struct{ driver, text, reason string }{
+		{"inside", whole, ""},
+		{"caller", whole, ""},
+		{"earlier", whole, ""},
+		{"renamed", whole, ""},
+		{"inlined", whole, ""},
+		{"inside", deferred, ""},
+		{"caller", title + store, ""},
+		{"renamed", title + store, ""},
+
+		{"older", whole, "ioctl$STORE failed with ENOTTY"},
+		{"absent", title + store, "openat$slots failed with ENOENT"},
+		{"inside", title + stack + selectSlot + "exit_group(0x0)\nioctl$STORE(r0, AUTO)", "ioctl$STORE was never made"},
+		{"earlier", whole + " (fail_nth: 9)", ""},
+		{"inside", strings.Replace(whole, "0x8", "0x1", 1) + " (fail_nth: 30)", "did not come to its fault"},
+		{"inside", "# Title: possible deadlock in slots_store\n" + store, "lacks CONFIG_PROVE_LOCKING"},
+		{"", "# Stack: htb_init@net/sched/sch_htb.c" + netlink, "neither htb_init nor any code from net/sched/sch_htb.c"},
+		{"", "# Stack: veth_newlink@drivers/net/veth.c" + netlink, "did not get to veth_newlink"},
 	} {
-		file := writeFile(t, "p", fmt.Sprintf(header, frame[0], frame[1])+program)
-		longtail(t, "repro", file).exits(exitUndecided, reason)
+		text := strings.NewReplacer("$slots", "$slots", "slots", c.driver).Replace(c.text)
+		r, _, err := repro.Read(target, "# Crashed in 100 of 100 runs.\n"+text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		v, err := repro.Verify(t.Context(), runner, repro.Check{Reproducer: r})
+		if err != nil || (v.Verdict == repro.Fixed) != (c.reason == "") || !strings.Contains(v.Reason, c.reason) {
+			t.Errorf("%v, %+v\n%s", err, v, text)
+		}
 	}
 }

@@ -78,7 +78,7 @@ func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, setup repro.Setup) error {
 			continue
 		}
 		if name == "load-module" && hasMissingPath(value) {
-			return fmt.Errorf("it had crashed with --load-module %s, which is not there; name the modules with that flag", value)
+			return fmt.Errorf("it had crashed with --load-module %s, which is not there; give that flag anew", value)
 		}
 		if name == "cmdline" {
 			inConfig := func(word string) bool { return slices.Contains(f.guest.Cmdline, word) }
@@ -100,5 +100,6 @@ func (f *fuzzFlags) configDecides(flag *pflag.Flag) bool {
 }
 
 func hasMissingPath(list string) bool {
-	return slices.ContainsFunc(strings.Split(list, ","), func(path string) bool { return filepath.IsAbs(path) && !exists(path) })
+	isMissing := func(path string) bool { return filepath.IsAbs(path) && !exists(path) }
+	return slices.ContainsFunc(strings.Split(list, ","), isMissing)
 }

@@ -135,7 +135,8 @@ func (s *Store) read(id string) (Crash, error) {
 		crash = Crash{Count: len(files.Logs()), First: info.ModTime().UTC(), Last: info.ModTime().UTC()}
 	}
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(files.Read("description")))
-	crash.Reproduced, crash.Unprivileged = crash.hasReproducer(), diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
+	crash.Reproduced = crash.hasReproducer()
+	crash.Unprivileged = diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
 	// Only a reproducer can show that a crash needs root.
 	if !crash.Reproduced && crash.Unprivileged == OnlyByRoot {
 		crash.Unprivileged = ""

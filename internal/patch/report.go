@@ -168,7 +168,9 @@ func (r *Report) Judge(coverage *report.Coverage, crashReports []string) {
 	r.Tested = r.Counts[Reached] > 0
 	// A comment must not stand in for code that was missed, so lines without code count only if all are such.
 	if r.Counts[NoCode] == len(r.Lines) {
-		r.Tested = slices.ContainsFunc(r.aimed, func(t aim.Target) bool { return slices.ContainsFunc(t.Wanted, coverage.Covers) })
+		r.Tested = slices.ContainsFunc(r.aimed, func(t aim.Target) bool {
+			return slices.ContainsFunc(t.Wanted, coverage.Covers)
+		})
 	}
 }
 

@@ -33,7 +33,9 @@ func (s *search) confirmC() {
 			r.CProblem = err.Error()
 			return
 		}
-		_, same := s.trial(fmt.Sprintf("%+v", options), func() (Outcome, error) { return s.guests.TryC(s.ctx, source, linger) })
+		_, same := s.trial(fmt.Sprintf("%+v", options), func() (Outcome, error) {
+			return s.guests.TryC(s.ctx, source, linger)
+		})
 		if errors.Is(s.err, ErrNoC) {
 			r.CProblem, s.err = s.err.Error(), nil
 			return

@@ -60,7 +60,8 @@ func (calls Calls) Record(result *exec.Result) {
 		}
 		got := result.Calls[i]
 		c.merge(CallOutcome{
-			Started: got.Started, Finished: got.Finished, Blocked: got.Blocked, FaultInjected: got.FaultInjected, Errno: got.Errno,
+			Started: got.Started, Finished: got.Finished, Blocked: got.Blocked,
+			FaultInjected: got.FaultInjected, Errno: got.Errno,
 		})
 		if c.Trace == nil && len(got.Trace) > 0 {
 			c.Trace = map[uint64]bool{}

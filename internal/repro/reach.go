@@ -250,7 +250,8 @@ func (r *run) checkResultsAlone(unseen string) string {
 		return unseen + ", and the result of " + r.calls[i].Meta.Name + " does not say whether the kernel has it"
 	}
 	// A kernel says EINVAL of what it does not know, too. A handle from an earlier call shows that the driver is there.
-	if i := r.rejection; i >= 0 && !slices.ContainsFunc(r.calls[i].Args, func(a *prog.Arg) bool { return a.Source != nil }) {
+	isHandle := func(a *prog.Arg) bool { return a.Source != nil }
+	if i := r.rejection; i >= 0 && !slices.ContainsFunc(r.calls[i].Args, isHandle) {
 		return fmt.Sprintf("%s failed with %s, and %s", r.calls[i].Meta.Name, errnoName(r.got[i].Errno), unseen)
 	}
 	return ""
@@ -258,7 +259,8 @@ func (r *run) checkResultsAlone(unseen string) string {
 
 // hasSibling reports whether the kernel has another function of the stack from the same file.
 func (r *run) hasSibling(p place) bool {
-	return p.File != "" && slices.ContainsFunc(r.places, func(other place) bool { return other.File == p.File && other.exists })
+	isSibling := func(other place) bool { return other.File == p.File && other.exists }
+	return p.File != "" && slices.ContainsFunc(r.places, isSibling)
 }
 
 // hasNamesake reports whether a function's name differs only in its last word, as those of one driver do.

@@ -14,7 +14,7 @@ import (
 // maxFailures is how many logs of failed searches a crash keeps, as in syzkaller.
 const maxFailures = 3
 
-var stageNames = []string{Begun: "begun", Found: "found", Minimised: "minimised", Measured: "measured", TriedInC: "tried in C"}
+var stageNames = []string{Begun: "begun", Found: "found", Minimised: "minimised", Measured: "measured", TriedInC: "compiled"}
 
 // Draft is the result of a search that was cut short.
 type Draft struct {
@@ -34,8 +34,11 @@ func (r Result) Save(c crash.Crash) (err error) {
 	stats := [2]string{"repro.stats", r.Log}
 	switch r.Stage {
 	case Measured:
-		err = c.SetReproducer(text, [2]string{"repro.log", r.Outcome.Log}, [2]string{crash.ReproReportFile, r.Outcome.Report.Text},
-			[2]string{crash.UnprivilegedFile, crash.ShownBy(r.Sandbox)}, stats)
+		err = c.SetReproducer(text,
+			[2]string{"repro.log", r.Outcome.Log},
+			[2]string{crash.ReproReportFile, r.Outcome.Report.Text},
+			[2]string{crash.UnprivilegedFile, crash.ShownBy(r.Sandbox)},
+			stats)
 	case TriedInC:
 		err = c.AddToReproducer(text, [2]string{crash.ReproCFile, r.C})
 	case Finished:

@@ -87,8 +87,9 @@ func TestWhatCrashedOnlyOnceIsNoReproducer(t *testing.T) {
 }
 
 func TestASearchCarriesOnFromEachStage(t *testing.T) {
-	const minimising, measuring, inC, unprivileged = "minimising calls", "measuring", "confirming the C form", "trying without privileges"
-	stages := []string{"trying the programs in flight", minimising, measuring, inC, unprivileged}
+	stages := []string{
+		"trying the programs in flight", "minimising calls", "measuring", "confirming the C form", "trying without privileges",
+	}
 	for at := 1; at < len(stages); at++ {
 		store, saved := storedCrash(t, "bug", "getpid()\ngettid()")
 		kernel := scripted{title: "bug", crashes: always, inC: func() bool { return true }}

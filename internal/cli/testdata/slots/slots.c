@@ -9,7 +9,7 @@
 enum { SELECT = 0x7301, STORE, DEFER, SLOTS = 8 };
 
 #if defined(RENAMED)
-#define slots_store put_checked
+#define slots_store slots_put
 #define MAYBE_INLINE noinline
 #elif defined(INLINED)
 #define MAYBE_INLINE __always_inline
