@@ -8,7 +8,7 @@ fuzz: build
 	bin/longtail fuzz $(ARGS)
 
 # Guests are timed by the clock. These packages keep all cores busy, so they take turns rather than starve each other's.
-BUSY = ./internal/cli ./internal/exec/native
+BUSY = ./internal/campaign ./internal/cli ./internal/exec/native
 
 test: build
 	@scripts/setup.sh chromium curl git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs)

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,6 +34,12 @@ static long raw_syscall(long number, const uint64_t args[6])
 {
 	long result = syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return result == -1 ? -errno : result;
+}
+
+static void fail(const char *what)
+{
+	perror(what);
+	_exit(1);
 }
 
 static long or_minus_one(long result)

@@ -13,6 +13,7 @@ import (
 var mayImport = map[string][]string{
 	"longtail":     {"cli"},
 	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "syzlang", "testenv", "vm"},
+	"standalone":   {"campaign", "corpus", "cover", "descriptions", "exec", "kernel", "prog", "syzlang", "vm"},
 	"cli":          {"fleet", "broker", "hub", "aim", "patch", "codemap", "report", "executor", "repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "generate", "kernel", "native", "prog", "syzlang", "vm"},
 	"campaign":     {"aim", "codemap", "report", "repro", "queue", "cover", "llm", "seed", "flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "vm"},
 	"seed":         {"exec", "prog"},

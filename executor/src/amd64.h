@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define DATA_AREA ((uint8_t *)0x200000000000)
+#define SHARED_AREA ((uint8_t *)0x1d3b5a7c3000)
 
 // The frame at which the guest's RAM starts.
 enum { FIRST_FRAME = 0 };

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define DATA_AREA ((uint8_t *)0x20000000)
+#define SHARED_AREA ((uint8_t *)0x47c3000)
 
 // The frame at which the RAM of QEMU's "virt" machine starts.
 enum { FIRST_FRAME = 0x40000 };

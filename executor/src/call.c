@@ -4,6 +4,16 @@
 
 #include "executor.h"
 
+static bool is_executor_fd(uint32_t fd)
+{
+	return fd >= PROGRAM_FDS && fd <= FIRST_TRACE_FD + MAX_THREADS;
+}
+
+static bool opens(long number)
+{
+	return number == SYS_open || number == SYS_openat || number == SYS_openat2 || number == SYS_creat || pseudo_call_opens(number);
+}
+
 static long enter_kernel(unsigned thread, struct call *call)
 {
 	if (call->number >= FIRST_PSEUDO_CALL)
@@ -12,6 +22,10 @@ static long enter_kernel(unsigned thread, struct call *call)
 	switch (call->number) {
 	case SYS_clone: case SYS_clone3: case SYS_fork: case SYS_vfork:
 		returned = raw_clone(call->number, call->args);
+		break;
+	// These would turn KCOV off, or lead into the mounts that every later program starts from.
+	case SYS_ioctl: case SYS_close: case SYS_setns:
+		returned = is_executor_fd(call->args[0]) ? -EBADF : raw_syscall(call->number, call->args);
 		break;
 	case SYS_close_range:
 		if ((uint32_t)call->args[1] >= PROGRAM_FDS)
@@ -40,5 +54,5 @@ long make_call(unsigned thread, struct call *call, struct call_result *result)
 	set_activity(ACTIVITY_EXECUTOR);
 	if (fault_fd >= 0 && disarm_fault(fault_fd))
 		result->flags |= CALL_FAULTED;
-	return returned;
+	return returned >= 0 && opens(call->number) ? vet_open(returned) : returned;
 }

@@ -24,18 +24,24 @@ enum { NULL_FD = PROGRAM_FDS, CLEAN_MOUNTS_FD, NETWORK_EVENTS_FD, FIRST_NETWORK_
 
 enum { NOBODY = 65534 };
 
+// The files of /proc and /sys whose values can be put back.
+enum { MAX_SETTINGS = 256 };
+enum { MAX_CGROUP_MOUNTS = 4, MAX_ATTACHMENTS = 8 };
+
 // What a program has left behind.
 enum residue {
 	RESIDUE_STDIO = 1,
 	RESIDUE_FILES = 2,
 	RESIDUE_MEMORY = 4,
 	RESIDUE_QUEUES = 8,
+	RESIDUE_NAMES = 16,
+	RESIDUE_SETTINGS = 32,
 	// This takes a new worker.
-	RESIDUE_TASK = 16,
+	RESIDUE_TASK = 64,
 	// The rest take a new nursery too.
-	RESIDUE_PROCESS = 32,
-	RESIDUE_MOUNTS = 64,
-	RESIDUE_NETWORK = 128,
+	RESIDUE_PROCESS = 128,
+	RESIDUE_MOUNTS = 256,
+	RESIDUE_NETWORK = 512,
 };
 
 // One thread's KCOV buffer, used as a ring that the host reads in place.
@@ -69,7 +75,9 @@ struct proc {
 	// The call that the baton's holder is in, and how long it may sleep before it counts as blocked.
 	uint32_t call, patience_ms;
 	// A request is charged from when it is first seen, since a new worker, network or device is its cost too.
-	uint64_t seen_us, began_us;
+	// The first is by now_us, and the second by run_time_us.
+	uint64_t seen_us;
+	int64_t began_us;
 	_Atomic uint32_t residue;
 	// No descriptor that the program has made lies above this.
 	_Atomic uint32_t highest_fd;
@@ -78,6 +86,18 @@ struct proc {
 	struct {
 		long creator, id;
 	} made[MAX_CALLS];
+	// The known settings that the program has opened for writing.
+	bool settings_opened[MAX_SETTINGS];
+	// Set once the program's mounts may show a locked file as writable.
+	bool remounted;
+	// Where the program has mounted control groups.
+	_Atomic uint32_t cgroup_mounts;
+	char cgroup_paths[MAX_CGROUP_MOUNTS][64];
+	// The BPF programs that it has attached, each as the start of its union bpf_attr.
+	_Atomic uint32_t attached_count;
+	struct {
+		uint32_t target_fd, program_fd, type;
+	} attached[MAX_ATTACHMENTS];
 	// Calls that may have changed the network, in the current request and since it was renewed.
 	_Atomic uint32_t network_calls;
 	uint32_t network_suspects;
@@ -94,6 +114,13 @@ struct proc {
 	struct trace remote;
 };
 
+// Why a process of the executor has given up. Only init can reach the console, and says it there.
+struct failure {
+	_Atomic bool written;
+	char text[200];
+};
+
+extern struct failure *failure;
 extern struct root *root;
 extern struct proc *proc;
 
@@ -108,13 +135,15 @@ static inline struct slot *current_slot(void)
 }
 
 // system.c
+_Noreturn void give_up(const char *what, const char *reason);
 _Noreturn void fail(const char *what);
+bool read_file(const char *path, char *text, size_t size);
 bool write_file(const char *path, const char *text);
 void keep_as(int wanted, int fd, const char *what);
 void *map_low(size_t size, int flags, int fd);
 void *map_shared(size_t size);
-void *map_pinned(size_t size);
 uint64_t now_us(void);
+int64_t run_time_us(void);
 void sleep_us(long duration);
 void futex_wait(_Atomic uint32_t *word, uint32_t value);
 void futex_wake(_Atomic uint32_t *word);
@@ -123,6 +152,8 @@ long raw_syscall(long number, const uint64_t args[6]);
 #define RAW(number, ...) raw_syscall(number, (const uint64_t[6]){__VA_ARGS__})
 
 // share.c
+void *map_pinned(size_t size);
+void close_pins(void);
 void share_begin(void);
 void share_pages(const void *start, size_t size);
 uint32_t frame_of(const void *address);
@@ -139,15 +170,34 @@ void trace_prepare(unsigned thread, uint32_t request_flags);
 void trace_begin_call(unsigned thread, struct call_result *result);
 void trace_end_call(struct call_result *result);
 
+// watchdogs.c, stacks.c and lockdown.c
+void watchdogs_start(void);
+void show_blocked_tasks(void);
+void remove_console_devices(void);
+void lock_machine(void);
+void lock_procfs(void);
+void lock_debugfs(void);
+
+// settings.c and cgroups.c
+void settings_share(void);
+void settings_watch(void);
+long vet_open(long fd);
+void restore_settings(void);
+void cgroups_share(void);
+void note_cgroup_mount(const char *path);
+void reset_cgroups(void);
+
 // sandbox.c and privileges.c
 void sandbox_enter(void);
 void sandbox_renew(uint32_t residue);
 void sandbox_suit(const struct slot *slot);
 void sandbox_confine_worker(void);
+void restore_names(void);
 void remember_first_network(void);
 void abort_fuse_connections(void);
 bool enter_new(int kind, const char *name);
 void deny_capabilities(void);
+void bound_capabilities(void);
 void become(uid_t user);
 void drop_privileges(void);
 
@@ -170,12 +220,14 @@ void add_devices(uint32_t wanted);
 void network_create(void);
 void network_renew(void);
 void network_watch(void);
+void network_changed(void);
 bool network_is_fit(uint32_t request_flags);
 void network_settle(uint32_t request_flags);
 
 // residue.c and reset.c
 void note_residue(long number, const uint64_t args[6], long result);
 void close_program_fds(void);
+void release_program(unsigned thread, struct slot *slot);
 bool reset_shared_state(void);
 bool reset_worker(unsigned thread, struct slot *slot);
 bool reset_nursery(void);
@@ -230,5 +282,6 @@ _Noreturn void stock_run(void);
 
 // call.c, pseudo.c and glob.c
 long run_pseudo_call(unsigned thread, const struct call *call);
+bool pseudo_call_opens(long number);
 long make_call(unsigned thread, struct call *call, struct call_result *result);
 void answer_glob(struct slot *slot);

@@ -1,12 +1,11 @@
 // The guest's first process: prepares the machine, starts the procs and beats the heart.
-#include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/random.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -17,6 +16,7 @@
 
 #include "executor.h"
 
+struct failure *failure;
 struct root *root;
 struct proc *proc;
 
@@ -27,11 +27,8 @@ enum { HEARTBEAT_US = 250000 };
 static int procs_wanted(void)
 {
 	const char *procs = getenv("LONGTAIL_PROCS");
-	if (getpid() != 1 || !procs || access("/longtail-guest", F_OK)) {
-		fputs("longtail: executor failed: it runs only as init of a guest that longtail has started\n", stderr);
-		sleep_us(200000);
-		exit(1);
-	}
+	if (getpid() != 1 || !procs || access("/longtail-guest", F_OK))
+		give_up("it runs only as init of a guest that longtail has started", NULL);
 	return atoi(procs);
 }
 
@@ -51,6 +48,8 @@ static void seed_random_pool(void)
 
 static void prepare_machine(void)
 {
+	// The initramfs has a console of its own, which unmounting /dev would uncover.
+	remove_console_devices();
 	if (!mount_at("/dev", "devtmpfs"))
 		fail("mounting /dev, which needs CONFIG_DEVTMPFS");
 	if (!mount_at("/proc", "proc"))
@@ -67,31 +66,14 @@ static void prepare_machine(void)
 
 	// A kernel that lacks one of these also lacks what it would control.
 	static const char *const settings[][2] = {
-	    {"/proc/sys/vm/compact_unevictable_allowed", "0"},
 	    // There is no modprobe, and trying to start it takes milliseconds.
 	    {"/proc/sys/kernel/modprobe", "\n"},
 	    {"/proc/sys/vm/oom_dump_tasks", "0"},
 	    {"/proc/sys/debug/exception-trace", "0"},
-	    {"/proc/sys/kernel/hung_task_timeout_secs", "20"},
-	    {"/proc/sys/kernel/hung_task_check_interval_secs", "5"},
-	    {"/proc/sys/kernel/hung_task_panic", "1"},
-	    {"/proc/sys/kernel/panic_on_rcu_stall", "1"},
-	    {"/proc/sys/kernel/softlockup_panic", "1"},
 	    {"/proc/sys/kernel/seccomp/actions_logged", "\n"},
 	};
 	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++)
 		write_file(settings[i][0], settings[i][1]);
-}
-
-// A program that changed these settings would have allocations fail at random all over the guest.
-static void lock_fault_settings(void)
-{
-	glob_t dirs;
-	if (glob("/sys/kernel/debug/fail*", 0, NULL, &dirs))
-		return;
-	for (char **dir = dirs.gl_pathv; *dir; dir++)
-		if (!mount(*dir, *dir, NULL, MS_BIND, NULL))
-			mount(NULL, *dir, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
 }
 
 static void start_proc(unsigned id)
@@ -116,6 +98,24 @@ static void start_proc(unsigned id)
 	munmap(proc, sizeof(*proc));
 }
 
+static _Noreturn void beat(unsigned procs)
+{
+	for (bool announced = false;; sleep_us(announced ? HEARTBEAT_US : HEARTBEAT_US / 10)) {
+		int status;
+		bool died = waitpid(-1, &status, WNOHANG) > 0;
+		if (failure->written)
+			give_up(failure->text, NULL);
+		if (died)
+			give_up("a supervisor has died", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+		root->heartbeat++;
+		if (atomic_exchange(&root->stacks_wanted, 0))
+			show_blocked_tasks();
+		// The host takes its snapshot at this line, so no copy of the guest has to set its procs up.
+		if (!announced && root->procs_ready == procs)
+			announced = dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root)) > 0;
+	}
+}
+
 int main(void)
 {
 	int procs = procs_wanted();
@@ -125,13 +125,20 @@ int main(void)
 	prepare_machine();
 	seed_random_pool();
 	load_modules();
+	watchdogs_start();
+	lock_machine();
 	if (!access("/reproducer", X_OK))
 		reproducer_run();
 	allow_faults();
 	if (stock_executor >= 0)
 		stock_run();
 	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
-	lock_fault_settings();
+	lock_debugfs();
+	// The OOM killer is to take programs. Supervisors inherit this, and nurseries give it up.
+	write_file("/proc/self/oom_score_adj", "-1000");
+	failure = map_shared(sizeof(*failure));
+	settings_share();
+	cgroups_share();
 	root = map_pinned(PAGE);
 	root->features = trace_features();
 	if (!access("/proc/self/fail-nth", W_OK))
@@ -139,13 +146,5 @@ int main(void)
 	share_begin();
 	for (int id = 0; id < procs && id < MAX_PROCS; id++)
 		start_proc(id);
-
-	// The host takes its snapshot at this line, so no copy of the guest has to set its procs up.
-	for (bool announced = false; waitpid(-1, NULL, WNOHANG) <= 0; sleep_us(announced ? HEARTBEAT_US : HEARTBEAT_US / 10)) {
-		root->heartbeat++;
-		if (!announced && root->procs_ready == (unsigned)procs)
-			announced = dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root)) > 0;
-	}
-	errno = ECHILD;
-	fail("a supervisor has died");
+	beat(procs);
 }

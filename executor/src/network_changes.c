@@ -30,12 +30,19 @@ static long take_event(void)
 	return RAW(SYS_recvfrom, NETWORK_EVENTS_FD, 0, 0, MSG_TRUNC);
 }
 
+// network_changed is for the changes that the kernel does not announce.
+void network_changed(void)
+{
+	proc->network_changed_us = proc->network_changed_us ?: now_us();
+}
+
 // network_is_fit says whether a request can begin.
 bool network_is_fit(uint32_t request_flags)
 {
 	if (request_flags & REQUEST_TOLERANT)
 		return true;
-	if (proc->devices & ~current_slot()->devices)
+	// A fresh run is what a program is stored on, so it is spared even the changes that go unannounced.
+	if (proc->devices & ~current_slot()->devices || (request_flags & REQUEST_FRESH && proc->network_suspects))
 		return false;
 	// A new network goes on announcing its addresses for a while.
 	while (!proc->network_changed_us && take_event() >= 0)
@@ -46,6 +53,8 @@ bool network_is_fit(uint32_t request_flags)
 // network_settle follows a request, and marks the network as residue if its time has come.
 void network_settle(uint32_t request_flags)
 {
+	if (atomic_exchange(&proc->attached_count, 0))
+		network_changed();
 	if (atomic_exchange(&proc->network_calls, 0) && !proc->network_changed_us &&
 	    (take_event() != -EAGAIN || ++proc->network_suspects > MAX_SUSPECTS))
 		proc->network_changed_us = now_us();

@@ -16,6 +16,7 @@ void nurse(void)
 	name[sizeof(name) - 3] += proc->id / 10;
 	name[sizeof(name) - 2] += proc->id % 10;
 	prctl(PR_SET_NAME, name);
+	write_file("/proc/self/oom_score_adj", "0");
 	sandbox_confine_worker();
 	bool clean = map_data_area();
 	for (int workers = 0; clean && workers < WORKERS_PER_NURSERY; workers++) {

@@ -65,10 +65,20 @@ bool enter_new(int kind, const char *name)
 	return entered;
 }
 
-// The worker lacks the powers that stop or starve the whole guest.
+// The powers that stop or starve the whole guest.
+static const int denied[] = {
+    CAP_SYS_BOOT, CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_SYS_TIME, CAP_SYS_NICE, CAP_SYS_PTRACE, CAP_SYSLOG,
+};
+
+// bound_capabilities keeps a program from winning them back by execve.
+void bound_capabilities(void)
+{
+	for (size_t i = 0; i < sizeof(denied) / sizeof(*denied); i++)
+		prctl(PR_CAPBSET_DROP, denied[i]);
+}
+
 void deny_capabilities(void)
 {
-	static const int denied[] = {CAP_SYS_BOOT, CAP_SYS_MODULE, CAP_SYS_RAWIO, CAP_SYS_TIME, CAP_SYS_NICE, CAP_SYS_PTRACE, CAP_SYSLOG};
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
 	struct __user_cap_data_struct sets[2];
 	syscall(SYS_capget, &header, sets);

@@ -31,6 +31,10 @@ struct root {
 	_Atomic uint32_t heartbeat;
 	_Atomic uint32_t activity;
 	_Atomic uint32_t procs_ready;
+	// Set by the host, to have the stacks of blocked tasks shown on the console.
+	_Atomic uint32_t stacks_wanted;
+	// Set by the host: the time for which it has kept the guest from running, which no timeout counts.
+	_Atomic uint32_t stolen_ms;
 	uint32_t features;
 	uint32_t directory[DIRECTORY_PAGES];
 };
@@ -51,7 +55,7 @@ enum sandbox { SANDBOX_NONE, SANDBOX_SETUID, SANDBOX_NAMESPACE };
 
 enum status { STATUS_DONE, STATUS_DIED, STATUS_TIMED_OUT };
 
-enum call_flag { CALL_STARTED = 1, CALL_FINISHED = 2, CALL_BLOCKED = 4, CALL_FAULTED = 8, CALL_TRACED = 16 };
+enum call_flag { CALL_STARTED = 1, CALL_FINISHED = 2, CALL_BLOCKED = 4, CALL_FAULTED = 8, CALL_TRACED = 16, CALL_OVERFLOWED = 32 };
 
 struct call_result {
 	_Atomic uint8_t flags;
@@ -67,6 +71,8 @@ struct slot {
 	// From the guest.
 	uint32_t status, elapsed_us, calls, remote_start, remote_end;
 	struct call_result results[MAX_CALLS];
+	// The trace of closing and unmapping what the program has left.
+	struct call_result release;
 };
 
 // Request n lies in slot n % SLOTS. The counters only rise, and wrap.

@@ -46,6 +46,14 @@ static void invoke(void *context)
 	invocation->returned = invocation->run(invocation->args);
 }
 
+// pseudo_call_opens says whether a call opens a path of the program's choice.
+bool pseudo_call_opens(long number)
+{
+	size_t index = number - FIRST_PSEUDO_CALL;
+	return index < sizeof(pseudo_calls) / sizeof(*pseudo_calls) &&
+	       (pseudo_calls[index].run == syz_open_dev || pseudo_calls[index].run == syz_open_procfs);
+}
+
 long run_pseudo_call(unsigned thread, const struct call *call)
 {
 	size_t index = call->number - FIRST_PSEUDO_CALL;

@@ -1,4 +1,6 @@
 // Runs a C reproducer as a user would: on a machine with nothing set up for it.
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
@@ -6,18 +8,43 @@
 
 #include "executor.h"
 
+// One that repeats, or blocks, is killed after the first of these. It then has the second to die in.
+enum { RUNNING_SECONDS = 12, DYING_SECONDS = 10 };
+
+static bool all_end_within(unsigned seconds)
+{
+	for (uint64_t end = now_us() + seconds * 1000000ULL; now_us() < end;) {
+		pid_t ended = waitpid(-1, NULL, WNOHANG | __WALL);
+		if (ended < 0)
+			return true;
+		if (!ended)
+			sleep_us(50000);
+	}
+	return false;
+}
+
 void reproducer_run(void)
 {
 	mount("work", "/work", "tmpfs", 0, NULL);
 	dprintf(STDOUT_FILENO, "longtail: the reproducer starts.\n");
-	pid_t child = fork();
-	if (child == 0) {
+	if (fork() == 0) {
 		setsid();
+		// What it writes must not pass for the kernel's words.
+		int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+		for (int fd = 0; fd <= STDERR_FILENO; fd++)
+			dup2(null, fd);
 		if (!chdir("/work"))
 			execl("/reproducer", "reproducer", NULL);
-		fail("starting the reproducer");
+		_exit(1);
 	}
-	waitpid(child, NULL, 0);
+	if (!all_end_within(RUNNING_SECONDS)) {
+		kill(-1, SIGKILL);
+		abort_fuse_connections();
+	}
+	if (!all_end_within(DYING_SECONDS))
+		show_blocked_tasks();
+	while (waitpid(-1, NULL, __WALL) > 0)
+		;
 	dprintf(STDOUT_FILENO, "longtail: the reproducer has ended.\n");
 	for (;;)
 		pause();

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/ipc.h>
 #include <signal.h>
 #include <string.h>
@@ -56,6 +57,10 @@ bool reset_shared_state(void)
 	for (uint32_t i = 0; i < proc->made_count && i < MAX_CALLS; i++)
 		destroy(proc->made[i].creator, proc->made[i].id);
 	proc->made_count = 0;
+	if (proc->residue & RESIDUE_NAMES)
+		restore_names();
+	if (proc->residue & RESIDUE_SETTINGS)
+		restore_settings();
 	if (proc->residue & RESIDUE_QUEUES)
 		empty_directory(AT_FDCWD, "/queues", 0);
 	return !(proc->residue & RESIDUE_FILES) || empty_directory(AT_FDCWD, "/work/dir", 0);
@@ -76,6 +81,27 @@ void close_program_fds(void)
 			RAW(SYS_close, fd);
 	for (int fd = 0; fd <= STDERR_FILENO && proc->residue & RESIDUE_STDIO; fd++)
 		RAW(SYS_dup3, NULL_FD, fd);
+}
+
+// Detaching needs the program's descriptors. What stays attached goes with its network or control group.
+static void detach_bpf_programs(void)
+{
+	uint32_t left = proc->attached_count;
+	for (uint32_t i = 0; i < proc->attached_count && i < MAX_ATTACHMENTS; i++)
+		left -= !RAW(SYS_bpf, BPF_PROG_DETACH, (uintptr_t)&proc->attached[i], sizeof(*proc->attached));
+	proc->attached_count = left;
+}
+
+// release_program drops the program's hold on files, with a trace: most drivers' release runs only here.
+void release_program(unsigned thread, struct slot *slot)
+{
+	detach_bpf_programs();
+	trace_begin_call(thread, &slot->release);
+	slot->release.flags = CALL_STARTED;
+	close_program_fds();
+	if (proc->residue & RESIDUE_MEMORY && map_data_area())
+		proc->residue &= ~RESIDUE_MEMORY;
+	trace_end_call(&slot->release);
 }
 
 static void clear_bytes(void *size)
@@ -100,7 +126,6 @@ bool reset_worker(unsigned thread, struct slot *slot)
 {
 	if (proc->residue >= RESIDUE_TASK)
 		return false;
-	close_program_fds();
 	if (!reset_memory(thread, slot) || !reset_shared_state())
 		return false;
 	if (proc->residue & RESIDUE_FILES) {

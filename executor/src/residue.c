@@ -1,9 +1,14 @@
 // What each successful call leaves behind. A call that is not listed costs a new address space.
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/close_range.h>
+#include <linux/if_tun.h>
 #include <linux/netlink.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -20,6 +25,7 @@ enum {
 	NR_FUTEX_REQUEUE = 456,
 	NR_STATMOUNT = 457,
 	NR_LISTMOUNT = 458,
+	NR_OPEN_TREE_ATTR = 467,
 	PRCTL_SET_MDWE = 65,
 	PRCTL_SET_MEMORY_MERGE = 67,
 };
@@ -29,7 +35,7 @@ enum { ARCH_GET_FS = 0x1003, ARCH_GET_GS = 0x1004 };
 
 static uint32_t ioctl_residue(uint32_t command)
 {
-	if (_IOC_TYPE(command) == _IOC_TYPE(SIOCADDRT))
+	if (_IOC_TYPE(command) == _IOC_TYPE(SIOCADDRT) || command == TUNSETPERSIST)
 		proc->network_calls++;
 	// The ioctls of files; those of devices mostly end with the descriptor.
 	return _IOC_TYPE(command) == 'f' || _IOC_TYPE(command) == 'X' ? RESIDUE_FILES : 0;
@@ -41,8 +47,58 @@ static uint32_t netlink_residue(uint32_t protocol)
 		proc->network_calls++;
 	// These are the other families that hold settings, and their changes are not watched.
 	else if (protocol == NETLINK_XFRM || protocol == NETLINK_NETFILTER)
-		proc->network_changed_us = proc->network_changed_us ?: now_us();
+		network_changed();
 	return 0;
+}
+
+static uint32_t socket_residue(uint32_t family, uint32_t protocol)
+{
+	if (family == AF_KEY)
+		network_changed();
+	return family == AF_NETLINK ? netlink_residue(protocol) : 0;
+}
+
+// The socket options that set something of the network's, and not of the socket's.
+static uint32_t option_residue(uint32_t level, uint32_t option)
+{
+	static const struct {
+		uint32_t level, first, last;
+	} lasting[] = {
+	    {IPPROTO_IP, 64, 65}, // iptables: replace a table, add counters
+	    {IPPROTO_IP, 96, 97}, // arptables
+	    {IPPROTO_IP, 128, 129}, // ebtables
+	    {IPPROTO_IP, 200, 212}, // multicast routing
+	    {IPPROTO_IP, 1152, 1167}, // IPVS
+	    {IPPROTO_IPV6, 32, 32}, // flow labels, which linger
+	    {IPPROTO_IPV6, 64, 65}, // ip6tables
+	    {IPPROTO_IPV6, 200, 212}, // multicast routing
+	};
+	for (size_t i = 0; i < sizeof(lasting) / sizeof(*lasting); i++)
+		if (level == lasting[i].level && option >= lasting[i].first && option <= lasting[i].last)
+			network_changed();
+	return 0;
+}
+
+// Unlike a link, an attached program stays when its descriptors are closed.
+static uint32_t bpf_residue(uint32_t command, const void *attributes)
+{
+	if (command != BPF_PROG_ATTACH)
+		return 0;
+	uint32_t index = proc->attached_count++;
+	if (index < MAX_ATTACHMENTS)
+		memcpy(&proc->attached[index], attributes, sizeof(*proc->attached));
+	return 0;
+}
+
+static uint32_t mount_residue(const char *target, const char *type, uint64_t flags)
+{
+	// With any of these flags, the kernel has not read the type.
+	if (flags & (MS_BIND | MS_REMOUNT | MS_MOVE | MS_SHARED | MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE) ||
+	    !strcmp(type, "proc") || !strcmp(type, "sysfs") || !strcmp(type, "debugfs"))
+		proc->remounted = true;
+	else if (!strncmp(type, "cgroup", strlen("cgroup")))
+		note_cgroup_mount(target);
+	return RESIDUE_MOUNTS;
 }
 
 static uint32_t prctl_residue(int option)
@@ -72,7 +128,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_utimensat: case SYS_name_to_handle_at: case SYS_open_by_handle_at:
 	case SYS_inotify_init: case SYS_inotify_init1: case SYS_inotify_add_watch: case SYS_inotify_rm_watch:
 	case SYS_fanotify_init: case SYS_fanotify_mark:
-	case SYS_fsopen: case SYS_fsconfig: case SYS_fsmount: case SYS_open_tree: case NR_STATMOUNT: case NR_LISTMOUNT:
+	case SYS_fsopen: case SYS_fsconfig: case NR_STATMOUNT: case NR_LISTMOUNT:
 	case SYS_pipe: case SYS_pipe2: case SYS_splice: case SYS_tee: case SYS_vmsplice:
 	case SYS_poll: case SYS_ppoll: case SYS_select: case SYS_pselect6: case SYS_epoll_create: case SYS_epoll_create1:
 	case SYS_epoll_ctl: case SYS_epoll_wait: case SYS_epoll_pwait: case SYS_epoll_pwait2:
@@ -90,7 +146,7 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_ioprio_get: case SYS_sched_yield: case SYS_sched_getscheduler: case SYS_sched_getparam:
 	case SYS_sched_getattr: case SYS_sched_getaffinity: case SYS_sched_get_priority_max:
 	case SYS_sched_get_priority_min: case SYS_sched_rr_get_interval: case SYS_getcpu: case SYS_uname:
-	case SYS_sysinfo: case SYS_sethostname: case SYS_setdomainname: case SYS_getrandom: case SYS_get_robust_list:
+	case SYS_sysinfo: case SYS_getrandom: case SYS_get_robust_list:
 	case SYS_wait4: case SYS_waitid: case SYS_pidfd_open: case SYS_pidfd_getfd: case SYS_kcmp:
 	case SYS_process_vm_readv: case SYS_process_vm_writev: case SYS_mincore: case SYS_msync:
 	case SYS_futex: case SYS_futex_waitv: case NR_FUTEX_WAKE: case NR_FUTEX_WAIT: case NR_FUTEX_REQUEUE:
@@ -98,10 +154,10 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 	case SYS_shmctl: case SYS_mq_unlink: case SYS_mq_timedsend: case SYS_mq_timedreceive: case SYS_mq_notify:
 	case SYS_mq_getsetattr:
 	case SYS_sync: case SYS_syslog: case SYS_get_thread_area: case SYS_landlock_create_ruleset: case SYS_landlock_add_rule:
-	case SYS_bpf: case SYS_perf_event_open: case SYS_get_mempolicy: case SYS_quotactl: case SYS_quotactl_fd:
+	case SYS_perf_event_open: case SYS_get_mempolicy: case SYS_quotactl: case SYS_quotactl_fd:
 	case SYS_socketpair: case SYS_connect: case SYS_listen: case SYS_accept: case SYS_accept4: case SYS_shutdown:
 	case SYS_getsockname: case SYS_getpeername: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
-	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_setsockopt: case SYS_getsockopt:
+	case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg: case SYS_getsockopt:
 		return 0;
 	case SYS_close:
 		return (uint32_t)args[0] <= STDERR_FILENO ? RESIDUE_STDIO : 0;
@@ -137,13 +193,25 @@ static uint32_t residue_of(long number, const uint64_t args[6])
 		return prctl_residue(args[0]);
 	case SYS_arch_prctl:
 		return args[0] == ARCH_GET_FS || args[0] == ARCH_GET_GS ? 0 : RESIDUE_TASK;
+	case SYS_sethostname: case SYS_setdomainname:
+		return RESIDUE_NAMES;
+	case SYS_setsockopt:
+		return option_residue(args[1], args[2]);
+	case SYS_bpf:
+		return bpf_residue(args[0], (const void *)args[1]);
 	case SYS_mq_open:
 		return RESIDUE_QUEUES;
 	case SYS_ioctl:
 		return ioctl_residue(args[1]);
 	case SYS_socket:
-		return (uint32_t)args[0] == AF_NETLINK ? netlink_residue(args[2]) : 0;
-	case SYS_mount: case SYS_umount2: case SYS_pivot_root: case SYS_move_mount: case SYS_mount_setattr: case SYS_fspick:
+		return socket_residue(args[0], args[2]);
+	case SYS_mount:
+		return mount_residue((const char *)args[1], (const char *)args[2], args[3]);
+	case SYS_fsmount: case SYS_open_tree: case NR_OPEN_TREE_ATTR:
+		proc->remounted = true;
+		return 0;
+	case SYS_umount2: case SYS_pivot_root: case SYS_move_mount: case SYS_mount_setattr: case SYS_fspick:
+		proc->remounted = true;
 		return RESIDUE_MOUNTS;
 	}
 	return RESIDUE_PROCESS;

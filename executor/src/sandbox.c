@@ -2,9 +2,12 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "executor.h"
@@ -33,6 +36,14 @@ static void renew_names(void)
 	enter_new(CLONE_NEWUTS, "uts");
 }
 
+static struct utsname first_names;
+
+void restore_names(void)
+{
+	RAW(SYS_sethostname, (uintptr_t)first_names.nodename, strlen(first_names.nodename));
+	RAW(SYS_setdomainname, (uintptr_t)first_names.domainname, strlen(first_names.domainname));
+}
+
 void remember_first_network(void)
 {
 	int fd = open("/proc/self/ns/net", O_RDONLY);
@@ -42,9 +53,14 @@ void remember_first_network(void)
 
 void sandbox_enter(void)
 {
+	close_pins();
+	bound_capabilities();
+	uname(&first_names);
 	renew_names();
 	if (unshare(CLONE_NEWNS) || mount("proc", "/proc", "proc", 0, NULL))
 		fail("making a mount namespace");
+	lock_procfs();
+	settings_watch();
 	keep_as(CLEAN_MOUNTS_FD, open("/proc/self/ns/mnt", O_RDONLY), "opening the mount namespace");
 	remember_first_network();
 	keep_as(NULL_FD, open("/dev/null", O_RDWR), "opening /dev/null");
@@ -66,8 +82,14 @@ void sandbox_renew(uint32_t residue)
 		setrlimit(resource, &limits[resource]);
 	if (residue & RESIDUE_NETWORK)
 		network_renew();
-	if (!reset_shared_state() || residue & RESIDUE_MOUNTS || rmdir("/work/dir"))
+	reset_cgroups();
+	// Mounts go first, or emptying the directory would reach into whatever is mounted there.
+	if (residue & RESIDUE_MOUNTS) {
 		renew_mounts();
+		reset_shared_state();
+	} else if (!reset_shared_state() || rmdir("/work/dir")) {
+		renew_mounts();
+	}
 	if (mkdir("/work/dir", 0777) || chdir("/work/dir"))
 		fail("making the working directory");
 	if (proc->sandbox != SANDBOX_NONE && chown(".", NOBODY, NOBODY))

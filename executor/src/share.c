@@ -2,12 +2,36 @@
 // list of page frames is all it needs, and the kernel needs no driver.
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "executor.h"
 
 static uint32_t *directory;
 static size_t listed;
+
+enum { FIRST_PIN_FD = 512 };
+static int pins;
+
+// The host knows these pages by their frames, and NUMA balancing and compaction move even locked
+// ones. They cannot move a page that a pipe refers to, so each is put in one that is never read.
+void *map_pinned(size_t size)
+{
+	struct iovec memory = {map_shared(size), size};
+	int ends[2];
+	if (pipe(ends) || fcntl(ends[1], F_SETPIPE_SZ, size) < 0 || vmsplice(ends[1], &memory, 1, SPLICE_F_NONBLOCK) != (ssize_t)size)
+		fail("pinning shared memory");
+	close(ends[1]);
+	keep_as(FIRST_PIN_FD + pins++, ends[0], "pinning shared memory");
+	return memory.iov_base;
+}
+
+// close_pins leaves the pipes to init.
+void close_pins(void)
+{
+	while (pins)
+		close(FIRST_PIN_FD + --pins);
+}
 
 // See Documentation/admin-guide/mm/pagemap.rst.
 static void read_frames(const void *start, size_t pages, uint32_t *frames)

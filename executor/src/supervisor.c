@@ -47,10 +47,10 @@ static enum status await_nursery(pid_t nursery)
 			if (ended == nursery || ended < 0)
 				return proc->ran ? STATUS_DONE : STATUS_DIED;
 		// The time is read first: a request that starts meanwhile then looks young, not old.
-		int64_t now = now_us();
-		if (request_is_open() && now - (int64_t)proc->began_us > current_slot()->timeout_ms * 1000LL)
+		int64_t now = run_time_us();
+		if (request_is_open() && now - proc->began_us > current_slot()->timeout_ms * 1000LL)
 			return STATUS_TIMED_OUT;
-		if (request_is_open() && now - (int64_t)proc->began_us > LONG_REQUEST_US)
+		if (request_is_open() && now - proc->began_us > LONG_REQUEST_US)
 			watcher_hurry();
 	}
 }

@@ -11,14 +11,34 @@
 
 #include "executor.h"
 
-void fail(const char *what)
+// give_up takes a reason that may be NULL.
+void give_up(const char *what, const char *reason)
 {
-	const char *reason = strerror(errno);
-	int console = open("/dev/console", O_WRONLY | O_NOCTTY);
-	dprintf(console < 0 ? STDERR_FILENO : console, "longtail: executor failed: %s: %s\n", what, reason);
+	char text[sizeof(failure->text)];
+	snprintf(text, sizeof(text), "%s%s%s", what, reason ? ": " : "", reason ?: "");
+	dprintf(STDERR_FILENO, "longtail: executor failed: %s\n", text);
+	if (failure && !failure->written) {
+		strcpy(failure->text, text);
+		failure->written = true;
+	}
 	// If init exits, the kernel panics before the console has shown the line.
 	sleep_us(200000);
 	_exit(1);
+}
+
+void fail(const char *what)
+{
+	give_up(what, strerror(errno));
+}
+
+// read_file gives the start of a file as a string, which is empty if it returns false.
+bool read_file(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK);
+	ssize_t got = read(fd, text, size - 1);
+	close(fd);
+	text[got > 0 ? got : 0] = 0;
+	return got > 0;
 }
 
 bool write_file(const char *path, const char *text)
@@ -39,10 +59,11 @@ void keep_as(int wanted, int fd, const char *what)
 	close(fd);
 }
 
-// Low addresses lie under the data area, out of reach of a munmap with a wild length.
+// Low addresses lie under the data area, out of reach of a munmap with a wild length. They are
+// not round, or a mutated number that the kernel takes for a pointer would hit them.
 void *map_low(size_t size, int flags, int fd)
 {
-	static uint8_t *next = (uint8_t *)(64 << 20);
+	static uint8_t *next = SHARED_AREA;
 	void *memory = mmap(next, size, PROT_READ | PROT_WRITE, MAP_SHARED | flags, fd, 0);
 	if (memory == MAP_FAILED)
 		fail("mapping shared memory");
@@ -55,20 +76,17 @@ void *map_shared(size_t size)
 	return map_low(size, MAP_ANONYMOUS | MAP_POPULATE, -1);
 }
 
-// The host knows these pages by their frames, so the kernel must not move them.
-void *map_pinned(size_t size)
-{
-	void *memory = map_shared(size);
-	if (mlock(memory, size))
-		fail("locking shared memory");
-	return memory;
-}
-
 uint64_t now_us(void)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
+}
+
+// run_time_us leaves out the time that a busy host has kept from the guest. It can step back.
+int64_t run_time_us(void)
+{
+	return now_us() - root->stolen_ms * 1000LL;
 }
 
 void sleep_us(long duration)

@@ -152,8 +152,14 @@ void trace_begin_call(unsigned thread, struct call_result *result)
 void trace_end_call(struct call_result *result)
 {
 	struct trace *trace = &proc->threads[result->thread % MAX_THREADS].trace;
-	if (trace->record_words && !(result->flags & CALL_TRACED)) {
-		result->trace_end = trace->position = *trace->count * trace->record_words;
-		result->flags |= CALL_TRACED;
+	if (!trace->record_words || result->flags & CALL_TRACED)
+		return;
+	uint32_t records = *trace->count;
+	// KCOV drops whatever finds no room, so the call gives some back for those that follow.
+	if (1 + (records + 1) * trace->record_words > trace->words) {
+		*trace->count = records -= (records - result->trace_start / trace->record_words) / 4;
+		result->flags |= CALL_OVERFLOWED;
 	}
+	result->trace_end = trace->position = records * trace->record_words;
+	result->flags |= CALL_TRACED;
 }

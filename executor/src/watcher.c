@@ -127,26 +127,26 @@ static void *watch(void *ready)
 	pthread_barrier_wait(ready);
 	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
 	uint32_t seen = 0;
-	uint64_t since_us = 0;
+	int64_t since_us = 0;
 	for (;;) {
 		uint32_t baton = proc->baton;
 		if (!baton) {
 			end_stuck_worker();
 			free_ended_worker();
-			nap(now_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
+			nap(run_time_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
 			continue;
 		}
 		if (baton != seen) {
 			seen = baton;
-			since_us = now_us();
+			since_us = run_time_us();
 		}
 		unsigned holder = (baton - 1) % MAX_THREADS;
 		char state = scheduler_state(holder);
-		uint64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
+		int64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
 		if (state == 'R') {
 			// Even the idle priority gets a sliver of a busy CPU, or has a CPU to itself.
 			nap(NAP_US);
-		} else if (now_us() - since_us >= patience_ms * 1000) {
+		} else if (!patience_ms || run_time_us() - since_us >= patience_ms * 1000) {
 			set_activity(ACTIVITY_EXECUTOR);
 			pass_on(baton, holder);
 		} else {

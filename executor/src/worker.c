@@ -68,8 +68,7 @@ static void begin_request(void)
 {
 	await_request();
 	struct slot *slot = current_slot();
-	uint64_t now = now_us();
-	proc->seen_us = proc->seen_us ?: now;
+	proc->seen_us = proc->seen_us ?: now_us();
 	if (!network_is_fit(slot->flags)) {
 		proc->residue |= RESIDUE_NETWORK;
 		retire();
@@ -83,11 +82,13 @@ static void begin_request(void)
 		retire();
 	programs_run++;
 	slot->calls = 0;
+	slot->release.flags = 0;
+	proc->remounted = false;
 	trace_begin_remote(slot);
 	for (char byte; slot->flags & REQUEST_TAP && RAW(SYS_read, TAP_FD, (uintptr_t)&byte, 1) > 0;)
 		;
 	proc->ran = false;
-	proc->began_us = now;
+	proc->began_us = run_time_us();
 	proc->ring->started = proc->ring->finished + 1;
 	if (slot->flags & REQUEST_GLOB) {
 		answer_glob(slot);
@@ -116,9 +117,9 @@ static bool drain(unsigned self)
 	if (!others_busy(self, false))
 		return true;
 	draining = true;
-	uint64_t deadline = now_us() + DRAIN_US;
+	int64_t deadline = run_time_us() + DRAIN_US;
 	for (int round = 0; others_busy(self, true); round++) {
-		if (now_us() > deadline || (round > 2 && proc->residue >= RESIDUE_TASK))
+		if (run_time_us() > deadline || (round > 2 && proc->residue >= RESIDUE_TASK))
 			return false;
 		if (round < 2)
 			RAW(SYS_sched_yield, 0);
@@ -127,6 +128,14 @@ static bool drain(unsigned self)
 	}
 	draining = false;
 	return true;
+}
+
+static void prepare_thread(unsigned self)
+{
+	if (!prepared[self]) {
+		prepared[self] = true;
+		trace_prepare(self, current_slot()->flags);
+	}
 }
 
 static void end_request(unsigned self)
@@ -145,6 +154,10 @@ static void end_request(unsigned self)
 		begin_program(slot);
 		return;
 	}
+	if (drained) {
+		prepare_thread(self);
+		release_program(self, slot);
+	}
 	network_settle(slot->flags);
 	if (!drained || !reset_worker(self, slot))
 		retire();
@@ -159,10 +172,7 @@ static bool run_call(unsigned self, struct call *call)
 	struct call_result *result = &slot->results[call->index];
 	*result = (struct call_result){0};
 	slot->calls = call->index + 1;
-	if (!prepared[self]) {
-		prepared[self] = true;
-		trace_prepare(self, slot->flags);
-	}
+	prepare_thread(self);
 	uint32_t baton = 0;
 	struct thread *spare = call->async ? parked_thread() : NULL;
 	if (spare) {

@@ -89,8 +89,13 @@ type Campaign struct {
 	repros     reproState
 	describers sync.WaitGroup
 
-	up, restarts, titles atomic.Int64
-	verdicts             [len(verdictStates)]atomic.Int64
+	// inFlight counts the requests that guests hold. Once draining is set, they get no more.
+	inFlight atomic.Int64
+	draining atomic.Bool
+	unsaved  unsavedCrashes
+
+	up, restarts, renewals, titles atomic.Int64
+	verdicts                       [len(verdictStates)]atomic.Int64
 	// fruitless counts the guests in a row that went down before fuzzing began.
 	fruitless atomic.Int64
 }
@@ -128,6 +133,7 @@ func Open(ctx context.Context, workdir string, log *slog.Logger) (*Campaign, err
 	if err = errors.Join(err, c.store.Load(runKey, &c.earlier), c.store.Load(historyKey, &c.history)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	c.unsaved.counts = c.earlier.Unsaved
 	return c, nil
 }
 
@@ -185,7 +191,10 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		stop(err)
 	}
 	if cfg.Duration > 0 {
-		defer time.AfterFunc(cfg.Duration, func() { stop(errDone) }).Stop()
+		defer time.AfterFunc(cfg.Duration, func() {
+			c.drain(ctx)
+			stop(errDone)
+		}).Stop()
 	}
 	for _, task := range c.tasks() {
 		keepers.Go(func() {

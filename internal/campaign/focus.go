@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"longtail/internal/cover/report"
+	"longtail/internal/crash"
 	"longtail/internal/fuzz"
 )
 
@@ -22,6 +23,26 @@ func (c Config) fuzzAim() *fuzz.Aim {
 		aim.Goals = append(aim.Goals, goal.Name)
 	}
 	return aim
+}
+
+// noteFrames counts the functions of a crash's stack as entered. KCOV has not seen those that ran in an
+// interrupt or a kernel thread. Only an aimed run has the kernel's code at hand.
+func (c *Campaign) noteFrames(fuzzer *fuzz.Fuzzer, report *crash.Report) {
+	if c.cfg.Aim == nil {
+		return
+	}
+	code, entries := c.cfg.Aim.Code, map[string][]uint64{}
+	for _, symbol := range code.Symbols {
+		if symbol.First < symbol.End && slices.Contains(report.Frames, symbol.Name) {
+			entries[symbol.Name] = append(entries[symbol.Name], uint64(code.Blocks[symbol.First].Key))
+		}
+	}
+	for _, blocks := range entries {
+		// Static functions can share a name.
+		if len(blocks) == 1 {
+			fuzzer.NoteBlocks(blocks)
+		}
+	}
 }
 
 func (c *Campaign) goals(fuzzer *fuzz.Fuzzer) (goals []Goal) {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +31,8 @@ type GuestConfig struct {
 	NoCover bool
 	// Modules are loaded at boot.
 	Modules []kernel.Module
+	// Lifetime is how long a guest fuzzes before it is renewed, or 0 for the default.
+	Lifetime time.Duration
 	// Stock is nil for the native executor.
 	Stock *Stock
 
@@ -72,6 +75,8 @@ type launcher struct {
 	profile *flatrpc.Profile
 	// snapshot is set by the first native executor, likewise. Without it, every guest boots.
 	snapshot *native.Snapshot
+	// patience is the first executor's.
+	patience time.Duration
 }
 
 // launch starts a first executor, which settles the accelerator and shows that the kernel works.
@@ -83,7 +88,7 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 	}
 	if l.Alarm = cfg.Filter.Starts; cfg.OnHosts() {
 		log.Info("connecting", "machine", cfg.Stock.Hosts[0].Address)
-		executor, err := l.boot(ctx, 0)
+		executor, err := l.bootFirst(ctx)
 		return l, executor, err
 	}
 	accels, err := cfg.Accel.Candidates()
@@ -101,8 +106,7 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 		}
 		log.Info("booting", "kernel", cmp.Or(cfg.Kernel, cfg.Image), "accel", l.Accel)
 		var executor exec.Executor
-		if executor, err = l.boot(ctx, 0); err == nil {
-			l.takeSnapshot(executor, log)
+		if executor, err = l.bootFirst(ctx); err == nil {
 			return l, executor, nil
 		} else if ctx.Err() != nil {
 			break
@@ -111,13 +115,18 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 	return nil, nil, err
 }
 
-func (l *launcher) takeSnapshot(executor exec.Executor, log *slog.Logger) {
+func (l *launcher) bootFirst(ctx context.Context) (exec.Executor, error) {
+	executor, err := l.boot(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	l.patience = executor.Features().Patience
 	if first, ok := executor.(*native.Executor); ok {
-		var err error
 		if l.snapshot, err = first.Snapshot(); err != nil {
-			log.Warn("the guest cannot be saved, so each restart is a full boot", "error", err)
+			l.log.Warn("the guest cannot be saved, so each restart is a full boot", "error", err)
 		}
 	}
+	return executor, nil
 }
 
 func (l *launcher) close() {

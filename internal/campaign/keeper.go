@@ -51,41 +51,20 @@ func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, 
 	}
 }
 
-// guestSource serves the probes, and then the fuzzer.
-type guestSource struct {
-	*Campaign
-	executor exec.Executor
-	fuzzer   exec.Source
-	state    *guestState
-	// trace holds the guest's last requests.
-	trace []exec.Execution
-}
-
-func (s *guestSource) Next() *exec.Request {
-	if s.fuzzer == nil {
-		run := s.started.Load()
-		if run == nil {
-			return s.probes.Next()
-		}
-		s.fuzzer = run.fuzzer.NewSource()
-	}
-	if s.room.Paused() {
-		return nil
-	}
-	request := s.fuzzer.Next()
-	if request != nil {
-		s.state.execs.Add(1)
-	}
-	return s.watch(request)
-}
-
-// serve fuzzes in one guest until it goes down, or is wanted for reproducing.
+// serve fuzzes in one guest until it goes down, is due to be renewed, or is wanted for reproducing.
 func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, executor exec.Executor) error {
-	ctx, stop := c.untilReproduction(ctx, index)
+	life, endLife := guests.untilRenewal(ctx)
+	defer endLife()
+	turn, endTurn := c.untilReproduction(life, index)
+	defer endTurn()
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	c.up.Add(1)
-	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor, state: &c.guests[index]})
+	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor, state: &c.guests[index], turn: turn, stop: stop})
 	c.up.Add(-1)
+	if loss == nil && errors.Is(life.Err(), context.DeadlineExceeded) {
+		c.renewals.Add(1)
+	}
 	if err := executor.Close(); err != nil || loss == nil {
 		return err
 	}
@@ -108,6 +87,10 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 		}
 		return nil
 	}
+	if !report.IsKernelFault() {
+		return nil
+	}
+	c.noteFrames(run.fuzzer, report)
 	calls := suspects(loss, report)
 	// The stock executor does not say which call was running, but a reproducer ends with it.
 	if len(calls) == 0 && saved.Reproduced {
@@ -140,7 +123,7 @@ func (c *Campaign) Report(title string) string {
 	return report.Text
 }
 
-// record saves a loss, unless the config suppresses it.
+// record saves a loss. One that the config suppresses has no Title, and one past the limit no Dir.
 func (c *Campaign) record(guests *launcher, report *crash.Report, loss *exec.Loss) (saved crash.Crash, err error) {
 	log := c.cfg.Log
 	addTo := func(store *crash.Store) {
@@ -162,7 +145,8 @@ func (c *Campaign) record(guests *launcher, report *crash.Report, loss *exec.Los
 	}
 	switch addTo(c.crashes); {
 	case errors.Is(err, crash.ErrTooMany):
-		log.Error("a crash is not saved", "title", report.Title, "error", err)
+		log.Error("a crash is counted, but not saved", "title", report.Title, "error", err)
+		c.unsaved.add(report.Title)
 		return crash.Crash{Title: report.Title}, nil
 	case err != nil:
 		return saved, err

@@ -16,7 +16,8 @@ import (
 
 func (l *launcher) diagnose(loss *exec.Loss) *crash.Report {
 	return l.Filter.Diagnose(crash.Loss{
-		Reason: loss.Reason, Console: loss.Console, ExecutorFailed: loss.ExecutorFailed, Unkillable: loss.Unkillable, State: loss.State,
+		Reason: loss.Reason, Console: loss.Console, ExecutorFailed: loss.ExecutorFailed,
+		Stalled: loss.Stalled, LastWords: loss.LastWords, State: loss.State,
 	}, l.symbols)
 }
 

@@ -17,9 +17,12 @@ type Summary struct {
 	ExecsPerSecond float64 `json:"execs_per_second"`
 	Seconds        float64 `json:"seconds"`
 	RunSeconds     float64 `json:"run_seconds"`
-	// Crashes counts distinct titles.
-	Crashes  int `json:"crashes"`
+	// Crashes counts distinct titles. Unsaved gives the showings of those that the workdir had no room for.
+	Crashes int            `json:"crashes"`
+	Unsaved map[string]int `json:"unsaved_crashes,omitempty"`
+	// Restarts counts the guests that were lost, and Renewals those that this run has replaced on schedule.
 	Restarts int `json:"restarts"`
+	Renewals int `json:"renewals"`
 	VMs      int `json:"vms"`
 	VMsUp    int `json:"-"`
 	Procs    int `json:"procs"`
@@ -60,10 +63,11 @@ type savedRun struct {
 	Restarts int     `json:"restarts"`
 	// Disabled gives the reasons of the latest run.
 	Disabled map[string]string `json:"disabled"`
+	Unsaved  map[string]int    `json:"unsaved_crashes,omitempty"`
 }
 
 func (c *Campaign) save() error {
-	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled}
+	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled, c.unsaved.all()}
 	return errors.Join(c.store.Save(runKey, run), c.saveStatus(c.Status()))
 }
 
@@ -96,6 +100,8 @@ func (c *Campaign) Summary() *Summary {
 	}
 	c.repros.fill(s)
 	s.TimeoutsUnsaved = c.timeouts.Unsaved()
+	s.Unsaved, s.Renewals = c.unsaved.all(), int(c.renewals.Load())
+	s.Crashes += len(s.Unsaved)
 	s.Seeds, s.Focus = map[string]int64{}, c.goals(run.fuzzer)
 	for i, state := range verdictStates {
 		s.Seeds[state] = c.verdicts[i].Load()

@@ -101,7 +101,7 @@ func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) 
 }
 
 // Patience implements repro.Guests.
-func (r *Runner) Patience() time.Duration { return 40 * time.Second }
+func (r *Runner) Patience() time.Duration { return r.guests.patience }
 
 // Kernel implements repro.Guests.
 func (r *Runner) Kernel() repro.Kernel {

@@ -107,7 +107,9 @@ func printGoals(w io.Writer, goals []campaign.Goal) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, g := range goals {
 		how := "by " + strings.Join(g.Calls[:min(len(g.Calls), 3)], ", ")
-		if len(g.Calls) == 0 {
+		if g.Entered && len(g.Calls) == 0 {
+			how = "entered at a crash, or as a program's files were closed"
+		} else if len(g.Calls) == 0 {
 			how = "no call comes near; it may need a description, a device or a kernel option"
 		} else if !g.Entered {
 			how = "not entered; got to " + g.Nearest + " " + how

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -81,7 +80,11 @@ func (a *app) buildPatched(ctx context.Context, f *fuzzFlags) error {
 		f.Duration = patchDuration
 	}
 	// An earlier run's report must not be taken for this one's.
-	_, _ = os.Remove(filepath.Join(f.workdir, "patch.json")), os.Remove(filepath.Join(f.workdir, "patch.md"))
+	for _, name := range []string{"patch.json", "patch.md"} {
+		if err := disk.Remove(filepath.Join(f.workdir, name)); err != nil {
+			return err
+		}
+	}
 	opts, extra, err := f.patchBase()
 	if err != nil {
 		return err

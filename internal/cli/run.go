@@ -44,6 +44,8 @@ type callOutcome struct {
 	Started       bool     `json:"started"`
 	Blocked       bool     `json:"blocked"`
 	FaultInjected bool     `json:"fault_injected"`
+	// Overflowed is set if the call filled KCOV's buffer.
+	Overflowed bool `json:"overflowed"`
 }
 
 const notFinished = -1
@@ -116,7 +118,7 @@ func (r *runResult) fill(p *prog.Prog, got *exec.Result, listBlocks bool) {
 		blocks := cover.Blocks(call.Trace)
 		outcome := callOutcome{
 			Name: p.Calls[i].Meta.Name, Errno: notFinished, Coverage: len(blocks),
-			Started: call.Started, Blocked: call.Blocked, FaultInjected: call.FaultInjected,
+			Started: call.Started, Blocked: call.Blocked, FaultInjected: call.FaultInjected, Overflowed: call.Overflowed,
 		}
 		if call.Finished {
 			outcome.Errno = call.Errno
@@ -158,6 +160,9 @@ func (c callOutcome) verdict() string {
 	}
 	if c.FaultInjected {
 		verdict += ", with a fault"
+	}
+	if c.Overflowed {
+		verdict += ", with KCOV's buffer full"
 	}
 	return verdict
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"longtail/internal/campaign"
+	"longtail/internal/crash"
 )
 
 const (
@@ -123,7 +124,13 @@ func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
 	if s.TimeoutsUnsaved > 0 {
 		fmt.Fprintf(w, "  timeouts  %s counted and not saved: timeouts/ is full\n", count(s.TimeoutsUnsaved))
 	}
+	if s.Overflows > 0 {
+		fmt.Fprintf(w, "  overflows %s calls filled KCOV's buffer, so the end of their coverage is missing\n", count(s.Overflows))
+	}
 	printGoals(w, s.Focus)
+	if len(s.Unsaved) > 0 {
+		fmt.Fprintf(w, "%d of the crashes are only counted: %v.\n", len(s.Unsaved), crash.ErrTooMany)
+	}
 	fmt.Fprintf(w, "All is saved in %s; the same command carries on from here.\n", workdir)
 	fmt.Fprintf(w, "For the dashboard: longtail serve --workdir %s\n", workdir)
 	if s.Crashes > 0 {

@@ -92,13 +92,22 @@ func (s *Set) AddTrace(trace []uint64, blocks *Set) (newEdges []uint32, newBlock
 	var previous uint64
 	for _, pc := range trace {
 		if e := edge(previous, pc); s.Add(e) {
-			if newEdges = append(newEdges, e); blocks.Add(uint32(pc)) {
-				newBlocks++
-			}
+			newEdges = append(newEdges, e)
+		}
+		// Edges are hashes, so the way into a new block can look like a known one.
+		if blocks.Add(uint32(pc)) {
+			newBlocks++
 		}
 		previous = pc
 	}
 	return newEdges, newBlocks
+}
+
+// AddBlocks adds the blocks of a trace.
+func (s *Set) AddBlocks(trace []uint64) {
+	for _, pc := range trace {
+		s.Add(uint32(pc))
+	}
 }
 
 // AddEdges is AddTrace for edges that an executor has made.

@@ -116,21 +116,29 @@ func TestFilter(t *testing.T) {
 	}
 }
 
-func TestOnlyTheKernelsFaultsAreCrashes(t *testing.T) {
+func TestALossIsACrashUnlessAnotherCauseIsShown(t *testing.T) {
 	cpu := func(s vm.Sample) *vm.State { return &vm.State{CPUs: [][]vm.Sample{{s, s}}} }
 	idle, initDied := cpu(vm.Sample{InKernel: true, Halted: true, Interruptible: true}), "Kernel panic - not syncing: Attempted to kill init!\n"
+	const oom = "Out of memory: Killed process 9\n"
 	for _, c := range []struct {
 		loss Loss
 		kind string
 	}{
 		{Loss{State: &vm.State{HostProblem: "QEMU does not answer"}}, KindHost},
-		{Loss{State: idle}, KindExecutor},
-		{Loss{State: cpu(vm.Sample{})}, KindExecutor},
-		{Loss{Console: initDied, ExecutorFailed: true}, KindExecutor},
-		{Loss{Console: "Out of memory: Killed process 9\n" + initDied, ExecutorFailed: true}, KindMemory},
+		{Loss{State: idle}, KindLost},
+		{Loss{State: cpu(vm.Sample{})}, KindLost},
+		{Loss{Console: initDied}, "panic"},
+		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Segmentation fault", ExecutorFailed: true}, KindLost},
+		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Killed", ExecutorFailed: true}, KindExecutor},
+		{Loss{Console: initDied, Reason: "executor failed: forking a nursery: Cannot allocate memory", ExecutorFailed: true}, KindExecutor},
+		{Loss{Console: oom + initDied, LastWords: oom + initDied, ExecutorFailed: true}, KindMemory},
+		{Loss{Console: oom + initDied, LastWords: initDied, ExecutorFailed: true}, KindLost},
+		{Loss{Console: oom, LastWords: oom, State: idle}, KindLost},
+		{Loss{Console: oom, LastWords: oom, State: &vm.State{Reset: true}}, KindLost},
 		{Loss{Console: "Kernel panic - not syncing: System is deadlocked on memory\n"}, KindMemory},
+		{Loss{Console: "longtail: blocked task 7:\n[<0>] __refrigerator+0x1/0x2\n", State: idle, Stalled: true}, KindExecutor},
 		{Loss{State: cpu(vm.Sample{InKernel: true, Halted: true})}, KindHang},
-		{Loss{State: idle, Unkillable: true}, KindHang},
+		{Loss{State: idle, Stalled: true}, KindHang},
 		{Loss{State: &vm.State{Reset: true}}, KindLost},
 		{Loss{Console: readLog(t, "bug"), ExecutorFailed: true}, "BUG"},
 	} {

@@ -1,9 +1,7 @@
 package crash
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"longtail/internal/kernel"
@@ -15,65 +13,63 @@ type Loss struct {
 	// Reason says how that was noticed; ExecutorFailed is set if it is the executor's own last word.
 	Reason, Console string
 	ExecutorFailed  bool
-	// Unkillable is set if a program would not end, though the kernel ran on.
-	Unkillable bool
-	// State is nil if the machine is no QEMU guest, or was not examined since it printed a report.
+	// Stalled is set if the machine was still up, but made no progress.
+	Stalled bool
+	// LastWords is the end of the console, from when the executor last made progress.
+	LastWords string
+	// State is nil if the machine is no QEMU guest.
 	State *vm.State
 }
 
-var outOfMemory = regexp.MustCompile(`Out of memory: Killed process|Out of memory and no killable|System is deadlocked on memory`)
+var (
+	oomKill = regexp.MustCompile(`Out of memory: Killed process`)
+	// The kernel panics when it has nothing left to kill.
+	oomPanic = regexp.MustCompile(`deadlocked on memory|panic_on_oom is enabled`)
+	// These last words of an executor say that it was killed on a program's orders, that programs have used
+	// something up, or that the kernel lacks a sandbox. Any other failure is left to the kernel to answer for.
+	excuse = regexp.MustCompile(`has died: Killed$|which needs CONFIG_USER_NS|Cannot allocate memory|` +
+		`No space left on device|Resource temporarily unavailable|Too many open files`)
+)
 
-// Diagnose returns the kernel's report of a loss or, if it made none, one that says whose fault it is.
-// Symbols is called only for a hang, and may return nil.
+// Diagnose returns the kernel's report of a loss or, if it made none, one of longtail's. That is a crash
+// too, unless something else is shown to be the cause. Symbols is called only for a hang, and may return nil.
 func (f Filter) Diagnose(loss Loss, symbols func() *kernel.Symbols) *Report {
 	report, state := f.Parse(loss.Console), loss.State
+	if state == nil {
+		state = &vm.State{}
+	}
+	stuck, _ := state.Stuck()
 	plain := func(kind, title string) *Report { return &Report{Title: Title(title), Kind: kind, Frames: []string{}} }
 	switch {
-	// The kernel also panics when init ends and when no memory is left, which are not its bugs.
-	case report != nil && (report.Kind != "panic" || !loss.ExecutorFailed && !strings.Contains(report.Title, "deadlocked on memory")):
-		return report
-	case state != nil && state.HostProblem != "":
-		return plain(KindHost, loss.Reason+": "+state.HostProblem)
-	case state != nil && state.StuckCPU() >= 0:
-		return hangReport(state, symbols())
-	case outOfMemory.MatchString(lastPart(loss.Console)):
+	case report == nil:
+	case report.Kind == "panic" && oomPanic.MatchString(report.Title):
 		return plain(KindMemory, "the guest ran out of memory")
-	case loss.ExecutorFailed:
+	case report.Kind == "panic" && loss.ExecutorFailed && strings.Contains(report.Title, "kill init"):
+		// Init has ended on purpose, having said why.
+	case stuck >= 0 && strings.HasPrefix(report.Title, "INFO: task hung"):
+		// Which task waits for the one that spins, and where, is chance.
+		spinner := hangReport(state, symbols())
+		spinner.Text += "\nThe kernel has reported a task that waits meanwhile:\n" + report.Text
+		return spinner
+	default:
+		return report
+	}
+	blocked := blockedReport(loss.Console)
+	switch {
+	case state.HostProblem != "":
+		return plain(KindHost, loss.Reason+": "+state.HostProblem)
+	case loss.ExecutorFailed && excuse.MatchString(loss.Reason):
 		return plain(KindExecutor, loss.Reason)
-	case state == nil:
-		return plain(KindLost, loss.Reason)
-	case state.Reset:
+	case stuck >= 0 && !loss.ExecutorFailed:
+		return hangReport(state, symbols())
+	case blocked != nil:
+		return blocked
+	case state.Reset && !loss.ExecutorFailed:
 		return plain(KindLost, "unexpected kernel reboot")
-	case loss.Unkillable:
+	case oomKill.MatchString(loss.LastWords) && !state.IsIdle():
+		return plain(KindMemory, "the guest ran out of memory")
+	case loss.Stalled:
 		return plain(KindHang, loss.Reason)
 	}
-	return plain(KindExecutor, loss.Reason+": the kernel runs, but the executor has stopped")
-}
-
-// lastPart leaves out kills that the guest has long survived.
-func lastPart(console string) string { return console[max(len(console)-4096, 0):] }
-
-// hangReport words QEMU's view of a CPU as a kernel would, with the frames that every sample shares.
-func hangReport(state *vm.State, symbols *kernel.Symbols) *Report {
-	samples := state.CPUs[state.StuckCPU()]
-	var text strings.Builder
-	fmt.Fprintf(&text, "The kernel printed no report. QEMU shows CPU %d stuck in it:\n%s\n", state.StuckCPU(), samples[0].Registers)
-	var shared []string
-	for i, sample := range samples {
-		var lines []string
-		for _, pc := range sample.Stack {
-			lines = append(lines, " "+symbols.Describe(pc))
-		}
-		fmt.Fprintf(&text, "\nCall Trace of sample %d:\n%s\n", i+1, strings.Join(lines, "\n"))
-		names := frames(lines)
-		if i == 0 {
-			shared = names
-		}
-		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(names, name) })
-	}
-	r := &Report{Title: "kernel hang", Kind: KindHang, Frames: shared, Text: text.String(), guilty: outermost(shared)}
-	if r.guilty != "" {
-		r.Title = Title("kernel hang in " + callEntry.ReplaceAllString(r.guilty, ""))
-	}
-	return r
+	return plain(KindLost, loss.Reason)
 }

@@ -67,6 +67,9 @@ type Result struct {
 	Err    error
 	// Calls has an entry for each call of the program.
 	Calls []CallResult
+	// Trace lists the blocks that count as coverage, and for no call: those of closing what the program
+	// has left open or, if it is Lost, all that it had reached.
+	Trace []uint64
 	// Elapsed is the guest's time for the program, and for preparing and cleaning up.
 	Elapsed time.Duration
 	// Paths answers a glob.
@@ -78,6 +81,8 @@ type Result struct {
 // CallResult is what came of one call. Errno means something only if the call Finished.
 type CallResult struct {
 	Started, Finished, Blocked, FaultInjected bool
+	// Overflowed is set if the call filled KCOV's buffer, so that the end of its trace is missing.
+	Overflowed bool
 
 	Errno int
 	// Trace lists the kernel's blocks in the order that they ran or, with Features.Edges, in any order.
@@ -102,6 +107,8 @@ type Features struct {
 	Edges bool
 	// Version is the kernel's own account of its build, if the executor has read it.
 	Version string
+	// Patience is how long after the start of a hang the kernel may yet report it.
+	Patience time.Duration
 }
 
 // Executor runs requests in one guest.
@@ -124,9 +131,11 @@ type Loss struct {
 	Console string
 	// ExecutorFailed is set if Reason is the executor's own last word.
 	ExecutorFailed bool
-	// Unkillable is set if a program would not end, though the kernel ran on.
-	Unkillable bool
-	// State is QEMU's view of a guest whose console raised no alarm, or else nil.
+	// Stalled is set if the machine was still up, but made no progress.
+	Stalled bool
+	// LastWords is the end of the console, from when the executor last made progress, if that can explain the loss.
+	LastWords string
+	// State is QEMU's view of the machine, or nil if it is no guest.
 	State *vm.State
 	// Recent lists the last programs of each proc, oldest first.
 	Recent []Execution

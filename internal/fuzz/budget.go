@@ -39,11 +39,7 @@ func (f *Fuzzer) afford(a *area, found []finding, elapsed time.Duration) (chosen
 			chosen, booked = append(chosen, each), booked+runsPerFinding*elapsed
 			continue
 		}
-		for _, edge := range each.edges {
-			if f.seen(each).Remove(edge); each.blocks > 0 {
-				f.owed.Add(edge)
-			}
-		}
+		f.putBack(each)
 	}
 	a.triaged += booked
 	return chosen, booked

@@ -137,7 +137,13 @@ func (s *source) tryAsItIs(p *prog.Prog, from origin) *exec.Request {
 		}
 		s.credit(from, found)
 		// A call that used up the program's time would do so at each rerun.
-		found = slices.DeleteFunc(found, func(each finding) bool { return result.Status == exec.TimedOut && !result.Calls[each.call].Finished })
+		found = slices.DeleteFunc(found, func(each finding) bool {
+			timedOut := result.Status == exec.TimedOut && !result.Calls[each.call].Finished
+			if timedOut {
+				s.putBack(each)
+			}
+			return timedOut
+		})
 		if found, booked := s.afford(from.area, found, result.Elapsed); len(found) > 0 {
 			end := endOf(found, result)
 			s.jobs.Go(func() {

@@ -25,12 +25,12 @@ func (s *source) nextFault(from origin) func() *exec.Request {
 	return func() *exec.Request {
 		p := next.prog().Clone()
 		p.Calls[next.call].Props = prog.Props{FailNth: next.nth}
-		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true, Tolerant: true, Done: func(result *exec.Result) {
+		return &exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, p, result)
 			found := s.news(p, result, from.wanders())
 			s.credit(from, found)
 			for _, each := range found {
-				s.forgive(s.seen(each), each.edges)
+				s.putBack(each)
 			}
 			switch {
 			case result.Status == exec.NotRun:

@@ -36,11 +36,33 @@ func (f *Fuzzer) news(p *prog.Prog, result *exec.Result, wantFar bool) []finding
 		return f.findings(p, result)
 	}
 	for _, call := range result.Calls {
-		for _, block := range call.Trace {
-			f.blocks.Add(uint32(block))
-		}
+		f.blocks.AddBlocks(call.Trace)
 	}
 	return near
+}
+
+// NoteBlocks counts blocks as reached that no program can be kept for.
+func (f *Fuzzer) NoteBlocks(trace []uint64) {
+	f.blocks.AddBlocks(trace)
+	if f.focus == nil || len(trace) == 0 {
+		return
+	}
+	reached := f.focus.Nearness.Reached(trace)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i, g := range f.focus.goals {
+		g.entered = g.entered || reached[i] >= cover.Inside
+	}
+}
+
+// putBack lets a finding that is not triaged be found again, at no cost to its edges' retries.
+func (f *Fuzzer) putBack(found finding) {
+	for _, edge := range found.edges {
+		f.seen(found).Remove(edge)
+		if found.blocks > 0 {
+			f.owed.Add(edge)
+		}
+	}
 }
 
 // trace returns the feedback of one call.
@@ -79,10 +101,6 @@ func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
 func (f *Fuzzer) shownAgain(found finding, p *prog.Prog, result *exec.Result) []uint32 {
 	if !f.cfg.Features.Edges || found.call >= len(result.Calls) {
 		return cover.Keep(found.edges, f.trace(p, result, found.call))
-	}
-	// Such an executor sends blocks only for these runs.
-	for _, block := range result.Calls[found.call].Trace {
-		f.blocks.Add(uint32(block))
 	}
 	return cover.Intersect(found.edges, result.Calls[found.call].Edges)
 }

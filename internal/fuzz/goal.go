@@ -37,6 +37,8 @@ type goal struct {
 	inside, near, surveyed *area
 	// best is the highest level that any call has reached, and kept that of any program of the areas.
 	best, kept cover.Level
+	// entered is set if it was reached outside any call's trace, as at a crash.
+	entered bool
 	// byCall and byFile hold the best levels by call ID and by description file.
 	byCall []cover.Level
 	byFile map[string]cover.Level
@@ -188,8 +190,12 @@ func (f *Fuzzer) Goals() (stats []GoalStats) {
 	defer f.mu.Unlock()
 	for i := 0; f.focus != nil && i < len(f.focus.goals); i++ {
 		g, calls, names := f.focus.goals[i], []*prog.Syscall(nil), []string{}
+		best := g.best
+		if g.entered {
+			best = max(best, cover.Inside)
+		}
 		for _, call := range f.cfg.Enabled {
-			if g.best > cover.SameDirectory && g.byCall[call.ID] >= min(g.best, cover.Inside) {
+			if best > cover.SameDirectory && g.byCall[call.ID] >= min(best, cover.Inside) {
 				calls = append(calls, call)
 			}
 		}
@@ -200,7 +206,7 @@ func (f *Fuzzer) Goals() (stats []GoalStats) {
 			names = append(names, call.Name)
 		}
 		stats = append(stats, GoalStats{
-			Name: f.focus.Goals[i], Nearest: g.best.String(), Entered: g.best >= cover.Inside, Calls: names,
+			Name: f.focus.Goals[i], Nearest: best.String(), Entered: best >= cover.Inside, Calls: names,
 			Programs: len(g.inside.entries) + len(g.near.entries), Execs: g.inside.execs + g.near.execs + g.surveyed.execs,
 		})
 	}

@@ -3,6 +3,7 @@ package fuzz
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"longtail/internal/cover"
 	"longtail/internal/exec"
@@ -77,6 +78,7 @@ func (f *triage) try(p *prog.Prog, stored string) (seed.Outcome, error) {
 	var found []finding
 	outcome, err := exec.Do(f.ctx, &f.seeds, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) seed.Outcome {
 		found = f.news(p, result, true)
+		f.faulted = slices.ContainsFunc(result.Calls, func(call exec.CallResult) bool { return call.FaultInjected })
 		return seed.OutcomeOf(p, result)
 	})
 	if err == nil && len(found) > 0 {

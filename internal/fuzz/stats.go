@@ -142,11 +142,11 @@ func (f *Fuzzer) Areas() []AreaStats {
 }
 
 type totals struct {
-	earlierExecs, execs, calls, timeouts int64
-	pruned, unusable                     int
-	explored, planned, wandered          time.Duration
-	costed, meanCost                     float64
-	strategies                           [strategies]StrategyStats
+	earlierExecs, execs, calls, timeouts, overflows int64
+	pruned, unusable                                int
+	explored, planned, wandered                     time.Duration
+	costed, meanCost                                float64
+	strategies                                      [strategies]StrategyStats
 }
 
 // Stats is a snapshot of the fuzzer. Unless they say otherwise, its counts include earlier runs.
@@ -157,6 +157,8 @@ type Stats struct {
 	RunCalls int64 `json:"run_calls"`
 	// Timeouts counts this run's programs that were killed for taking too long.
 	Timeouts int64 `json:"timeouts"`
+	// Overflows counts this run's calls that filled KCOV's buffer.
+	Overflows int64 `json:"kcov_overflows"`
 	// Coverage counts the kernel's blocks that any program has reached.
 	Coverage int `json:"coverage"`
 	// CorpusEdges counts the edges that stored programs reach every time.
@@ -179,7 +181,7 @@ func (f *Fuzzer) Stats() Stats {
 	defer f.mu.Unlock()
 	t := &f.totals
 	stats := Stats{
-		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, RunCalls: t.calls, Timeouts: t.timeouts,
+		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, RunCalls: t.calls, Timeouts: t.timeouts, Overflows: t.overflows,
 		CorpusEdges: f.kept.Len(), Pruned: t.pruned, Corpus: len(f.programs), Unusable: t.unusable,
 		CallsEnabled: len(f.cfg.Enabled), Strategies: map[string]StrategyStats{},
 	}
@@ -208,6 +210,7 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 		return
 	}
 	f.planner.Observe(p, result)
+	f.NoteBlocks(result.Trace)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.totals.calls += int64(len(p.Calls))
@@ -222,6 +225,9 @@ func (f *Fuzzer) count(p *prog.Prog, result *exec.Result) {
 		call, stats := &result.Calls[i], &f.calls[p.Calls[i].Meta.ID].CallStats
 		if call.Started {
 			stats.Execs++
+		}
+		if call.Overflowed {
+			f.totals.overflows++
 		}
 		if call.Succeeded() {
 			stats.Succeeded++

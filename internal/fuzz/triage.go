@@ -32,12 +32,18 @@ type triage struct {
 	spent time.Duration
 	// received is set for a program from the fleet.
 	received bool
+	// faulted is set if the findings come from a run with an injected fault, which the reruns lack.
+	faulted bool
 }
 
 func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found))}
 	again, err := exec.Do(f.ctx, f.queue, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
 		again := rerun{elapsed: result.Elapsed}
+		// An executor that makes edges sends blocks only for these runs.
+		for _, call := range result.Calls {
+			f.blocks.AddBlocks(call.Trace)
+		}
 		for _, each := range found {
 			again.kept = append(again.kept, f.shownAgain(each, p, result))
 			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
@@ -98,12 +104,16 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 }
 
 // narrow leaves a finding with the edges that showed again.
-func (f *Fuzzer) narrow(found *finding, kept []uint32) {
+func (f *triage) narrow(found *finding, kept []uint32) {
 	flaky := slices.DeleteFunc(found.edges, func(edge uint32) bool {
 		_, ok := slices.BinarySearch(kept, edge)
 		return ok
 	})
-	f.forgive(f.seen(*found), flaky)
+	if f.faulted {
+		f.putBack(finding{edges: flaky, aimed: found.aimed})
+	} else {
+		f.forgive(f.seen(*found), flaky)
+	}
 	found.edges = kept
 }
 

@@ -1,6 +1,9 @@
 package prog
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // Values from the Linux ABI. They are spelt out here because descriptions need not name them.
 const (
@@ -28,6 +31,15 @@ const (
 	syslogSizeUnread                         = 9
 	archSetGS, archSetFS                     = 0x1001, 0x1002
 	familyNetlink, socketRaw, netlinkGeneric = 16, 3, 16
+
+	// FAN_OPEN_PERM, FAN_ACCESS_PERM, FAN_OPEN_EXEC_PERM and FAN_PRE_ACCESS.
+	fanPermissions = 0x170000
+	// FAN_EVENT_ON_CHILD and FAN_ONDIR.
+	fanDirectoryEvents = 0x48000000
+	// FAN_MARK_MOUNT and FAN_MARK_FILESYSTEM, which together make FAN_MARK_MNTNS.
+	fanMarkWide       = 0x110
+	fanMarkDontFollow = 0x4
+	atCurrentDir      = 0xffffff9c
 
 	// syzkaller's executor takes this exit status for its own failure.
 	executorFailStatus = 67
@@ -90,12 +102,27 @@ func (t *Target) defuse(c *Call) {
 		if *arg(0) == ptraceTraceMe {
 			*arg(0) = ^uint64(0)
 		}
+	case "fanotify_mark":
+		// Whoever opens a guarded file waits for the program's answer, the executor and the other procs too.
+		isOwnFile := uint32(*arg(3)) == atCurrentDir && len(c.Args) > 4 && namesOwnFile(c.Args[4])
+		if !isOwnFile || *arg(1)&fanMarkWide != 0 || *arg(2)&fanDirectoryEvents != 0 {
+			*arg(2) &^= fanPermissions
+		} else if *arg(2)&fanPermissions != 0 {
+			*arg(1) |= fanMarkDontFollow
+		}
 	case "syslog":
 		// Actions 6 to 8 silence the console, where crashes are seen.
 		if action := uint32(*arg(0)); action >= 6 && action <= 8 {
 			*arg(0) = syslogSizeUnread
 		}
 	}
+}
+
+var ownFile = regexp.MustCompile(`^(?:\./)?\w+\x00`)
+
+// namesOwnFile reports whether a pointer leads to the name of a file in the working directory.
+func namesOwnFile(path *Arg) bool {
+	return len(path.Inner) == 1 && ownFile.Match([]byte(path.Inner[0].Data))
 }
 
 // defuseDevice keeps programs from raw memory, the console and the guest's disks.

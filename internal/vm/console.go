@@ -22,6 +22,8 @@ type Console struct {
 	unread int
 	// limit is 0 until the alarm. Then the start of the report matters more than what follows.
 	limit int
+	// marked counts the bytes at the end of text that have come since Mark.
+	marked int
 }
 
 // NewConsole returns a console that raises its alarm at the first line for which alarm is true.
@@ -35,10 +37,14 @@ func (c *Console) Write(data []byte) (int, error) {
 	defer c.mu.Unlock()
 	for piece := range bytes.Lines(bytes.ReplaceAll(data, []byte("\r"), nil)) {
 		if c.limit > 0 {
-			c.text = append(c.text, piece[:min(len(piece), c.limit-len(c.text))]...)
+			piece = piece[:min(len(piece), c.limit-len(c.text))]
+		}
+		c.text = append(c.text, piece...)
+		c.marked += len(piece)
+		if c.limit > 0 {
 			continue
 		}
-		c.text, c.unread = append(c.text, piece...), c.unread+len(piece)
+		c.unread += len(piece)
 		if piece[len(piece)-1] == '\n' || c.unread > maxLine {
 			c.endLine()
 		}
@@ -47,7 +53,7 @@ func (c *Console) Write(data []byte) (int, error) {
 }
 
 func (c *Console) endLine() {
-	if c.alarm != nil && c.alarm(string(c.text[len(c.text)-c.unread:])) {
+	if c.Starts(string(c.text[len(c.text)-c.unread:])) {
 		c.limit = len(c.text) + consoleKept
 		close(c.raised)
 	} else if len(c.text) > 2*consoleKept {
@@ -62,6 +68,23 @@ func (c *Console) Text() string {
 	defer c.mu.Unlock()
 	return string(c.text)
 }
+
+// Mark notes how far the output has come.
+func (c *Console) Mark() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.marked = 0
+}
+
+// SinceMark returns the part of Text that has come since the last Mark.
+func (c *Console) SinceMark() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return string(c.text[max(len(c.text)-c.marked, 0):])
+}
+
+// Starts reports whether a line would raise the alarm.
+func (c *Console) Starts(line string) bool { return c.alarm != nil && c.alarm(line) }
 
 // Alarm is closed when a line of output starts a crash report.
 func (c *Console) Alarm() <-chan struct{} { return c.raised }

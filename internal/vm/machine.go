@@ -14,6 +14,7 @@ type machine struct {
 	qemu          hostdeps.Dep
 	args, cmdline []string
 	sample        func(m *monitor, cpu int) Sample
+	hasNMI        bool
 }
 
 var pc = machine{
@@ -21,6 +22,7 @@ var pc = machine{
 	// A busy host makes the guest's timers look broken, and the next clock is far slower to read.
 	cmdline: []string{"console=ttyS0", "earlyprintk=serial", "tsc=reliable", "no_timer_check"},
 	sample:  samplePC,
+	hasNMI:  true,
 }
 
 var virt = machine{
@@ -61,10 +63,10 @@ func samplePC(m *monitor, cpu int) Sample {
 	const interruptFlag = 1 << 9
 	text, values := m.registers(cpu, "ES =")
 	s := Sample{
-		Registers: text, Stack: []uint64{values["RIP"]},
+		Registers: text, Stack: []uint64{values["RIP"]}, StackPointer: values["RSP"],
 		InKernel: values["CPL"] == 0, Halted: values["HLT"] != 0, Interruptible: values["RFL"]&interruptFlag != 0,
 	}
-	m.unwind(cpu, &s, values["RBP"], values["RSP"])
+	m.unwind(cpu, &s, values["RBP"])
 	return s
 }
 
@@ -73,16 +75,17 @@ func samplePC(m *monitor, cpu int) Sample {
 func sampleVirt(m *monitor, cpu int) Sample {
 	const exceptionLevel, interruptMask, wfi = 3 << 2, 1 << 7, "0xd503207f"
 	text, values := m.registers(cpu, "Q00=")
-	s := Sample{Registers: text, Stack: []uint64{values["PC"]}, InKernel: values["PSTATE"]&exceptionLevel != 0}
+	s := Sample{Registers: text, Stack: []uint64{values["PC"]}, StackPointer: values["SP"]}
+	s.InKernel = values["PSTATE"]&exceptionLevel != 0
 	s.Halted = strings.Contains(m.human(cpu, fmt.Sprintf("x/1wx %#x", values["PC"]-4)), wfi)
 	s.Interruptible = s.Halted || values["PSTATE"]&interruptMask == 0
-	m.unwind(cpu, &s, values["X29"], values["SP"])
+	m.unwind(cpu, &s, values["X29"])
 	return s
 }
 
 // unwind follows frames, each of which holds its caller's frame and the address to return to.
-func (m *monitor) unwind(cpu int, s *Sample, frame, top uint64) {
-	for s.InKernel && frame-top < stackBytes && len(s.Stack) < maxFrames {
+func (m *monitor) unwind(cpu int, s *Sample, frame uint64) {
+	for s.InKernel && frame-s.StackPointer < stackBytes && len(s.Stack) < maxFrames {
 		words := stackWord.FindAllStringSubmatch(m.human(cpu, fmt.Sprintf("x/2gx %#x", frame)), 2)
 		if len(words) < 2 {
 			break

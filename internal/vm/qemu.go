@@ -70,6 +70,7 @@ type Guest struct {
 	exited       chan struct{}
 	exitErr      error
 	qmp          *monitor
+	cpuThreads   []cpuThread
 	complaints   *Console
 }
 

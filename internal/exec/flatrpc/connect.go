@@ -77,6 +77,9 @@ func Connect(ctx context.Context, machine *Machine, checkout *Checkout, opts Opt
 	if err != nil {
 		return nil, errors.Join(err, machine.close())
 	}
+	if machine.watchdogs == (vm.Watchdogs{}) {
+		machine.watchdogs = vm.ReadWatchdogs(machine.console.Text())
+	}
 	return e, nil
 }
 

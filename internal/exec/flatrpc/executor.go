@@ -64,8 +64,9 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 		return nil
 	}
 	loss := &exec.Loss{Reason: reason, Console: e.Console(), Recent: slices.Concat(e.recent[:]...)}
+	loss.LastWords = e.machine.console.SinceMark()
 	if e.machine.guest != nil {
-		loss.State = e.machine.guest.InspectIfSilent()
+		loss.Console, loss.State = e.machine.guest.Examine()
 	}
 	if match := failure.FindString(loss.Console); match != "" {
 		loss.Reason, loss.ExecutorFailed = match, true
@@ -110,7 +111,7 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 	outgoing, incoming, broken := e.pump(ctx)
 	defer close(outgoing)
 	// The executor gives up on a proc after three program timeouts, and then has a sandbox to set up.
-	silenceLimit := 3*e.opts.ProgramTimeout + time.Minute
+	silenceLimit := 3*e.opts.ProgramTimeout + max(time.Minute, e.machine.watchdogs.Patience())
 	heard, ticks := time.Now(), time.Tick(20*time.Millisecond)
 	for ctx.Err() == nil {
 		if len(e.pending) == 0 {
@@ -142,7 +143,12 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 		case <-ticks:
 		}
 	}
-	return ""
+	select {
+	case <-e.machine.console.Alarm():
+		return "the kernel reported a bug"
+	default:
+		return ""
+	}
 }
 
 // feed keeps two requests waiting for each proc, besides the one that it runs.
@@ -173,9 +179,11 @@ func (e *Executor) handle(m guestMessage) {
 		e.recent[m.proc] = recent[max(len(recent)-recentKept, 0):]
 	case m.kind == guestExecResult:
 		delete(e.pending, m.id)
+		e.machine.console.Mark()
 		result, signal := e.decode(request.Request, m)
-		// The executor learns no signal by itself, and would send the same edges for ever.
-		if request.OnlyNew && len(signal) > 0 && e.Profile.features.Coverage {
+		// The executor learns no signal by itself, and would send the same edges for ever. Those of a
+		// program that timed out are not triaged, and must come again.
+		if request.OnlyNew && result.Status != exec.TimedOut && len(signal) > 0 && e.Profile.features.Coverage {
 			e.outbox = append(e.outbox, encodeSignalUpdate(signal))
 		}
 		request.Done(result)

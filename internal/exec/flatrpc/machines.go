@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,18 @@ type Machine struct {
 	// guest is nil for a machine that longtail did not start.
 	guest *vm.Guest
 	close func() error
+	// watchdogs is read over SSH, or else from what init has printed.
+	watchdogs vm.Watchdogs
+}
+
+// prepareGuest does for a disk image what longtail's init does for an initramfs. A kernel may lack any of it.
+const prepareGuest = `echo Y >/sys/module/printk/parameters/ignore_loglevel; cd /proc/sys/kernel
+echo off >printk_devkmsg; echo 0 >sysrq; echo 0 >ctrl-alt-del; echo 1 >unknown_nmi_panic
+rm -f /dev/console /dev/ttyprintk /dev/ttyS0; true`
+
+func readWatchdogs(remote *vm.Remote) vm.Watchdogs {
+	settings, _ := remote.Run("grep -sH . "+vm.WatchdogFiles+"; true", nil)
+	return vm.ReadWatchdogs(settings)
 }
 
 // With KASAN under emulation, ACPI takes seconds to route each PCI device's interrupt.
@@ -58,6 +71,8 @@ func FromImage(ctx context.Context, cfg vm.Config, login vm.Login, checkout *Che
 		if remote, err = login.Dial(ctx, fmt.Sprint("127.0.0.1:", cfg.SSHPort)); err != nil {
 			return err
 		}
+		_, _ = remote.Run(prepareGuest, nil)
+		m.watchdogs = readWatchdogs(remote)
 		if m.conn, err = startExecutor(ctx, remote, "/tmp", checkout, m.console); err != nil {
 			remote.Close()
 			return vm.Permanent{Err: err}
@@ -111,6 +126,7 @@ func FromHost(ctx context.Context, host Host, login vm.Login, checkout *Checkout
 		err = followKernelLog(remote, m.console)
 	}
 	if err == nil {
+		m.watchdogs = readWatchdogs(remote)
 		m.conn, err = startExecutor(setUp, remote, host.Dir, checkout, m.console)
 	}
 	if err != nil {
@@ -129,6 +145,10 @@ func FromHost(ctx context.Context, host Host, login vm.Login, checkout *Checkout
 	}
 	return m, nil
 }
+
+// A record of /dev/kmsg is "priority,number,time,flags;text". What a process writes there gets a
+// facility other than the kernel's, and so a priority above 7. See Documentation/ABI/testing/dev-kmsg.
+var kernelRecord = regexp.MustCompile(`^[0-7],[^;]*;(.*)`)
 
 // followKernelLog copies new kernel messages to the console. Old ones, which may hold an earlier
 // crash, end at a marker.
@@ -152,9 +172,8 @@ func followKernelLog(remote *vm.Remote, console *vm.Console) error {
 	}
 	go func() {
 		for lines.Scan() {
-			// A record is "level,number,time,flags;text", and then lines of other fields.
-			if _, text, ok := strings.Cut(lines.Text(), ";"); ok && lines.Text()[0] != ' ' {
-				fmt.Fprintln(console, text)
+			if record := kernelRecord.FindStringSubmatch(lines.Text()); record != nil {
+				fmt.Fprintln(console, record[1])
 			}
 		}
 	}()

@@ -38,6 +38,7 @@ const (
 	callFinished
 	callBlocked
 	callFaultInjected
+	callCoverageOverflow
 )
 
 const (

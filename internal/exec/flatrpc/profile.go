@@ -74,7 +74,11 @@ func (e *Executor) probe(info infoRequest) (_ *Profile, err error) {
 }
 
 // Features implements exec.Executor.
-func (e *Executor) Features() exec.Features { return e.Profile.features }
+func (e *Executor) Features() exec.Features {
+	features := e.Profile.features
+	features.Patience = e.machine.watchdogs.Patience()
+	return features
+}
 
 // Unsupported implements exec.Executor.
 func (e *Executor) Unsupported(call *prog.Syscall) string {

@@ -32,6 +32,7 @@ func (e *Executor) encode(id int64, r *exec.Request) (_ []byte, err error) {
 	if request.data, err = r.Prog.Encode(nil, e.checkout.callWord); err != nil {
 		return nil, err
 	}
+	exec.Disarm(request.data, e.machine.console.Starts)
 	return request.encode(), nil
 }
 
@@ -55,7 +56,8 @@ func (e *Executor) decode(r *exec.Request, m guestMessage) (result *exec.Result,
 	for i, info := range m.calls[:min(len(m.calls), len(result.Calls))] {
 		result.Calls[i] = exec.CallResult{
 			Started: info.flags&callExecuted != 0, Finished: info.flags&callFinished != 0, Blocked: info.flags&callBlocked != 0,
-			FaultInjected: info.flags&callFaultInjected != 0, Errno: info.errno, Comparisons: info.comparisons,
+			FaultInjected: info.flags&callFaultInjected != 0, Overflowed: info.flags&callCoverageOverflow != 0,
+			Errno: info.errno, Comparisons: info.comparisons,
 		}
 		if add(&result.Calls[i], info); r.Prog.Calls[i].Meta.Attrs.RemoteCover {
 			remote = i

@@ -15,7 +15,7 @@ import (
 
 var (
 	readyLine  = regexp.MustCompile(`longtail: executor ready at frame (\d{1,9})\.`)
-	failedLine = regexp.MustCompile(`longtail: executor failed: (.*)`)
+	failedLine = regexp.MustCompile(`(?m)^longtail: executor failed: (.*)`)
 )
 
 // Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs,
@@ -36,6 +36,7 @@ func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage, modules .
 		return nil, err
 	}
 	l.moved = readRelocation(guest.Console.Text(), modules)
+	l.watchdogs = vm.ReadWatchdogs(guest.Console.Text())
 	return l.connect(guest, usage)
 }
 
@@ -45,10 +46,14 @@ type layout struct {
 	procs     int
 	timeout   time.Duration
 	moved     relocation
+	watchdogs vm.Watchdogs
 }
 
 func (l layout) connect(guest *vm.Guest, usage *Usage) (*Executor, error) {
-	e := &Executor{guest: guest, usage: usage, timeout: l.timeout, rootFrame: l.rootFrame, decoder: decoder{moved: l.moved}}
+	e := &Executor{
+		guest: guest, usage: usage, timeout: l.timeout, watchdogs: l.watchdogs, rootFrame: l.rootFrame,
+		startsReport: guest.Console.Starts, decoder: decoder{moved: l.moved},
+	}
 	if err := e.attach(guest.RAM, l.rootFrame, l.procs); err != nil {
 		guest.Close()
 		return nil, err
@@ -68,7 +73,7 @@ func (e *Executor) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout, e.decoder.moved}}, nil
+	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout, e.decoder.moved, e.watchdogs}}, nil
 }
 
 // Resume starts a copy of the guest.

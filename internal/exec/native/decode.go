@@ -58,7 +58,7 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		call := exec.CallResult{
 			Started: record.flags&callStarted != 0, Finished: record.flags&callFinished != 0,
 			Blocked: record.flags&callBlocked != 0, FaultInjected: record.flags&callFaulted != 0,
-			Errno: int(min(record.errno, maxErrno)),
+			Overflowed: record.flags&callOverflowed != 0, Errno: int(min(record.errno, maxErrno)),
 		}
 		switch pending.request.Collect {
 		case exec.CollectCoverage:
@@ -74,7 +74,30 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		}
 		d.result.Calls = append(d.result.Calls, call)
 	}
+	if pending.request.Collect == exec.CollectCoverage {
+		d.result.Trace = d.trace(p, d.slot.release)
+		d.moved.apply(d.result.Trace)
+	}
 	return &d.result
+}
+
+// decodeLost returns what a proc's running program had reached when its guest went down.
+func (d *decoder) decodeLost(p *proc) *exec.Result {
+	p.readSlot(&d.slot)
+	d.words = d.words[:0]
+	if p.oldest().request.Collect != exec.CollectCoverage {
+		return &exec.Result{Status: exec.Lost}
+	}
+	for _, record := range slices.Concat(d.slot.results[:min(d.slot.calls, maxCalls)], []callRecord{d.slot.release}) {
+		buffer := p.traces[record.thread%maxThreads]
+		if record.flags&(callStarted|callTraced) == callStarted && len(buffer) > 0 {
+			record.flags |= callTraced
+			record.traceEnd = *head[uint32](buffer)
+		}
+		d.trace(p, record)
+	}
+	d.moved.apply(d.words)
+	return &exec.Result{Status: exec.Lost, Trace: d.words}
 }
 
 func (d *decoder) trace(p *proc, record callRecord) []uint64 {

@@ -55,6 +55,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	if e.encoded, err = p.Encode(e.encoded[:0], callWord); err != nil {
 		return header, err
 	}
+	exec.Disarm(e.encoded, e.startsReport)
 	footprint, pages := p.Footprint()
 	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), loops: uint32(r.Loops)}
 	header.sandbox, header.devices = uint32(sandbox), executor.DevicesIn(e.encoded)

@@ -279,7 +279,7 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 		for _, proc := range e.procs {
 			proc.counters.finished = rnd.Uint32N(8)
 			e.collect(proc)
-			proc.abandon(true)
+			proc.abandon(true, &e.decoder)
 		}
 		if done != 10 {
 			t.Fatalf("seed %d: %d of 10 requests ended", seed, done)

@@ -2,9 +2,11 @@ package native
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 
 	"longtail/internal/kernel"
+	"longtail/internal/vm"
 )
 
 var sectionLine = regexp.MustCompile(`longtail: module (\S+) has (\S+) at ([0-9a-f]{1,16})\.`)
@@ -28,6 +30,12 @@ func readRelocation(console string, modules []kernel.Module) (r relocation) {
 		}
 	}
 	return r
+}
+
+func (r relocation) applyToStacks(state *vm.State) {
+	for _, sample := range slices.Concat(state.CPUs...) {
+		r.apply(sample.Stack)
+	}
 }
 
 func (r relocation) apply(trace []uint64) {

@@ -102,13 +102,13 @@ func (p *proc) stalledFor(passed time.Duration) time.Duration {
 }
 
 // abandon ends every request of a guest that has stopped, and returns the proc's last programs.
-func (p *proc) abandon(lost bool) (recent []exec.Execution) {
+func (p *proc) abandon(lost bool, d *decoder) (recent []exec.Execution) {
 	for i := range uint32(recentKept) {
 		recent = append(recent, p.recent[(p.consumed+i)%recentKept])
 	}
 	running := lost && p.isRunning()
 	for ; p.inFlight() > 0; p.consumed++ {
-		request, status := p.oldest().request, exec.NotRun
+		request, result := p.oldest().request, &exec.Result{Status: exec.NotRun}
 		if running && request.Prog != nil {
 			execution := p.execution(time.Now())
 			var s slot
@@ -118,10 +118,10 @@ func (p *proc) abandon(lost bool) (recent []exec.Execution) {
 					execution.InCall, execution.Call = c.Meta, i
 				}
 			}
-			recent, status = append(recent, execution), exec.Lost
+			recent, result = append(recent, execution), d.decodeLost(p)
 		}
 		running = false
-		request.Done(&exec.Result{Status: status})
+		request.Done(result)
 	}
 	return slices.DeleteFunc(recent, func(e exec.Execution) bool { return e.Prog == nil })
 }

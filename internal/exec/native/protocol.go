@@ -57,11 +57,12 @@ const (
 	callBlocked
 	callFaulted
 	callTraced
+	callOverflowed
 )
 
 type rootPage struct {
-	heartbeat, activity, _, features uint32
-	directory                        [directoryPages]uint32
+	heartbeat, activity, _, stacksWanted, stolenMillis, features uint32
+	directory                                                    [directoryPages]uint32
 }
 
 type callRecord struct {
@@ -78,6 +79,7 @@ type slot struct {
 	slotRequest
 	status, elapsedMicros, calls, remoteStart, remoteEnd uint32
 	results                                              [maxCalls]callRecord
+	release                                              callRecord
 }
 
 type ringCounters struct {

@@ -209,6 +209,22 @@ func checkEffects(t *testing.T, cfg vm.Config, effects []effect) {
 	t.Run("C", func(t *testing.T) { checkEffectsInC(t, cfg, target, effects, "") })
 }
 
+// A reproducer has no console, unless it makes a device for one.
+const toConsole = `#define _GNU_SOURCE
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+__attribute__((constructor)) static void open_console(void)
+{
+	mknod("console", S_IFCHR | 0600, 0x501);
+	int fd = open("console", O_WRONLY | O_NOCTTY);
+	dup2(fd, 1);
+	close(fd);
+}
+`
+
 // The program is made to print each result. It ends with the first line of a report, which is how its console is returned.
 func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects []effect, user string) {
 	var recipe repro.Recipe
@@ -223,7 +239,7 @@ func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects [
 	}
 	const hook = "or_minus_one(long result)\n{\n"
 	source = strings.Replace(source, hook, hook+`dprintf(1, "gave %s\n", result < 0 ? strerrorname_np(-result) : "ok"); tcdrain(1);`, 1)
-	binary, err := CompileC(t.Context(), cfg.Arch, "#define _GNU_SOURCE\n#include <stdio.h>\n#include <termios.h>\n"+source)
+	binary, err := CompileC(t.Context(), cfg.Arch, toConsole+source)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +36,8 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 	return io.ReadAll(binary)
 }
 
-// reproducerLimit ends a reproducer that repeats, or blocks.
-const reproducerLimit = 10 * time.Second
+// reproducerLimit is when executor/src/reproducer.c kills a reproducer that repeats, or blocks.
+const reproducerLimit = 12 * time.Second
 
 // RunReproducer boots a guest that does nothing but run a program, and watches it a while longer.
 // It returns nil if the guest lives.
@@ -62,25 +63,32 @@ func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger tim
 	if err != nil && !said("starts") {
 		return nil, err
 	}
-	for end := time.Now().Add(reproducerLimit + linger); time.Now().Before(end); {
+	moved := readRelocation(guest.Console.Text(), modules)
+	if loss, err = watchReproducer(ctx, guest, linger, func() bool { return said("has ended") }); loss != nil {
+		moved.applyToStacks(loss.State)
+	}
+	return loss, err
+}
+
+func watchReproducer(ctx context.Context, guest *vm.Guest, linger time.Duration, hasEnded func() bool) (*ltexec.Loss, error) {
+	watchdogs := vm.ReadWatchdogs(guest.Console.Text())
+	end, ended := time.Now().Add(reproducerLimit+watchdogs.Patience()), false
+	reason := downfall(guest)
+	for ; reason == "" && time.Now().Before(end); reason = downfall(guest) {
+		if !ended && hasEnded() {
+			ended, end = true, time.Now().Add(linger)
+		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-time.After(100 * time.Millisecond):
-			if said("has ended") && time.Until(end) > linger {
-				end = time.Now().Add(linger)
-			}
-			continue
-		case <-guest.Console.Alarm():
-			vm.AwaitReport(guest.Exited())
-		case <-guest.Exited():
 		}
-		break
 	}
-	state := guest.InspectIfSilent()
-	// This guest has no heartbeat, so a CPU that stays deaf to interrupts is the only sign of a silent hang.
-	if state != nil && state.CPUs != nil && (state.StuckCPU() < 0 || state.MayYetReport()) {
+	loss := &ltexec.Loss{Reason: cmp.Or(reason, unkillable), Stalled: reason == ""}
+	// This guest has no heartbeat, so once the reproducer has ended, only CPUs that are deaf to interrupts show a hang.
+	if reason == "" && ended && guest.Inspect().MayYetReport() {
 		return nil, nil
 	}
-	return &ltexec.Loss{Reason: "lost connection to test machine", Console: guest.Console.Text(), State: state}, nil
+	loss.Console, loss.State = guest.Examine()
+	return loss, nil
 }
