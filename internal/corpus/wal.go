@@ -88,7 +88,7 @@ func readFrames(in io.Reader, pageSize int, salt []byte, sum walChecksum) (walCo
 		isCommit := isCurrent && binary.BigEndian.Uint32(frame[4:]) != 0
 		sum.add(frame[:8])
 		sum.add(frame[frameHeaderSize:])
-		if firstBad == 0 && !(isCurrent && sum.matches(frame[16:])) {
+		if firstBad == 0 && (!isCurrent || !sum.matches(frame[16:])) {
 			firstBad = number
 		}
 		if firstBad == 0 {
