@@ -11,7 +11,7 @@ fuzz: build
 BUSY = ./internal/campaign ./internal/cli ./internal/exec/native
 
 test: build
-	@scripts/setup.sh chromium curl git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin e2fsprogs)
+	@scripts/setup.sh chromium curl e2fsprogs git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin)
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
 	bin/longtail kernel build --fragment internal/testenv/debug.config
@@ -42,4 +42,5 @@ lint: setup
 consts: build
 	@scripts/setup.sh gcc-aarch64-linux-gnu
 	bin/longtail desc extract descriptions/linux --arch arm64
+	bin/longtail desc extract descriptions/linux --arch 386
 	bin/longtail desc extract descriptions/linux

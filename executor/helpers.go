@@ -17,7 +17,7 @@ type definition struct {
 // helperFiles have definitions that stand without the rest of the executor. The first of a name counts.
 var helperFiles = []string{
 	"standalone.h", "src/executor.h", "src/system.c", "src/values.c", "src/fault.c", "src/network.c", "src/rtnetlink.c",
-	"src/devices.c", "src/sandbox.c", "src/privileges.c", "src/reset.c",
+	"src/devices.c", "src/mounts.c", "src/sandbox.c", "src/privileges.c", "src/reset.c",
 }
 
 var (
@@ -33,7 +33,7 @@ var (
 func definitions(arch string) map[string]*definition {
 	byName := map[string]*definition{}
 	pseudo, _ := fs.Glob(files, "src/pseudo/*")
-	for _, name := range slices.Backward(slices.Concat(helperFiles, pseudo, []string{"src/" + arch + ".h"})) {
+	for _, name := range slices.Backward(slices.Concat([]string{"src/" + arch + ".h"}, helperFiles, pseudo, []string{"src/amd64.h"})) {
 		text, _ := files.ReadFile(name)
 		includes := includeLine.FindAllString(string(text), -1)
 		for _, match := range definitionText.FindAllStringSubmatch(string(text), -1) {

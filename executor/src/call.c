@@ -14,6 +14,15 @@ static bool opens(long number)
 	return number == SYS_open || number == SYS_openat || number == SYS_openat2 || number == SYS_creat || pseudo_call_opens(number);
 }
 
+static long system_call(const struct call *call)
+{
+#ifdef COMPAT
+	return compat_syscall(call->compat_number, call->args);
+#else
+	return raw_syscall(call->number, call->args);
+#endif
+}
+
 static long enter_kernel(unsigned thread, struct call *call)
 {
 	if (call->number >= FIRST_PSEUDO_CALL)
@@ -25,14 +34,14 @@ static long enter_kernel(unsigned thread, struct call *call)
 		break;
 	// These would turn KCOV off, or lead into the mounts that every later program starts from.
 	case SYS_ioctl: case SYS_close: case SYS_setns:
-		returned = is_executor_fd(call->args[0]) ? -EBADF : raw_syscall(call->number, call->args);
+		returned = is_executor_fd(call->args[0]) ? -EBADF : system_call(call);
 		break;
 	case SYS_close_range:
 		if ((uint32_t)call->args[1] >= PROGRAM_FDS)
 			call->args[1] = PROGRAM_FDS - 1;
 		__attribute__((fallthrough));
 	default:
-		returned = raw_syscall(call->number, call->args);
+		returned = system_call(call);
 	}
 	if ((unsigned long)returned <= -4096UL)
 		note_residue(call->number, call->args, returned);

@@ -7,6 +7,7 @@
 
 #include "executor.h"
 
+// Those of no kind are radios.
 static const struct link_plan link_plans[] = {
     {.name = "veth0", .kind = "veth", .peer = "veth1"},
     {.name = "veth1", .kind = "veth", .peer = "veth0"},
@@ -33,6 +34,8 @@ static const struct link_plan link_plans[] = {
     {.name = "vcan0", .kind = "vcan"},
     {.name = "batadv0", .kind = "batadv"},
     {.name = "nlmon0", .kind = "nlmon"},
+    {.name = "wlan0"},
+    {.name = "wlan1", .other = "wlan0"},
 };
 
 void add_device(const char *name)
@@ -42,8 +45,10 @@ void add_device(const char *name)
 		plan++;
 	if (plan->other)
 		add_device(plan->other);
-	if (!if_nametoindex(name))
+	if (!if_nametoindex(name) && plan->kind)
 		create_link(plan);
+	else if (!if_nametoindex(name))
+		add_radio(name);
 	if (plan->peer)
 		raise_link(plan->peer, 0, NULL);
 	raise_link(name, 0, NULL);

@@ -11,6 +11,8 @@
 
 #ifdef __aarch64__
 #include "arm64.h"
+#elif defined(COMPAT)
+#include "386.h"
 #else
 #include "amd64.h"
 #endif
@@ -27,6 +29,9 @@ enum { NOBODY = 65534 };
 // The files of /proc and /sys whose values can be put back.
 enum { MAX_SETTINGS = 256 };
 enum { MAX_CGROUP_MOUNTS = 4, MAX_ATTACHMENTS = 8 };
+
+// The maker of an object, where that is no system call.
+enum { MADE_BY_UBLK = -1 };
 
 // What a program has left behind.
 enum residue {
@@ -72,6 +77,8 @@ struct proc {
 	// The thread that holds the baton runs the program. While it is inside a call, this is
 	// 1 + MAX_THREADS * a serial number + its index, and the watcher may swap that for 0.
 	_Atomic uint32_t baton;
+	// It outlasts workers, or the watcher would take a new one's first call for the last one's, long blocked.
+	uint32_t serial;
 	// The call that the baton's holder is in, and how long it may sleep before it counts as blocked.
 	uint32_t call, patience_ms;
 	// A request is charged from when it is first seen, since a new worker, network or device is its cost too.
@@ -81,7 +88,7 @@ struct proc {
 	_Atomic uint32_t residue;
 	// No descriptor that the program has made lies above this.
 	_Atomic uint32_t highest_fd;
-	// The System V objects and the children that the program has made.
+	// The System V objects, block devices and children that the program has made.
 	_Atomic uint32_t made_count;
 	struct {
 		long creator, id;
@@ -112,6 +119,7 @@ struct proc {
 	struct thread threads[MAX_THREADS];
 	// What the kernel's own threads do on the proc's behalf.
 	struct trace remote;
+	bool remote_compares;
 };
 
 // Why a process of the executor has given up. Only init can reach the console, and says it there.
@@ -161,7 +169,8 @@ uint32_t frame_of(const void *address);
 // trace.c
 uint32_t trace_features(void);
 void trace_open_all(void);
-void trace_enable_remote(void);
+void trace_enable_remote(bool comparisons);
+bool trace_suits(const struct slot *slot);
 void trace_begin_remote(struct slot *slot);
 void trace_end_remote(struct slot *slot);
 void trace_discard(struct trace *trace);
@@ -186,6 +195,11 @@ void restore_settings(void);
 void cgroups_share(void);
 void note_cgroup_mount(const char *path);
 void reset_cgroups(void);
+
+// mounts.c and device_links.c
+bool add_mount(const char *name, char top[32]);
+void add_mounts(uint32_t wanted);
+void link_devices(void);
 
 // sandbox.c and privileges.c
 void sandbox_enter(void);
@@ -225,6 +239,7 @@ bool network_is_fit(uint32_t request_flags);
 void network_settle(uint32_t request_flags);
 
 // residue.c and reset.c
+void note_made(long creator, long id);
 void note_residue(long number, const uint64_t args[6], long result);
 void close_program_fds(void);
 void release_program(unsigned thread, struct slot *slot);
@@ -252,7 +267,8 @@ bool guarded(unsigned thread, void (*access)(void *), void *context);
 
 // program.c
 struct call {
-	long number;
+	// For a 32-bit call, number is that of its 64-bit twin, by which the executor knows what it does.
+	long number, compat_number;
 	uint64_t args[MAX_ARGS], result_slot, fail_nth, async, rerun;
 	uint32_t index, patience_ms;
 	// Where the call's copyout instructions start.
@@ -276,7 +292,7 @@ bool disarm_fault(long fd);
 
 // modules.c, stock.c and reproducer.c
 void load_modules(void);
-_Noreturn void reproducer_run(void);
+_Noreturn void reproducer_await(void);
 void stock_switch_root(int executor);
 _Noreturn void stock_run(void);
 
@@ -285,3 +301,7 @@ long run_pseudo_call(unsigned thread, const struct call *call);
 bool pseudo_call_opens(long number);
 long make_call(unsigned thread, struct call *call, struct call_result *result);
 void answer_glob(struct slot *slot);
+
+// pseudo/wifi.c and pseudo/ublk.c
+void add_radio(const char *name);
+void ublk_delete(uint32_t id);

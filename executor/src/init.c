@@ -76,7 +76,7 @@ static void prepare_machine(void)
 		write_file(settings[i][0], settings[i][1]);
 }
 
-static void start_proc(unsigned id)
+static void start_proc(unsigned id, int private_fd)
 {
 	proc = map_shared(sizeof(*proc));
 	proc->id = id;
@@ -88,8 +88,10 @@ static void start_proc(unsigned id)
 	long pid = syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
 	if (pid < 0)
 		fail("starting a proc, which needs CONFIG_PID_NS");
-	if (pid == 0)
+	if (pid == 0) {
+		close(private_fd);
 		supervise();
+	}
 	// Later procs must not inherit these, or each of their forks would copy them.
 	madvise(proc->ring, sizeof(*proc->ring), MADV_DONTFORK);
 	for (unsigned thread = 0; thread < MAX_THREADS && proc->threads[thread].trace.count; thread++)
@@ -98,7 +100,7 @@ static void start_proc(unsigned id)
 	munmap(proc, sizeof(*proc));
 }
 
-static _Noreturn void beat(unsigned procs)
+static _Noreturn void beat(unsigned procs, int panic_on_warn)
 {
 	for (bool announced = false;; sleep_us(announced ? HEARTBEAT_US : HEARTBEAT_US / 10)) {
 		int status;
@@ -108,6 +110,10 @@ static _Noreturn void beat(unsigned procs)
 		if (died)
 			give_up("a supervisor has died", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
 		root->heartbeat++;
+		if (root->survives_warnings) {
+			dprintf(panic_on_warn, "0");
+			root->survives_warnings = 0;
+		}
 		if (atomic_exchange(&root->stacks_wanted, 0))
 			show_blocked_tasks();
 		// The host takes its snapshot at this line, so no copy of the guest has to set its procs up.
@@ -126,9 +132,12 @@ int main(void)
 	seed_random_pool();
 	load_modules();
 	watchdogs_start();
+	// The lock comes between it and the programs.
+	int panic_on_warn = open("/proc/sys/kernel/panic_on_warn", O_WRONLY | O_CLOEXEC);
 	lock_machine();
-	if (!access("/reproducer", X_OK))
-		reproducer_run();
+	link_devices();
+	if (!procs && stock_executor < 0)
+		reproducer_await();
 	allow_faults();
 	if (stock_executor >= 0)
 		stock_run();
@@ -145,6 +154,6 @@ int main(void)
 		root->features |= FEATURE_FAULTS;
 	share_begin();
 	for (int id = 0; id < procs && id < MAX_PROCS; id++)
-		start_proc(id);
-	beat(procs);
+		start_proc(id, panic_on_warn);
+	beat(procs, panic_on_warn);
 }

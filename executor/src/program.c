@@ -1,5 +1,5 @@
 // Reads a program in syzkaller's exec encoding, and moves its values in and out of memory.
-// In place of a call's ID stands its number, with its timeout in milliseconds from bit 16.
+// In place of a call's ID stands its number, with its timeout in milliseconds from bit 16 and its 32-bit number from bit 48.
 #include <string.h>
 
 #include "executor.h"
@@ -136,6 +136,7 @@ static void read_call(uint64_t word, struct call *call)
 {
 	call->number = word & 0xffff;
 	call->patience_ms = word >> 16;
+	call->compat_number = word >> 48;
 	call->index = calls_read++;
 	call->result_slot = next();
 	for (uint64_t i = 0, count = next(); i < count && cursor < end; i++) {

@@ -18,6 +18,7 @@ enum {
 	SPARE_TRACE_WORDS = 64 << 10,
 	REMOTE_TRACE_WORDS = 256 << 10,
 	DIRECTORY_PAGES = 64,
+	REPRODUCER_BYTES = 8 << 20,
 };
 
 enum feature { FEATURE_COVERAGE = 1, FEATURE_COMPARISONS = 2, FEATURE_FAULTS = 4 };
@@ -35,6 +36,10 @@ struct root {
 	_Atomic uint32_t stacks_wanted;
 	// Set by the host: the time for which it has kept the guest from running, which no timeout counts.
 	_Atomic uint32_t stolen_ms;
+	// Set by the host, to have the kernel go on after a warning. Init clears it once that is so.
+	_Atomic uint32_t survives_warnings;
+	// Set by the host, once it has put a C reproducer in the directory's pages.
+	_Atomic uint32_t reproducer_size;
 	uint32_t features;
 	uint32_t directory[DIRECTORY_PAGES];
 };
@@ -67,7 +72,7 @@ struct call_result {
 
 struct slot {
 	// From the host. A glob's answer replaces its pattern in the data, and sets size.
-	uint32_t flags, offset, size, footprint, timeout_ms, loops, sandbox, devices;
+	uint32_t flags, offset, size, footprint, timeout_ms, loops, sandbox, devices, mounts;
 	// From the guest.
 	uint32_t status, elapsed_us, calls, remote_start, remote_end;
 	struct call_result results[MAX_CALLS];

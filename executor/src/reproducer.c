@@ -23,8 +23,26 @@ static bool all_end_within(unsigned seconds)
 	return false;
 }
 
-void reproducer_run(void)
+// The host takes its snapshot while this waits, so that one boot serves every reproducer.
+static void receive_reproducer(void)
 {
+	root = map_pinned(PAGE);
+	share_begin();
+	const uint8_t *program = map_pinned(REPRODUCER_BYTES);
+	share_pages(program, REPRODUCER_BYTES);
+	dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root));
+	while (!root->reproducer_size)
+		sleep_us(10000);
+	close_pins();
+	int fd = open("/reproducer", O_WRONLY | O_CREAT, 0755);
+	if (write(fd, program, root->reproducer_size) != root->reproducer_size)
+		fail("saving the reproducer");
+	close(fd);
+}
+
+void reproducer_await(void)
+{
+	receive_reproducer();
 	mount("work", "/work", "tmpfs", 0, NULL);
 	dprintf(STDOUT_FILENO, "longtail: the reproducer starts.\n");
 	if (fork() == 0) {

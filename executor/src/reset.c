@@ -41,9 +41,21 @@ static bool empty_directory(int parent, const char *path, int depth)
 	return emptied;
 }
 
+static void delete_block_device(long id)
+{
+	long child = RAW(SYS_clone, SIGCHLD);
+	if (child == 0) {
+		ublk_delete(id);
+		RAW(SYS_exit, 0);
+	}
+	RAW(SYS_wait4, child);
+}
+
 static void destroy(long creator, long id)
 {
-	if (creator == SYS_semget)
+	if (creator == MADE_BY_UBLK)
+		delete_block_device(id);
+	else if (creator == SYS_semget)
 		RAW(SYS_semctl, id, 0, IPC_RMID);
 	else if (creator == SYS_msgget || creator == SYS_shmget)
 		RAW(creator == SYS_msgget ? SYS_msgctl : SYS_shmctl, id, IPC_RMID);

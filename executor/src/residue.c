@@ -234,6 +234,17 @@ static void note_descriptors(long number, long result)
 	proc->highest_fd = highest + 2;
 }
 
+void note_made(long creator, long id)
+{
+	uint32_t index = proc->made_count++;
+	if (index < MAX_CALLS) {
+		proc->made[index].creator = creator;
+		proc->made[index].id = id;
+	} else {
+		proc->residue |= RESIDUE_PROCESS;
+	}
+}
+
 void note_residue(long number, const uint64_t args[6], long result)
 {
 	static _Atomic unsigned aio_contexts;
@@ -244,16 +255,9 @@ void note_residue(long number, const uint64_t args[6], long result)
 	case SYS_io_setup:
 		proc->residue |= ++aio_contexts > MAX_AIO_CONTEXTS ? RESIDUE_PROCESS : 0;
 		break;
-	case SYS_msgget: case SYS_semget: case SYS_shmget: case SYS_clone: case SYS_clone3: case SYS_fork: {
-		uint32_t index = proc->made_count++;
-		if (index < MAX_CALLS) {
-			proc->made[index].creator = number;
-			proc->made[index].id = result;
-		} else {
-			proc->residue |= RESIDUE_PROCESS;
-		}
+	case SYS_msgget: case SYS_semget: case SYS_shmget: case SYS_clone: case SYS_clone3: case SYS_fork:
+		note_made(number, result);
 		break;
-	}
 	default:
 		proc->residue |= residue_of(number, args);
 	}

@@ -96,7 +96,7 @@ void sandbox_renew(uint32_t residue)
 		fail("handing over the working directory");
 }
 
-// sandbox_suit gives a request the sandbox and the devices that it asks for.
+// sandbox_suit gives a request the sandbox, the devices and the remote trace that it asks for.
 void sandbox_suit(const struct slot *slot)
 {
 	if (slot->sandbox != proc->sandbox) {
@@ -105,6 +105,8 @@ void sandbox_suit(const struct slot *slot)
 		sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
 	}
 	add_devices(slot->devices);
+	if (!trace_suits(slot))
+		trace_enable_remote(!proc->remote_compares);
 }
 
 void sandbox_confine_worker(void)

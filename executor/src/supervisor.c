@@ -69,7 +69,7 @@ static pid_t start_nursery(void)
 void supervise(void)
 {
 	sandbox_enter();
-	trace_enable_remote();
+	trace_enable_remote(false);
 	signals_catch();
 	watcher_start();
 	sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);

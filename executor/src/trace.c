@@ -53,14 +53,25 @@ void trace_open_all(void)
 }
 
 // trace_enable_remote claims the work for the proc's USB bus, and for whatever this task's children start.
-void trace_enable_remote(void)
+void trace_enable_remote(bool comparisons)
 {
+	if (proc->remote.record_words)
+		ioctl(REMOTE_TRACE_FD, KCOV_DISABLE, 0);
 	_Alignas(struct kcov_remote_arg) uint8_t room[sizeof(struct kcov_remote_arg) + sizeof(uint64_t)];
 	struct kcov_remote_arg *claim = (void *)room;
-	*claim = (struct kcov_remote_arg){.trace_mode = KCOV_TRACE_PC, .area_size = REMOTE_TRACE_WORDS, .num_handles = 1};
+	*claim = (struct kcov_remote_arg){.area_size = REMOTE_TRACE_WORDS, .num_handles = 1};
+	claim->trace_mode = comparisons ? KCOV_TRACE_CMP : KCOV_TRACE_PC;
 	claim->common_handle = kcov_remote_handle(KCOV_SUBSYSTEM_COMMON, proc->id + 1);
 	claim->handles[0] = kcov_remote_handle(KCOV_SUBSYSTEM_USB, proc->id + 1);
-	proc->remote.record_words = proc->remote.count && !ioctl(REMOTE_TRACE_FD, KCOV_REMOTE_ENABLE, claim);
+	bool enabled = proc->remote.count && !ioctl(REMOTE_TRACE_FD, KCOV_REMOTE_ENABLE, claim);
+	proc->remote.record_words = !enabled ? 0 : comparisons ? COMPARISON_WORDS : 1;
+	proc->remote_compares = comparisons;
+}
+
+// trace_suits says whether the remote trace records what a request wants. Only the supervisor can change that.
+bool trace_suits(const struct slot *slot)
+{
+	return !(slot->flags & REQUEST_REMOTE) || proc->remote_compares == !!(slot->flags & REQUEST_COMPARISONS);
 }
 
 // trace_discard drops what the executor's own calls have added since the last program's.
@@ -132,14 +143,14 @@ void trace_begin_remote(struct slot *slot)
 	if (slot->flags & REQUEST_REMOTE && proc->remote.record_words) {
 		make_room(&proc->remote);
 		trace_discard(&proc->remote);
-		slot->remote_start = slot->remote_end = proc->remote.position;
+		slot->remote_start = slot->remote_end = *proc->remote.count * proc->remote.record_words;
 	}
 }
 
 void trace_end_remote(struct slot *slot)
 {
 	if (slot->flags & REQUEST_REMOTE && proc->remote.record_words)
-		slot->remote_end = proc->remote.position = *proc->remote.count;
+		slot->remote_end = proc->remote.position = *proc->remote.count * proc->remote.record_words;
 }
 
 void trace_begin_call(unsigned thread, struct call_result *result)

@@ -74,7 +74,7 @@ static void begin_request(void)
 		retire();
 	}
 	// Only the supervisor has the power to see to these.
-	if (slot->sandbox != proc->sandbox || slot->devices & ~proc->devices) {
+	if (slot->sandbox != proc->sandbox || slot->devices & ~proc->devices || !trace_suits(slot)) {
 		proc->residue |= RESIDUE_PROCESS;
 		retire();
 	}
@@ -95,6 +95,7 @@ static void begin_request(void)
 		finish_request(STATUS_DONE);
 		return;
 	}
+	add_mounts(slot->mounts);
 	begin_program(slot);
 }
 
@@ -167,7 +168,6 @@ static void end_request(unsigned self)
 // run_call returns whether this thread still holds the baton.
 static bool run_call(unsigned self, struct call *call)
 {
-	static uint32_t serial;
 	struct slot *slot = current_slot();
 	struct call_result *result = &slot->results[call->index];
 	*result = (struct call_result){0};
@@ -180,7 +180,7 @@ static bool run_call(unsigned self, struct call *call)
 	} else {
 		proc->call = call->index;
 		proc->patience_ms = call->patience_ms;
-		proc->baton = baton = 1 + serial++ % (1 << 24) * MAX_THREADS + self;
+		proc->baton = baton = 1 + proc->serial++ % (1 << 24) * MAX_THREADS + self;
 	}
 
 	long returned = make_call(self, call, result);

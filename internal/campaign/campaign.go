@@ -21,6 +21,7 @@ import (
 	"longtail/internal/disk"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/repro/queue"
@@ -57,6 +58,8 @@ type Config struct {
 	CrashDir string
 	// ReproShare is the percentage of the guests, and of their time, that may go to reproducing crashes.
 	ReproShare int
+	// RaceShare is the percentage of the time that goes to guests with two CPUs.
+	RaceShare int
 	// SharedRepro leaves the choice of those crashes to a helper, which calls Campaign.Reproduce.
 	SharedRepro bool
 }
@@ -85,8 +88,11 @@ type Campaign struct {
 	history []Sample
 	guests  []guestState
 	// seen holds the first report of each title in this run.
-	seen       sync.Map
-	repros     reproState
+	seen   sync.Map
+	repros reproState
+	races  raceState
+	// warns is set once the kernel has shown a warning that it can survive.
+	warns      atomic.Bool
 	describers sync.WaitGroup
 
 	// inFlight counts the requests that guests hold. Once draining is set, they get no more.
@@ -94,8 +100,8 @@ type Campaign struct {
 	draining atomic.Bool
 	unsaved  unsavedCrashes
 
-	up, restarts, renewals, titles atomic.Int64
-	verdicts                       [len(verdictStates)]atomic.Int64
+	up, restarts, renewals, survived, titles atomic.Int64
+	verdicts                                 [len(verdictStates)]atomic.Int64
 	// fruitless counts the guests in a row that went down before fuzzing began.
 	fruitless atomic.Int64
 }
@@ -173,6 +179,7 @@ func (c *Campaign) Run(parent context.Context, cfg Config) error {
 		return err
 	}
 	defer guests.close()
+	defer c.races.close()
 	var keepers sync.WaitGroup
 	keepers.Go(c.room.Watch)
 	keepers.Go(func() { c.keepGuest(ctx, stop, guests, 0, first) })
@@ -251,7 +258,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 		return nil, err
 	}
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
-		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features,
+		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features, USBTables: cfg.usbTables(),
 		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity, Log: cfg.Log,
 		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(),
 		Plan: slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
@@ -280,6 +287,13 @@ func (c *Campaign) announce(features exec.Features) {
 		log.Warn("the kernel gives no KCOV coverage, so only errnos guide the fuzzer; see 'longtail kernel check'")
 	case !features.Comparisons:
 		log.Warn("the kernel does not trace comparisons, so magic values stay hidden; see 'longtail kernel check'")
+	}
+	// A kernel whose options are not known gets no such advice.
+	config, _ := kernel.ReadConfig(cmp.Or(c.cfg.Guest.Kernel, c.cfg.Guest.Vmlinux))
+	for _, problem := range kernel.Check(config) {
+		if problem.Detector && len(config) > 0 {
+			log.Warn("the kernel lacks a detector", "option", problem.Option, "cost", problem.Cost)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.cfg.Calls.Disabled)) {
 		log.Debug("call disabled", "call", name, "reason", c.cfg.Calls.Disabled[name])

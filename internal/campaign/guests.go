@@ -27,6 +27,8 @@ type GuestConfig struct {
 	Procs int
 	// Sandbox is "" for none.
 	Sandbox string
+	// Compat has the native executor make 32-bit calls.
+	Compat bool
 	// NoCover leaves KCOV unused.
 	NoCover bool
 	// Modules are loaded at boot.
@@ -54,6 +56,14 @@ type Stock struct {
 // OnHosts reports whether programs run on existing machines, and no guest is booted.
 func (c GuestConfig) OnHosts() bool { return c.Stock != nil && len(c.Stock.Hosts) > 0 }
 
+// callArch returns the architecture whose calls programs make.
+func (c GuestConfig) callArch() string {
+	if c.Compat {
+		return native.CompatArch
+	}
+	return c.Arch
+}
+
 // DefaultVMs returns one guest for each core, as far as half of the machine's memory allows.
 func (c GuestConfig) DefaultVMs() int {
 	var machine unix.Sysinfo_t
@@ -75,6 +85,8 @@ type launcher struct {
 	profile *flatrpc.Profile
 	// snapshot is set by the first native executor, likewise. Without it, every guest boots.
 	snapshot *native.Snapshot
+	// bare runs the C reproducers.
+	bare native.BareGuests
 	// patience is the first executor's.
 	patience time.Duration
 }
@@ -93,7 +105,7 @@ func launch(ctx context.Context, cfg GuestConfig, log *slog.Logger) (*launcher, 
 	}
 	accels, err := cfg.Accel.Candidates()
 	if err == nil && cfg.Stock == nil {
-		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, nil, cfg.Modules...)
+		l.Initramfs, err = native.Initramfs(ctx, cfg.callArch(), nil, cfg.Modules...)
 	} else if err == nil && cfg.Image == "" {
 		l.Initramfs, err = native.Initramfs(ctx, cfg.Arch, cfg.Stock.Checkout.Executor)
 	}
@@ -121,6 +133,8 @@ func (l *launcher) bootFirst(ctx context.Context) (exec.Executor, error) {
 		return nil, err
 	}
 	l.patience = executor.Features().Patience
+	l.bare.Config, l.bare.Modules = l.Config, l.Modules
+	l.bare.Config.Image = ""
 	if first, ok := executor.(*native.Executor); ok {
 		if l.snapshot, err = first.Snapshot(); err != nil {
 			l.log.Warn("the guest cannot be saved, so each restart is a full boot", "error", err)
@@ -130,6 +144,7 @@ func (l *launcher) bootFirst(ctx context.Context) (exec.Executor, error) {
 }
 
 func (l *launcher) close() {
+	l.bare.Close()
 	if l.snapshot != nil {
 		l.snapshot.Close()
 	}
@@ -152,7 +167,7 @@ func (l *launcher) boot(ctx context.Context, index int) (executor exec.Executor,
 		return nil, err
 	}
 	if own, ok := executor.(*native.Executor); ok {
-		own.Sandbox = l.Sandbox
+		own.Sandbox, own.Compat = l.Sandbox, l.Compat
 	}
 	return executor, nil
 }

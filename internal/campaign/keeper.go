@@ -9,7 +9,7 @@ import (
 
 	"longtail/internal/crash"
 	"longtail/internal/exec"
-	"longtail/internal/repro"
+	"longtail/internal/exec/native"
 )
 
 // One failed boot can be bad luck. This many in a row will not mend by themselves.
@@ -26,6 +26,12 @@ func (c *Campaign) keepGuest(ctx context.Context, stop context.CancelCauseFunc, 
 		if executor == nil && c.mayReproduce(index) && c.reproductionIsDue() {
 			state.enter("reproducing")
 			if err := c.reproduceNext(ctx, guests, index); err != nil {
+				stop(err)
+			}
+			continue
+		}
+		if executor == nil && c.bookRaceTurn() {
+			if err := c.race(ctx, index); err != nil {
 				stop(err)
 			}
 			continue
@@ -57,14 +63,24 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 	defer endLife()
 	turn, endTurn := c.untilReproduction(life, index)
 	defer endTurn()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	c.up.Add(1)
-	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor, state: &c.guests[index], turn: turn, stop: stop})
-	c.up.Add(-1)
-	if loss == nil && errors.Is(life.Err(), context.DeadlineExceeded) {
+	restarts := c.guests[index].losses()
+	err := c.serveTurn(ctx, turn, guests, index, executor, nil)
+	if c.guests[index].losses() == restarts && errors.Is(life.Err(), context.DeadlineExceeded) {
 		c.renewals.Add(1)
 	}
+	return err
+}
+
+// serveTurn runs a guest until it goes down or its turn ends. A nil source stands for the probes, and then the fuzzer's usual one.
+func (c *Campaign) serveTurn(ctx, turn context.Context, guests *launcher, index int, executor exec.Executor, source exec.Source) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if own, ok := executor.(*native.Executor); ok && c.warns.Load() {
+		own.SurviveWarnings(func(loss *exec.Loss) bool { return c.tolerate(guests, loss) })
+	}
+	c.up.Add(1)
+	loss := executor.Run(ctx, &guestSource{Campaign: c, executor: executor, fuzzer: source, state: &c.guests[index], turn: turn, stop: stop})
+	c.up.Add(-1)
 	if err := executor.Close(); err != nil || loss == nil {
 		return err
 	}
@@ -87,21 +103,8 @@ func (c *Campaign) serve(ctx context.Context, guests *launcher, index int, execu
 		}
 		return nil
 	}
-	if !report.IsKernelFault() {
-		return nil
-	}
-	c.noteFrames(run.fuzzer, report)
-	calls := suspects(loss, report)
-	// The stock executor does not say which call was running, but a reproducer ends with it.
-	if len(calls) == 0 && saved.Reproduced {
-		if r, _, err := repro.Read(c.cfg.Target, saved.Read(crash.ReproFile)); err == nil {
-			calls = r.Programs[len(r.Programs)-1].Syscalls()
-			calls = calls[len(calls)-1:]
-		}
-	}
-	for _, call := range calls {
-		c.cfg.Log.Debug("avoiding for a while", "call", call.Name)
-		run.fuzzer.Avoid(call)
+	if report.IsKernelFault() {
+		c.learnFrom(run.fuzzer, report, loss, saved)
 	}
 	return nil
 }

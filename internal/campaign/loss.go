@@ -11,7 +11,6 @@ import (
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/kernel"
-	"longtail/internal/prog"
 )
 
 func (l *launcher) diagnose(loss *exec.Loss) *crash.Report {
@@ -67,16 +66,4 @@ func logOf(loss *exec.Loss) string {
 	}
 	log.WriteString("kernel console output (not intermixed with test programs):\n\n" + loss.Console)
 	return log.String()
-}
-
-// suspects returns the calls that were running, narrowed to one proc's if the report names it.
-func suspects(loss *exec.Loss, report *crash.Report) (calls []*prog.Syscall) {
-	var proc int
-	_, unnamed := fmt.Sscanf(report.Task(), "longtail.%d", &proc)
-	for _, e := range loss.Recent {
-		if e.InCall != nil && (unnamed != nil || e.Proc == proc) {
-			calls = append(calls, e.InCall)
-		}
-	}
-	return calls
 }

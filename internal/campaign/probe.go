@@ -125,7 +125,7 @@ func (p *prober) withBadPointers(call *prog.Syscall, special uint64) *prog.Prog 
 }
 
 func (p *prober) lackIf(trial *prog.Prog, errno syscall.Errno, what string) string {
-	if p.try(trial) == errno {
+	if trial != nil && p.try(trial) == errno {
 		return "the kernel has no " + what
 	}
 	return ""
@@ -143,30 +143,47 @@ func (p *prober) lackForPseudo(call *prog.Syscall) string {
 			return "the kernel has no such netlink family"
 		}
 	case "syz_mount_image":
-		return p.lackOfFileSystem(call)
+		// With no image, the mount fails in any case.
+		return p.lackIf(p.withFirstString(call), syscall.ENODEV, "such file system")
 	case "syz_emit_ethernet", "syz_extract_tcp_res":
 		return p.lackIf(p.target.DefaultProg(call), syscall.EBADF, "tap device")
 	case "syz_io_uring_setup":
 		return p.lackIf(p.withBadPointers(call, 1), syscall.ENOSYS, "io_uring")
+	case "syz_usbip_server_init":
+		return p.lackIf(p.target.DefaultProg(call), syscall.ENOENT, "vhci_hcd")
+	case "syz_vhci_connect", "syz_emit_vhci":
+		return p.lackIf(p.target.DefaultProg(call), syscall.ENOENT, "/dev/vhci")
+	case "syz_80211_inject_frame":
+		return p.lackIf(p.target.DefaultProg(call), syscall.ENOENT, "mac80211_hwsim")
+	case "syz_80211_join_ibss":
+		return p.lackIf(p.withFirstString(call), syscall.ENODEV, "mac80211_hwsim")
 	case "syz_usb_connect":
 		return p.lackIf(p.withBadPointers(call, 0), syscall.ENOENT, "/dev/raw-gadget")
 	}
 	return ""
 }
 
-// With no image, the mount fails in any case.
-func (p *prober) lackOfFileSystem(call *prog.Syscall) string {
+// withFirstString returns a call whose first argument is one of the strings that it is described with, or nil.
+func (p *prober) withFirstString(call *prog.Syscall) *prog.Prog {
 	trial := p.target.DefaultProg(call)
 	if args := trial.Calls[0].Args; len(args) > 0 && len(args[0].Inner) > 0 {
 		if kind, ok := args[0].Inner[0].Type.(*prog.BufferType); ok && len(kind.Values) > 0 {
 			args[0].Inner[0].Data = kind.Values[0]
-			return p.lackIf(trial, syscall.ENODEV, "such file system")
+			return trial
 		}
 	}
-	return ""
+	return nil
 }
 
 func (p *prober) lackOfFile(call *prog.Syscall) (reason string) {
+	// A call that waits for another's effect may open a file which only that makes.
+	isToken := func(field prog.Field) bool {
+		resource, ok := field.Type.(*prog.ResourceType)
+		return ok && field.Name == "after" && !resource.Resource.Is("fd")
+	}
+	if slices.ContainsFunc(call.Args, isToken) {
+		return ""
+	}
 	for i, field := range call.Args {
 		pointer, _ := field.Type.(*prog.PtrType)
 		if pointer == nil {

@@ -2,10 +2,12 @@ package campaign
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -114,7 +116,7 @@ func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index in
 
 func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, entry queue.Entry) (repro.Result, error) {
 	began, log, stage := time.Now(), c.cfg.Log, ""
-	job := repro.Job{Attempts: 1, Budget: ReproBudget, Progress: func(p repro.Progress) {
+	job := repro.Job{Attempts: 1, Budget: c.budgetFor(entry), Progress: func(p repro.Progress) {
 		c.repros.update(func() { c.repros.progress[index] = p })
 		if p.Stage != stage {
 			stage = p.Stage
@@ -122,6 +124,9 @@ func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, e
 		}
 	}}
 	job.OnCrash = c.NoteCrash
+	if saved, err := c.crashes.Get(entry.Signature); err == nil {
+		guests = c.guestsFor(cpusOf(saved), guests)
+	}
 	result, err := (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, entry, job)
 	c.repros.update(func() {
 		delete(c.repros.progress, index)
@@ -139,6 +144,31 @@ func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, e
 			"c", result.C != "", "seconds", int(time.Since(began).Seconds()))
 	}
 	return result, err
+}
+
+// While other crashes wait, a search gets time for little more than finding a reproducer and dropping its needless
+// calls. Each later attempt gets more.
+const hurriedBudget, leastBudget, budgetGrowth = 30 * time.Second, 3 * time.Minute, 4
+
+// budgetFor keeps one search from taking the others' time, or much more than the run has to spare.
+func (c *Campaign) budgetFor(entry queue.Entry) time.Duration {
+	var spare time.Duration
+	c.repros.update(func() {
+		spare = c.started.Load().elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)/100 - c.repros.spent
+	})
+	budget := max(spare, leastBudget)
+	if other, _ := c.queue.Peek(isForRun); other != nil && other.Key != entry.Key && !repro.IsHang(entry.Summary) {
+		budget = hurriedBudget * time.Duration(1+budgetGrowth*entry.Attempts)
+	}
+	return min(budget, ReproBudget)
+}
+
+// cpusOf returns how many CPUs the guest had in which a crash first showed, or 0.
+func cpusOf(saved crash.Crash) int {
+	var setup repro.Setup
+	_ = json.Unmarshal([]byte(saved.Read(crash.SetupFile)), &setup)
+	cpus, _ := strconv.Atoi(setup["cpus"])
+	return cpus
 }
 
 // NoteCrash counts a crash of a trial among the run's Titles.

@@ -124,7 +124,7 @@ func ownQEMUs(option string) (pids []int) {
 	return pids
 }
 
-func TestOnlyACrashHoldsACallBack(t *testing.T) {
+func TestOnlyACrashHoldsProgramsBack(t *testing.T) {
 	option := "longtail_test=" + strconv.Itoa(os.Getpid())
 	var log strings.Builder
 	cfg := Config{
@@ -142,8 +142,8 @@ func TestOnlyACrashHoldsACallBack(t *testing.T) {
 		runIn(ctx, t, c, "getpid()")
 		return nil
 	})
-	if held := strings.Count(log.String(), "avoiding for a while"); held != 1 || summary.Crashes != 1 || summary.Restarts != 2 {
-		t.Errorf("%d calls held back, %d crashes, %d restarts\n%s", held, summary.Crashes, summary.Restarts, log.String())
+	if held := strings.Count(log.String(), "avoiding programs like"); held != 1 || summary.Crashes != 1 || summary.Restarts != 2 {
+		t.Errorf("%d times held back, %d crashes, %d restarts\n%s", held, summary.Crashes, summary.Restarts, log.String())
 	}
 }
 

@@ -55,6 +55,12 @@ func (g *guestState) noteLoss(title string) {
 	g.shown.Restarts, g.shown.LastLoss = g.shown.Restarts+1, title
 }
 
+func (g *guestState) losses() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.shown.Restarts
+}
+
 // Status returns nil before fuzzing has begun. It is safe to call at any time.
 func (c *Campaign) Status() *Status {
 	summary := c.Summary()

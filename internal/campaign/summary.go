@@ -23,9 +23,13 @@ type Summary struct {
 	// Restarts counts the guests that were lost, and Renewals those that this run has replaced on schedule.
 	Restarts int `json:"restarts"`
 	Renewals int `json:"renewals"`
-	VMs      int `json:"vms"`
-	VMsUp    int `json:"-"`
-	Procs    int `json:"procs"`
+	// Survived counts the known warnings that have cost this run no guest.
+	Survived int `json:"warnings_survived"`
+	// RaceSeconds is this run's time in guests with two CPUs.
+	RaceSeconds float64 `json:"race_seconds"`
+	VMs         int     `json:"vms"`
+	VMsUp       int     `json:"-"`
+	Procs       int     `json:"procs"`
 	// TimeoutsUnsaved counts the timeouts that came after the workdir held its limit of kinds.
 	TimeoutsUnsaved int64 `json:"timeouts_unsaved"`
 	// Paused is set while the disk is full.
@@ -101,6 +105,7 @@ func (c *Campaign) Summary() *Summary {
 	c.repros.fill(s)
 	s.TimeoutsUnsaved = c.timeouts.Unsaved()
 	s.Unsaved, s.Renewals = c.unsaved.all(), int(c.renewals.Load())
+	s.Survived, s.RaceSeconds = int(c.survived.Load()), c.races.seconds()
 	s.Crashes += len(s.Unsaved)
 	s.Seeds, s.Focus = map[string]int64{}, c.goals(run.fuzzer)
 	for i, state := range verdictStates {

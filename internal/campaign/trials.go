@@ -85,14 +85,13 @@ func (r *Runner) runBatch(batch []exec.Request, collect exec.Collect) {
 // TryC implements repro.Guests.
 func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) (repro.Outcome, error) {
 	cfg := r.guests.Config
-	cfg.Image = ""
 	if cfg.Kernel == "" || r.guests.OnHosts() {
 		return repro.Outcome{}, fmt.Errorf("%w without a kernel to boot", repro.ErrNoC)
 	}
 	var loss *exec.Loss
 	binary, err := native.CompileC(ctx, cfg.Arch, source)
 	if err == nil {
-		loss, err = native.RunReproducer(ctx, cfg, binary, linger, r.guests.Modules...)
+		loss, err = r.guests.bare.Run(ctx, binary, linger)
 	}
 	if err != nil {
 		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))

@@ -57,6 +57,9 @@ func crashShowCommand(a *app) *cobra.Command {
 				times := english.Plural(found.Count, "time", "")
 				fmt.Fprintf(w, "Seen %s. The console and the programs in flight are in %s\n", times, shown.Log)
 				printDetails(w, found.Details)
+				if found.Images != "" {
+					fmt.Fprintln(w, "Image:", found.Images)
+				}
 				fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(found.Unprivileged))
 				fmt.Fprint(w, diag.PrintableLines("\n"+shown.Report+"\n"+shown.Reproducer))
 			})

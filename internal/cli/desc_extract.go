@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/disk"
+	"longtail/internal/exec/native"
 	"longtail/internal/kernel"
 	"longtail/internal/syzlang"
 	"longtail/internal/syzlang/extract"
@@ -29,8 +30,9 @@ func descExtractCommand(a *app) *cobra.Command {
 			if spec = spec.withArgs(args); spec.descriptions == "" {
 				return usagef("name a description file, or a directory of them")
 			}
-			if spec.arch = cmp.Or(spec.arch, defaultArch); (kernel.Options{Arch: spec.arch}).Check() != nil {
-				return usagef("--arch %s: constants can be extracted only for amd64 and arm64", spec.arch)
+			spec.arch = cmp.Or(spec.arch, defaultArch)
+			if spec.arch != native.CompatArch && (kernel.Options{Arch: spec.arch}).Check() != nil {
+				return usagef("--arch %s: constants can be extracted only for amd64, 386 and arm64", spec.arch)
 			}
 			if tree.Source == "" && tree.Objects != "" {
 				return usagef("--objects needs --source")
@@ -54,11 +56,10 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 		return err
 	}
 	if tree.Source == "" {
-		built, err := a.buildKernel(ctx, kernel.Options{Arch: spec.arch})
+		tree.Source, tree.Objects, err = kernel.Headers(ctx, spec.arch, func(p kernel.Progress) { a.log.Info("kernel: " + p.Step) })
 		if err != nil {
 			return err
 		}
-		tree = extract.Tree{Source: built.Source, Objects: built.Objects}
 	}
 	tree.Objects, tree.Arch = cmp.Or(tree.Objects, tree.Source), spec.arch
 	for _, needs := range all {

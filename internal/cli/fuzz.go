@@ -87,6 +87,7 @@ func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
 	f.seeding.addFlags(flags)
 	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
 	flags.IntVar(&f.ReproShare, "repro-share", 25, "the `percentage` of the guests, and of their time, that may go to reproducing crashes")
+	flags.IntVar(&f.RaceShare, "race-share", 10, "the `percentage` of the time that goes to racing calls in guests with two CPUs, unless --cpus or a config sets theirs")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
 	flags.DurationVar(&f.hub.Interval, "hub-interval", time.Minute, "how often to sync with the syz-hub that the config names")
 }
@@ -115,6 +116,9 @@ func (f *fuzzFlags) settle(a *app, flags *pflag.FlagSet) error {
 	} else if !flags.Changed("procs") {
 		f.guest.Procs = min(defaultProcsPerCPU*max(f.guest.CPUs, 1), native.MaxProcs)
 	}
+	if flags.Changed("cpus") || f.guest.CPUs > 1 || f.guest.executor == stockExecutor {
+		f.RaceShare = 0
+	}
 	if !flags.Changed("seed") {
 		// JSON readers keep only 53 bits of a number.
 		f.Seed = rand.Uint64N(1 << 53)
@@ -130,6 +134,8 @@ func (f *fuzzFlags) check() error {
 		return usagef("--duration and --max-execs cannot be negative")
 	case f.ReproShare < 0 || f.ReproShare > 100:
 		return usagef("--repro-share must be from 0 to 100")
+	case f.RaceShare < 0 || f.RaceShare > 100:
+		return usagef("--race-share must be from 0 to 100")
 	case f.feedback != "on" && f.feedback != "off":
 		return usagef("--feedback must be on or off")
 	}

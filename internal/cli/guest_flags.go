@@ -46,6 +46,7 @@ func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&g.syzkaller, "syzkaller", "", "a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
 	flags.StringVar(&g.Sandbox, "sandbox", "none", "`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
+	flags.BoolVar(&g.Compat, "compat", false, "make 32-bit calls on an x86-64 kernel; the same as --arch 386")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
 	flags.StringSliceVar(&g.modules, "load-module", nil, "built kernel modules to load at boot, as .ko `files` in order")
@@ -62,6 +63,21 @@ func (g *guestFlags) check(spec *targetSpec) error {
 	if err := g.checkLimits(); err != nil || len(g.stock.Hosts) > 0 {
 		return err
 	}
+	g.Compat = g.Compat || spec.arch == native.CompatArch
+	if !g.Compat {
+		return g.checkArch(spec)
+	}
+	if g.executor == stockExecutor {
+		return usagef("32-bit calls need the native executor")
+	}
+	if spec.arch != "" && spec.arch != native.CompatArch && spec.arch != defaultArch {
+		return usagef("--compat is for x86-64 kernels, and --arch is %s", spec.arch)
+	}
+	spec.arch = native.CompatArch
+	return g.checkArch(&targetSpec{arch: defaultArch})
+}
+
+func (g *guestFlags) checkArch(spec *targetSpec) error {
 	if g.Arch = cmp.Or(spec.arch, defaultArch); g.Kernel != "" {
 		image, err := kernel.FindImage(g.Kernel)
 		if err != nil {
@@ -127,6 +143,11 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	}
 	if err == nil {
 		cfg.Modules, err = kernel.LinkModules(ctx, cfg.Kernel, g.modules)
+	}
+	if err == nil && cfg.Compat {
+		if config, _ := kernel.ReadConfig(cfg.Kernel); len(config) > 0 && config["IA32_EMULATION"] != "y" {
+			err = fmt.Errorf("%s takes no 32-bit calls; build it with CONFIG_IA32_EMULATION=y, or use 'kernel build --profile wide'", cfg.Kernel)
+		}
 	}
 	return cfg, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"longtail/internal/crash"
 	"longtail/internal/diag"
+	"longtail/internal/exec/native"
 	"longtail/internal/repro"
 )
 
@@ -39,7 +40,7 @@ func (f *fuzzFlags) setup() repro.Setup {
 		"cmdline":      strings.Join(cmdline, " "),
 		"executor":     g.executor,
 		"sandbox":      g.Sandbox,
-		"arch":         cmp.Or(g.Arch, defaultArch),
+		"arch":         cmp.Or(f.spec.arch, g.Arch, defaultArch),
 		"cpus":         strconv.Itoa(g.CPUs),
 		"memory":       strconv.Itoa(g.MemoryMiB),
 		"procs":        strconv.Itoa(g.Procs),
@@ -70,7 +71,7 @@ func setupOf(c crash.Crash) (setup repro.Setup, err error) {
 func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, setup repro.Setup) error {
 	for name := range f.setup() {
 		flag, value := flags.Lookup(name), setup[name]
-		if value == "" || flag.Changed || f.configDecides(flag) || name == "arch" && flags.Changed("kernel") {
+		if value == "" || flag.Changed || f.configDecides(flag) || name == "arch" && flags.Changed("kernel") && value != native.CompatArch {
 			continue
 		}
 		// On another machine, the built-in descriptions may do. A call that they lack is named later.

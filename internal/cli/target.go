@@ -159,9 +159,7 @@ func (a *app) loadTarget(spec targetSpec) (*prog.Target, error) {
 		a.log.Debug("call left out", "call", dropped.Name, "reason", dropped.Reason)
 	}
 	for _, call := range compiled.Target.Syscalls {
-		if isBuiltin(call.Path) {
-			call.Images = descriptions.Images(call.Name)
-		}
+		call.Images = descriptions.Images(call.Name)
 	}
 	return compiled.Target, nil
 }

@@ -17,7 +17,9 @@ const (
 	ReproFile       = "repro.prog"
 	ReproCFile      = "repro.cprog"
 	ReproReportFile = "repro.report"
-	ConfigFile      = "kernel.config"
+	// ImagesFile holds a crash's Images.
+	ImagesFile = "repro.fsck"
+	ConfigFile = "kernel.config"
 	// SetupFile holds the flags of the run that first saw the crash.
 	SetupFile = "setup.json"
 	// DetailsFile comes once the report has been symbolised.

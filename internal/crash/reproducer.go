@@ -14,7 +14,7 @@ import (
 const DraftFile = "repro.draft"
 
 // derivedFiles say something of one program, and so never outlive it.
-var derivedFiles = []string{ReproCFile, UnprivilegedFile, ReproReportFile, "repro.log", "repro.stats"}
+var derivedFiles = []string{ReproCFile, UnprivilegedFile, ReproReportFile, ImagesFile, "repro.log", "repro.stats"}
 
 var neverCrashed = regexp.MustCompile(`(?m)^\s*#\s*Crashed in 0 of `)
 

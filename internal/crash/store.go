@@ -39,6 +39,8 @@ type Crash struct {
 	Reproduced bool    `json:"reproduced"`
 	// Unprivileged is ByAnyUser, InUserNamespace, OnlyByRoot or "".
 	Unprivileged string `json:"unprivileged,omitempty"`
+	// Images says of each file system image in the reproducer whether it is corrupt.
+	Images string `json:"images,omitempty"`
 	Details
 }
 
@@ -137,6 +139,7 @@ func (s *Store) read(id string) (Crash, error) {
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(files.Read("description")))
 	crash.Reproduced = crash.hasReproducer()
 	crash.Unprivileged = diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
+	crash.Images = diag.Printable(strings.ReplaceAll(strings.TrimSpace(crash.ReproducerFile(ImagesFile)), "\n", "; "))
 	// Only a reproducer can show that a crash needs root.
 	if !crash.Reproduced && crash.Unprivileged == OnlyByRoot {
 		crash.Unprivileged = ""

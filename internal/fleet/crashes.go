@@ -24,7 +24,7 @@ const (
 var partFiles = map[string][]string{
 	foundPart:     {"report0", "log0"},
 	describedPart: {"report0", crash.ConfigFile, crash.UnprivilegedFile, crash.DetailsFile},
-	reproPart:     {"repro.log", crash.ReproReportFile, "repro.stats", crash.UnprivilegedFile, crash.ReproCFile, crash.ReproFile},
+	reproPart:     {"repro.log", crash.ReproReportFile, "repro.stats", crash.ImagesFile, crash.UnprivilegedFile, crash.ReproCFile, crash.ReproFile},
 }
 
 // originFile names the machine that first saw a crash, in a workdir that has it from the fleet.

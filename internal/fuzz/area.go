@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"longtail/internal/corpus"
@@ -12,15 +13,17 @@ import (
 
 // An area is the calls of one description file, with the programs that found something in them.
 // Time is shared by area, so that a small driver is not drowned by the thousands of programs that
-// a network stack yields.
+// a network stack yields. Each file system that has images is an area too, and so is USB.
 type area struct {
 	*sharing
 	index int
 	name  string
 	// goal is set for one of a goal's areas, whose programs are from any file.
-	goal    *goal
-	calls   []*prog.Syscall
-	entries []*entry
+	goal  *goal
+	calls []*prog.Syscall
+	// mounts and connects hold those of the calls that take an image, and that plug in a USB device.
+	mounts, connects []*prog.Syscall
+	entries          []*entry
 	// turns lies apart from entries, so that choosing among a great many stays in the CPU's cache.
 	turns []turn
 	// explored and triaged are the guest time spent on new programs and on their findings.
@@ -43,6 +46,7 @@ type entry struct {
 	call int
 
 	// The rest says what a program must do to take its place. A goal's entries have none of it.
+	area   *area
 	hash   [sha1.Size]byte
 	edges  []uint32
 	length int
@@ -56,17 +60,63 @@ type turn struct {
 	worth, picks float32
 }
 
-// Half of the time is split evenly: a deep bug gives no sign of itself until it is hit.
+// Half of the time is split by weight: a deep bug gives no sign of itself until it is hit.
 const areaFloor = 0.5
 
-func (f *Fuzzer) addToArea(call *prog.Syscall) {
-	a := f.areaOf[call.File]
-	if a == nil {
-		a = &area{sharing: &f.sharing, index: len(f.areas), name: call.File}
-		f.areas, f.areaOf[call.File] = append(f.areas, a), a
+func areaName(call *prog.Syscall) string {
+	switch {
+	case len(call.Images) > 0:
+		_, variant, _ := strings.Cut(call.Name, "$")
+		return "image " + variant
+	case strings.HasPrefix(call.CallName, "syz_usb_"):
+		return "USB devices"
 	}
-	if f.generator.Weight(call) > 0 {
-		a.calls = append(a.calls, call)
+	return call.File
+}
+
+// areaFor returns the area of a program that is kept for one of its calls.
+func (f *Fuzzer) areaFor(calls []*prog.Syscall, call int) *area {
+	return f.areaOf[areaName(calls[subjectOf(calls, call)])]
+}
+
+func (f *Fuzzer) addToArea(call *prog.Syscall) {
+	name := areaName(call)
+	a := f.areaOf[name]
+	if a == nil {
+		a = &area{sharing: &f.sharing, index: len(f.areas), name: name}
+		f.areas, f.areaOf[name] = append(f.areas, a), a
+	}
+	if f.generator.Weight(call) == 0 {
+		return
+	}
+	a.calls = append(a.calls, call)
+	if len(call.Images) > 0 {
+		a.mounts = append(a.mounts, call)
+	}
+	if call.CallName == prog.USBConnect {
+		a.connects = append(a.connects, call)
+	}
+}
+
+// Most of the kernel's open bugs lie in file systems and in drivers of USB devices, and one bug is the
+// best sign of another nearby.
+const imageWeight, usbWeight, weightPerCrash, maxWeight = 4, 16, 1, 32
+
+func (a *area) firstWeight() float64 {
+	switch {
+	case len(a.mounts) > 0:
+		return imageWeight
+	case len(a.connects) > 0:
+		return usbWeight
+	}
+	return 1
+}
+
+// favour gives an area more of the time, for a new crash. The caller holds the lock.
+func (a *area) favour() {
+	if a != nil {
+		weight := &a.byArea.arms[a.index].weight
+		*weight = min(*weight+weightPerCrash, maxWeight)
 	}
 }
 
@@ -105,7 +155,8 @@ func (f *Fuzzer) admit(program func() *prog.Prog, hash [sha1.Size]byte, calls []
 	}
 	state := &f.calls[call.ID]
 	state.Covered, state.Inputs, state.Coverage, state.entries = true, state.Inputs+1, state.Coverage+len(signal.Edges), append(state.entries, e)
-	f.areaOf[call.File].add(e, worth(signal, len(calls)))
+	e.area = f.areaFor(calls, signal.Call)
+	e.area.add(e, worth(signal, len(calls)))
 	return e
 }
 

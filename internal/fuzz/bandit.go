@@ -9,7 +9,7 @@ import (
 // bandit shares guest time among choices by what each has lately found per second.
 type bandit struct {
 	arms []arm
-	// floor is the part of the time that is split evenly, whatever the rewards.
+	// floor is the part of the time that is split by weight, whatever the rewards.
 	floor float64
 	// odds holds the running sum of the arms' chances. It is rebuilt after enough pulls.
 	odds  []float64
@@ -18,6 +18,8 @@ type bandit struct {
 
 type arm struct {
 	pulls, seconds, reward float64
+	// weight scales both the arm's part of the floor and what its finds are worth.
+	weight float64
 }
 
 const (
@@ -27,7 +29,7 @@ const (
 )
 
 func newBandit(arms int, floor float64) *bandit {
-	return &bandit{arms: make([]arm, arms), floor: floor, odds: make([]float64, arms), stale: pullsPerOdds}
+	return &bandit{arms: slices.Repeat([]arm{{weight: 1}}, arms), floor: floor, odds: make([]float64, arms), stale: pullsPerOdds}
 }
 
 func (b *bandit) charge(choice int, elapsed time.Duration) {
@@ -61,13 +63,14 @@ func (b *bandit) rebuild() {
 		total.pulls, total.seconds = total.pulls+a.pulls, total.seconds+a.seconds
 	}
 	seconds := func(a arm) float64 { return a.seconds + priorPulls*total.seconds/total.pulls }
-	rate := func(a arm) float64 { return (a.reward + 1) / seconds(a) }
-	var rates, sum float64
+	rate := func(a arm) float64 { return a.weight * (a.reward + 1) / seconds(a) }
+	var rates, weights, sum float64
 	for _, a := range b.arms {
 		rates += rate(a)
+		weights += a.weight
 	}
 	for i, a := range b.arms {
-		share := b.floor/float64(len(b.arms)) + (1-b.floor)*rate(a)/rates
+		share := b.floor*a.weight/weights + (1-b.floor)*rate(a)/rates
 		// For the same share of time, a cheap arm is pulled more often.
 		sum += share * (a.pulls + priorPulls) / seconds(a)
 		b.odds[i] = sum

@@ -23,6 +23,8 @@ const (
 	// The bandit chooses among those above. The rest have shares of their own.
 	planned
 	surveyed
+	corruptImages
+	plugDevices
 	strategies
 )
 
@@ -32,7 +34,7 @@ func (s strategy) String() string {
 	if s < generate {
 		return prog.Mutation(s).String()
 	}
-	return [...]string{"generate", "hints", "faults", "rivals", "vary", "interleave", "plan", "survey"}[s-generate]
+	return [...]string{"generate", "hints", "faults", "rivals", "vary", "interleave", "plan", "survey", "images", "usb"}[s-generate]
 }
 
 // origin is the choice that led to a program, which is charged for its time and credited with its finds.
@@ -57,6 +59,7 @@ func (s *source) explore() *exec.Request {
 		from = s.chooseAimed()
 	} else if !s.cfg.Blind {
 		from = origin{area: s.areas[s.byArea.choose(s.rnd)], strategy: strategy(s.byStrategy.choose(s.rnd))}
+		from.strategy = s.hostileInput(from)
 	}
 	var request func() *exec.Request
 	switch from.strategy {
@@ -70,6 +73,10 @@ func (s *source) explore() *exec.Request {
 		request = s.nextRetry(from)
 	case surveyed:
 		request = s.nextSurvey(from)
+	case corruptImages:
+		request = s.nextImage(from)
+	case plugDevices:
+		request = s.nextDevice(from)
 	}
 	if request == nil && from.strategy > generate {
 		from.strategy = strategy(s.rnd.IntN(int(generate)))
@@ -87,7 +94,7 @@ func (s *source) nextProgram(from origin) func() *exec.Request {
 		from.strategy = generate
 		var first *prog.Syscall
 		if calls := from.area.calls; len(calls) > 0 {
-			if call := calls[s.rnd.IntN(len(calls))]; from.area.goal != nil || s.rnd.Float64() < s.generator.Weight(call) {
+			if call := calls[s.rnd.IntN(len(calls))]; from.area.goal != nil || len(from.area.mounts) > 0 || s.rnd.Float64() < s.generator.Weight(call) {
 				first = call
 			}
 		}
@@ -123,14 +130,18 @@ var followUps = []prog.Mutation{prog.MutateInsert, prog.MutateArgs, prog.MutateR
 // attempt returns the request that runs a new program, less the calls that are being avoided.
 func (s *source) attempt(p *prog.Prog, from origin) *exec.Request {
 	p = s.dropStrays(p, from)
-	s.dropAvoided(p)
-	return s.tryAsItIs(p, from)
+	s.dropHangs(p)
+	return s.try(p, from)
 }
 
-// tryAsItIs returns the request that runs a program and follows up on what it finds.
-func (s *source) tryAsItIs(p *prog.Prog, from origin) *exec.Request {
+// try returns the request that runs a program, but for a known crash, and follows up on what it finds.
+func (s *source) try(p *prog.Prog, from origin) *exec.Request {
+	risked := s.dropKnownCrashes(s.rnd, p)
 	return &exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: !s.cfg.Blind, Tolerant: true, Done: func(result *exec.Result) {
 		s.charge(from, p, result)
+		if len(risked) > 0 && result.Status <= exec.TimedOut {
+			s.noteSurvival(risked)
+		}
 		found := s.news(p, result, from.wanders())
 		if len(found) == 0 || s.cfg.Blind {
 			return
@@ -168,7 +179,7 @@ func (f *Fuzzer) charge(from origin, p *prog.Prog, result *exec.Result) {
 	case from.strategy == planned:
 		f.totals.planned += elapsed
 		f.calls[from.call.ID].notePlanned(from.call, p, result)
-	case from.strategy != surveyed:
+	case from.strategy < planned:
 		a.byStrategy.charge(int(from.strategy), elapsed)
 	case from.call != nil:
 		f.focus.spent[from.call.ID] += elapsed

@@ -16,6 +16,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 	"longtail/internal/seed"
+	"longtail/internal/usbid"
 )
 
 // Config says what to fuzz and how.
@@ -25,6 +26,8 @@ type Config struct {
 	// Globs gives the guest's files for each glob pattern.
 	Globs    map[string][]string
 	Features exec.Features
+	// USBTables holds the IDs that the kernel's drivers claim.
+	USBTables []usbid.Table
 	// Blind turns feedback off: coverage is measured, but every program is a new one.
 	Blind bool
 	// Plan lists the calls for the planner to work at. NoExploring leaves the guests to it and to seeds.
@@ -85,6 +88,8 @@ type Fuzzer struct {
 	hinted map[[2]uint64]uint8
 	calls  []callState
 	hangs  Hangs
+	// titles holds those of this run's crashes.
+	titles map[string]bool
 	totals totals
 }
 
@@ -98,10 +103,11 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 	if err != nil {
 		return nil, err
 	}
+	generator.SetUSBTables(cfg.USBTables)
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	f := &Fuzzer{
 		digests: prog.Digests(cfg.Enabled), kept: cover.NewSet(),
-		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{}, witnesses: newWitnesses(),
+		cfg: cfg, generator: generator, ctx: ctx, stop: stop, hangs: Hangs{}, titles: map[string]bool{}, witnesses: newWitnesses(),
 		enabled: make([]bool, len(cfg.Target.Syscalls)), calls: make([]callState, len(cfg.Target.Syscalls)),
 		edges: cover.NewSet(), blocks: cover.NewSet(), owed: cover.NewSet(), areaOf: map[string]*area{},
 		programs: map[[sha1.Size]byte]bool{}, strikes: map[uint32]uint8{}, hinted: map[[2]uint64]uint8{},
@@ -111,6 +117,9 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 		f.addToArea(call)
 	}
 	f.byArea, f.byStrategy = newBandit(len(f.areas), areaFloor), newBandit(int(vary), strategyFloor)
+	for _, a := range f.areas {
+		f.byArea.arms[a.index].weight = a.firstWeight()
+	}
 	if cfg.Aim != nil {
 		f.focus = f.newFocus()
 	}
@@ -142,17 +151,22 @@ type source struct {
 }
 
 // NewSource returns a source of requests for one executor.
-func (f *Fuzzer) NewSource() exec.Source {
+func (f *Fuzzer) NewSource() exec.Source { return f.newSource() }
+
+func (f *Fuzzer) newSource() *source {
 	return &source{Fuzzer: f, rnd: rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
 }
 
 // Next implements exec.Source.
-func (s *source) Next() *exec.Request {
+func (s *source) Next() *exec.Request { return s.issue(s.choose) }
+
+// issue counts a request, within the limit on executions.
+func (s *source) issue(choose func() *exec.Request) *exec.Request {
 	if issued := s.issued.Add(1); s.cfg.MaxExecs > 0 && issued > s.cfg.MaxExecs {
 		s.issued.Add(-1)
 		return nil
 	}
-	request := s.choose()
+	request := choose()
 	if request == nil {
 		s.issued.Add(-1)
 		return nil

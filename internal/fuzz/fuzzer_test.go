@@ -77,6 +77,11 @@ type toyRun struct {
 }
 
 func fuzzToy(t *testing.T, workdir string, adjust func(*Config), before func(*Fuzzer)) toyRun {
+	return fuzzToyWith(t, workdir, adjust, before, func(*prog.Prog) bool { return false })
+}
+
+// fuzzToyWith is fuzzToy on a kernel that some programs crash.
+func fuzzToyWith(t *testing.T, workdir string, adjust func(*Config), before func(*Fuzzer), crashes func(*prog.Prog) bool) toyRun {
 	compiled, err := syzlang.Compile([]syzlang.Source{{Name: "toy.txt", Text: toyDescriptions}}, "amd64")
 	if err != nil {
 		t.Fatal(err)
@@ -105,7 +110,11 @@ func fuzzToy(t *testing.T, workdir string, adjust func(*Config), before func(*Fu
 	run := toyRun{toyKernel: toyKernel{rand.New(rand.NewPCG(1, 2)), map[uint64]bool{}, map[string]int{}}}
 	for source := f.NewSource(); ctx.Err() == nil; runtime.Gosched() {
 		request := source.Next()
-		request.Done(run.run(request))
+		result := run.run(request)
+		if crashes(request.Prog) {
+			result = &exec.Result{Status: exec.Lost}
+		}
+		request.Done(result)
 	}
 	if err := f.Close(); err != nil || !errors.Is(context.Cause(ctx), ErrMaxExecs) {
 		t.Fatal(err, context.Cause(ctx))
@@ -171,16 +180,6 @@ func TestErrnosGuideWithoutCoverage(t *testing.T) {
 	// Five calls succeed, and two can fail.
 	if stats.CorpusEdges != 7 || stats.Coverage != 0 {
 		t.Errorf("%+v", stats)
-	}
-}
-
-func TestACallThatCrashesIsMadeRarely(t *testing.T) {
-	run := fuzzToy(t, t.TempDir(), func(c *Config) { c.Blind, c.MaxExecs = true, 3000 }, func(f *Fuzzer) {
-		f.Avoid(f.cfg.Target.Syscall("syz_key"))
-		f.Avoid(f.cfg.Target.Syscall("syz_key"))
-	})
-	if key, turn := run.made["syz_key"], run.made["syz_turn"]; key == 0 || key > turn/20 {
-		t.Errorf("%d against %d", key, turn)
 	}
 }
 

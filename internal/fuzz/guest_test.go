@@ -102,7 +102,7 @@ func TestNoCoverageIsLost(t *testing.T) {
 	t.Run("what a timeout has found can be found again", func(t *testing.T) {
 		s := newSource(t, target, "getrandom")
 		p := testenv.Parse(t, target, `getrandom(&AUTO=""/0x100000, AUTO, 0) (rerun: 100000)`)
-		request := s.tryAsItIs(p, origin{area: s.areas[0], strategy: generate})
+		request := s.try(p, origin{area: s.areas[0], strategy: generate})
 		edges := run(t, request, func(r *exec.Result) bool { return r.Status == exec.TimedOut })
 		if slices.ContainsFunc(edges, s.edges.Has) || s.blocks.Len() == 0 {
 			t.Errorf("%d edges stay seen; %d blocks", s.edges.Len(), s.blocks.Len())

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"maps"
 	"slices"
 
 	"longtail/internal/exec"
@@ -52,7 +53,7 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 	a := from.area
 	if len(a.hints) > 0 && (len(a.unhinted) == 0 || s.rnd.IntN(hintsPerTrace+1) > 0) {
 		h := a.hints.take()
-		return func() *exec.Request { return s.attempt(h.prog().WithHint(h.call, h.hint), from) }
+		return func() *exec.Request { return s.attempt(h.prog().WithHint(h.hint), from) }
 	}
 	if len(a.unhinted) == 0 {
 		return nil
@@ -62,6 +63,7 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 		return &exec.Request{Prog: e.prog(), Collect: exec.CollectComparisons, Tolerant: true, Done: func(result *exec.Result) {
 			s.charge(from, e.prog(), result)
 			if e.call < len(result.Calls) {
+				s.noteImageComparisons(a, e.prog(), result)
 				s.queueHints(a, e, result.Calls[e.call].Comparisons)
 			} else if result.Status != exec.Refused {
 				s.mu.Lock()
@@ -70,6 +72,19 @@ func (s *source) nextHint(from origin) func() *exec.Request {
 			}
 		}}
 	}
+}
+
+func (f *Fuzzer) noteImageComparisons(a *area, p *prog.Prog, result *exec.Result) {
+	if len(a.mounts) == 0 {
+		return
+	}
+	distinct := map[prog.Comparison]bool{}
+	for _, call := range result.Calls {
+		for _, c := range call.Comparisons {
+			distinct[c] = true
+		}
+	}
+	f.generator.NoteComparisons(p, slices.Collect(maps.Keys(distinct)))
 }
 
 func (f *Fuzzer) queueHints(a *area, e *entry, comparisons []prog.Comparison) {

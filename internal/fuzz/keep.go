@@ -58,7 +58,7 @@ func (f *Fuzzer) keep(k keeper) bool {
 	f.countProgram(k.Text, calls)
 	// Parsed programs take many times the memory of their text, and most are seldom picked again.
 	if e := f.admit(f.lazily(k.Text, calls), hash, calls, *signal); !k.followed {
-		f.followUp(f.areaOf[calls[signal.Call].File], e)
+		f.followUp(e.area, e)
 	}
 	return true
 }
@@ -110,7 +110,7 @@ func (f *triage) confirmed(p *prog.Prog, call int, entries []*entry) (still []*e
 
 // retire takes an entry out of the corpus. What is queued for it still runs. The caller holds both locks.
 func (f *Fuzzer) retire(e *entry, call *prog.Syscall) {
-	state, a := &f.calls[call.ID], f.areaOf[call.File]
+	state, a := &f.calls[call.ID], e.area
 	state.entries = slices.DeleteFunc(state.entries, func(other *entry) bool { return other == e })
 	state.Inputs, state.Coverage, e.retired = state.Inputs-1, state.Coverage-len(e.edges), true
 	i := slices.Index(a.entries, e)

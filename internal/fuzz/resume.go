@@ -106,7 +106,8 @@ func (f *Fuzzer) readmit(record corpus.Record, calls []*prog.Syscall) {
 	for _, signal := range record.Signals {
 		if signal.Call >= 0 && signal.Call < len(calls) && len(signal.Edges) > 0 {
 			f.edges.AddEdges(signal.Edges)
-			f.followUp(f.areaOf[calls[signal.Call].File], f.admit(program, hash, calls, signal))
+			e := f.admit(program, hash, calls, signal)
+			f.followUp(e.area, e)
 			f.planner.Learn(record.Text, calls, signal.Call, f.seemsToSucceed(calls, signal.Call))
 		}
 	}

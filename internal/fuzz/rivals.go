@@ -22,8 +22,8 @@ func (s *source) nextRivalry(from origin) func() *exec.Request {
 			return s.explore()
 		}
 		s.mu.Lock()
-		defer s.mu.Unlock()
 		a.rivalries = append(a.rivalries, rivalry{next.entry, next.nth + 1})
-		return s.tryAsItIs(p, from)
+		s.mu.Unlock()
+		return s.try(p, from)
 	}
 }

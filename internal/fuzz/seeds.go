@@ -33,7 +33,7 @@ func (s *source) plan() *exec.Request {
 	}
 	// The planner keeps its programs, and an attempt may drop calls from the one that it is given.
 	request.Prog = request.Prog.Clone()
-	attempt := s.attempt(request.Prog, origin{s.areaOf[goal.File], planned, goal})
+	attempt := s.attempt(request.Prog, origin{s.areaOf[areaName(goal)], planned, goal})
 	record := attempt.Done
 	attempt.Collect, attempt.OnlyNew = request.Collect, false
 	attempt.Done = func(result *exec.Result) {

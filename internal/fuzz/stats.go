@@ -143,6 +143,7 @@ func (f *Fuzzer) Areas() []AreaStats {
 
 type totals struct {
 	earlierExecs, execs, calls, timeouts, overflows int64
+	skipped                                         int64
 	pruned, unusable                                int
 	explored, planned, wandered                     time.Duration
 	costed, meanCost                                float64
@@ -159,6 +160,8 @@ type Stats struct {
 	Timeouts int64 `json:"timeouts"`
 	// Overflows counts this run's calls that filled KCOV's buffer.
 	Overflows int64 `json:"kcov_overflows"`
+	// Skipped counts the calls that this run has left out of programs, since they would repeat a crash.
+	Skipped int64 `json:"known_crashes_skipped"`
 	// Coverage counts the kernel's blocks that any program has reached.
 	Coverage int `json:"coverage"`
 	// CorpusEdges counts the edges that stored programs reach every time.
@@ -182,7 +185,7 @@ func (f *Fuzzer) Stats() Stats {
 	t := &f.totals
 	stats := Stats{
 		Execs: t.earlierExecs + t.execs, RunExecs: t.execs, RunCalls: t.calls, Timeouts: t.timeouts, Overflows: t.overflows,
-		CorpusEdges: f.kept.Len(), Pruned: t.pruned, Corpus: len(f.programs), Unusable: t.unusable,
+		Skipped: t.skipped, CorpusEdges: f.kept.Len(), Pruned: t.pruned, Corpus: len(f.programs), Unusable: t.unusable,
 		CallsEnabled: len(f.cfg.Enabled), Strategies: map[string]StrategyStats{},
 	}
 	if f.cfg.Features.Coverage {

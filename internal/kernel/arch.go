@@ -18,7 +18,7 @@ var (
 // port is how the kernel's build system knows an architecture.
 type port struct {
 	name string
-	// image is the bootable file's path in a build directory.
+	// image is the bootable file's path in a build directory, or "" if only its headers are of use.
 	image  string
 	config string
 }
@@ -26,6 +26,7 @@ type port struct {
 var ports = map[string]port{
 	"amd64": {"x86_64", "arch/x86/boot/bzImage", ""},
 	"arm64": {"arm64", "arch/arm64/boot/Image", arm64Config},
+	"386":   {"i386", "", "# CONFIG_64BIT is not set\n"},
 }
 
 // profile is a set of options on top of the default ones.
@@ -35,11 +36,11 @@ type profile struct {
 	objects int
 }
 
-var profiles = map[string]profile{"default": {"", 1560}, "wide": {wideConfig, 1950}}
+var profiles = map[string]profile{"default": {"", 1560}, "wide": {wideConfig, 3060}}
 
 // Check refuses an architecture or a profile that there is none of.
 func (o Options) Check() error {
-	if _, ok := ports[o.arch()]; !ok {
+	if ports[o.arch()].image == "" {
 		return fmt.Errorf("--arch %s: guests run only amd64 and arm64 kernels", o.Arch)
 	}
 	if o.profile().objects == 0 {

@@ -109,6 +109,10 @@ func locate(opts Options, extra Config) (*Built, Config, error) {
 	if err := opts.Check(); err != nil {
 		return nil, nil, err
 	}
+	return cachePlace(opts, extra)
+}
+
+func cachePlace(opts Options, extra Config) (*Built, Config, error) {
 	source, err := locateSource(opts.Source)
 	if err != nil {
 		return nil, nil, err

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"debug/elf"
 	"encoding/binary"
@@ -140,23 +141,40 @@ var decompressors = map[string]hostdeps.Dep{
 	"\x89L": {Name: "lzop", Package: "lzop"},
 }
 
-// embeddedConfig reads what CONFIG_IKCONFIG stores in a kernel.
-func embeddedConfig(image string) (Config, error) {
+// unpacked returns a kernel as it is loaded: the payload of a bzImage, or any other file as it is.
+func unpacked(image string) ([]byte, error) {
 	data, err := os.ReadFile(image)
-	if err != nil {
+	if err != nil || !isBzImage(data) {
+		return data, err
+	}
+	start := min(setupSize(data)+int64(binary.LittleEndian.Uint32(data[payloadOffsetAt:])), int64(len(data)-2))
+	tool, ok := decompressors[string(data[start:start+2])]
+	if !ok {
+		return data, nil
+	}
+	if err := hostdeps.Require("unpacking "+image, tool); err != nil {
 		return nil, err
 	}
-	if isBzImage(data) {
-		start := min(setupSize(data)+int64(binary.LittleEndian.Uint32(data[payloadOffsetAt:])), int64(len(data)-2))
-		if tool, ok := decompressors[string(data[start:start+2])]; ok {
-			if err := hostdeps.Require("unpacking "+image, tool); err != nil {
-				return nil, err
-			}
-			cmd := exec.Command(tool.Name, "-dc")
-			cmd.Stdin = bytes.NewReader(data[start:])
-			// Every tool complains of the bytes after the stream, having written all of it.
-			data, _ = cmd.Output()
-		}
+	cmd := exec.Command(tool.Name, "-dc")
+	cmd.Stdin = bytes.NewReader(data[start:])
+	// Every tool complains of the bytes after the stream, having written all of it.
+	data, _ = cmd.Output()
+	return data, nil
+}
+
+// ReadELF returns a kernel as an ELF file: the stripped one in a bzImage, or else its vmlinux. Either path may be "".
+func ReadELF(image, vmlinux string) ([]byte, error) {
+	if data, err := unpacked(image); err == nil && bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
+		return data, nil
+	}
+	return os.ReadFile(VmlinuxOf(cmp.Or(vmlinux, image)))
+}
+
+// embeddedConfig reads what CONFIG_IKCONFIG stores in a kernel.
+func embeddedConfig(image string) (Config, error) {
+	data, err := unpacked(image)
+	if err != nil {
+		return nil, err
 	}
 	_, packed, _ := bytes.Cut(data, []byte("IKCFG_ST"))
 	text, err := gzip.NewReader(bytes.NewReader(packed))

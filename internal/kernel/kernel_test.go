@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,24 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 	}
 }
 
-func TestTheDefaultKernelLacksNothingHoweverItIsNamed(t *testing.T) {
+var onlyInWide = strings.Fields(`CONFIG_PROVE_LOCKING=y CONFIG_UBSAN_BOUNDS=y CONFIG_UBSAN_SHIFT=y CONFIG_DEBUG_ATOMIC_SLEEP=y
+	CONFIG_PREEMPT=y CONFIG_DEBUG_OBJECTS_FREE=y CONFIG_FORTIFY_SOURCE=y`)
+
+func optionsOf(problems []kernel.Problem) (options []string) {
+	for _, p := range problems {
+		options = append(options, p.Option)
+	}
+	return options
+}
+
+func TestTheWideKernelLacksNothing(t *testing.T) {
+	config, err := kernel.ReadConfig(testenv.OtherKernel(t, kernel.Options{Profile: "wide"}).Image)
+	if problems := kernel.Check(config); err != nil || len(problems) > 0 {
+		t.Error(err, problems)
+	}
+}
+
+func TestTheDefaultKernelLacksOnlyTheSlowDetectorsHoweverItIsNamed(t *testing.T) {
 	built := testenv.Kernel(t, false)
 	image, _ := os.ReadFile(built.Image)
 	alone := filepath.Join(t.TempDir(), "vmlinuz")
@@ -30,7 +48,7 @@ func TestTheDefaultKernelLacksNothingHoweverItIsNamed(t *testing.T) {
 	}
 	for _, path := range []string{alone, built.Vmlinux, built.Config, built.Objects} {
 		config, err := kernel.ReadConfig(path)
-		if problems := kernel.Check(config); err != nil || len(problems) > 0 {
+		if problems := kernel.Check(config); err != nil || !slices.Equal(optionsOf(problems), onlyInWide) {
 			t.Errorf("%s: %v %v", path, err, problems)
 		}
 	}

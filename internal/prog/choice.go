@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+
+	"longtail/internal/usbid"
 )
 
 // Generator makes and mutates programs over a set of enabled calls. It is safe for concurrent use.
@@ -16,6 +18,10 @@ type Generator struct {
 	makers, takers map[string][]*Syscall
 	byFile         map[string][]*Syscall
 	globs          map[string][]string
+	// fileWork lists, by call name, the variants that work on any file.
+	fileWork  map[string][]*Syscall
+	usbTables []usbid.Table
+	compared  comparedFields
 	// weights holds, by call ID, the bits of the chance that a call is kept once drawn.
 	weights []atomic.Uint64
 
@@ -28,7 +34,7 @@ type Generator struct {
 // pattern matches in the guest.
 func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Generator, error) {
 	g := &Generator{
-		target: t, globs: globs, worked: map[any][]Arg{},
+		target: t, globs: globs, worked: map[any][]Arg{}, fileWork: map[string][]*Syscall{},
 		makers: map[string][]*Syscall{}, takers: map[string][]*Syscall{}, byFile: map[string][]*Syscall{},
 		weights: make([]atomic.Uint64, len(t.Syscalls)),
 	}
@@ -39,6 +45,9 @@ func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Ge
 		g.calls = append(g.calls, call)
 		g.byFile[call.File] = append(g.byFile[call.File], call)
 		g.SetWeight(call, 1)
+		if t.worksOnFiles(call) {
+			g.fileWork[call.CallName] = append(g.fileWork[call.CallName], call)
+		}
 		for _, r := range t.usage(call).makes {
 			for _, kind := range r.Lineage {
 				g.makers[kind] = append(g.makers[kind], call)

@@ -108,6 +108,9 @@ func (b *builder) call(meta *Syscall) *Call {
 		c.Args[i].Inner[0].Data = pick(b.rnd, meta.Images)
 	}
 	c.assignLengths(nil)
+	if meta.CallName == USBConnect {
+		b.identify(c)
+	}
 	b.target.mend(c, b.arg)
 	b.add(c)
 	return c

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+
+	"longtail/internal/fsimage"
 )
 
 // Comparison is one comparison that the kernel made, of two operands of Size bytes.
@@ -40,11 +42,13 @@ func BestHints(hints []Hint, limit int) []Hint {
 	return hints[:min(len(hints), limit)]
 }
 
-// edit writes width bytes of value at an offset into the call's nth value, in walking order.
+// edit writes width bytes of value at an offset into a call's nth value, in walking order.
+// If it has a field, it sets that in the call's image.
 type edit struct {
-	arg, offset int
-	width       uint8
-	value       uint64
+	call, arg, offset int
+	width             uint8
+	field             fsimage.Field
+	value             uint64
 }
 
 // Only the start of a blob is searched: headers lie there, and matches further in are mostly chance.
@@ -54,8 +58,21 @@ func lowBytes(value uint64, width uint8) uint64 { return value & (^uint64(0) >> 
 
 func swapBytes(value uint64, width uint8) uint64 { return bits.ReverseBytes64(value) >> (64 - 8*width) }
 
-// Hints matches the comparisons that one call made against that call's arguments.
-func (p *Prog) Hints(call int, comparisons []Comparison) []Hint {
+// Hints matches the comparisons that one call made against where their operands can come from: its
+// arguments, the images that are mounted, and what a played device has said so far.
+func (p *Prog) Hints(call int, comparisons []Comparison) (hints []Hint) {
+	for i, c := range p.Calls[:call+1] {
+		if img := c.Image(); img != nil {
+			hints = append(hints, imageHints(i, img, comparisons)...)
+		}
+		if i == call || c.Meta.Attrs.RemoteCover && p.Calls[call].Meta.Attrs.RemoteCover {
+			hints = append(hints, p.argumentHints(i, comparisons)...)
+		}
+	}
+	return hints
+}
+
+func (p *Prog) argumentHints(call int, comparisons []Comparison) []Hint {
 	var hints []Hint
 	seen := map[edit]bool{}
 	// match proposes an edit for each comparison that saw the low bytes of have, in either order.
@@ -87,14 +104,14 @@ func (p *Prog) Hints(call int, comparisons []Comparison) []Hint {
 		}
 		switch t := a.Type.(type) {
 		case *IntType, *FlagsType, *LenType:
-			match(edit{arg: index, width: uint8(min(t.Common().Size, 8))}, a.Val)
+			match(edit{call: call, arg: index, width: uint8(min(t.Common().Size, 8))}, a.Val)
 		case *BufferType:
 			for offset := 0; t.Kind == BufferBlob && offset < min(len(a.Data), maxHintedBytes); offset++ {
 				var word [8]byte
 				width := copy(word[:], a.Data[offset:])
 				// Wider values are aligned in nearly every struct that a blob can stand for.
 				width = min(1<<(bits.Len(uint(width))-1), 1<<bits.TrailingZeros(uint(offset|8)))
-				match(edit{arg: index, offset: offset, width: uint8(width)}, binary.LittleEndian.Uint64(word[:]))
+				match(edit{call: call, arg: index, offset: offset, width: uint8(width)}, binary.LittleEndian.Uint64(word[:]))
 			}
 		}
 	})
@@ -107,12 +124,22 @@ func fits(operand uint64, size, width uint8) bool {
 	return width == size || high <= 1 || high == lowBytes(^uint64(0), size)>>(8*width-1)
 }
 
-// WithHint returns a copy of p with one of the call's hints applied.
-func (p *Prog) WithHint(call int, hint Hint) *Prog {
+// WithHint returns a copy of p with one of its hints applied.
+func (p *Prog) WithHint(hint Hint) *Prog {
 	p = p.Clone()
-	c, e := p.Calls[call], hint.edit
+	c, e := p.Calls[hint.edit.call], hint.edit
 	a := c.nthArg(e.arg)
+	if e.field.Width > 0 {
+		a = c.imageData()
+	}
 	p.Target.change(c, a, p.Target.defaultArg, func() {
+		if e.field.Width > 0 {
+			img := c.Image().Clone()
+			img.Set(e.field, e.value)
+			img.RepairChecksums()
+			a.Data = img.Deflate()
+			return
+		}
 		if scalar, ok := a.Type.(Scalar); ok {
 			a.Val = scalar.Int().Truncate(e.value)
 			return

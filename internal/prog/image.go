@@ -1,100 +1,23 @@
 package prog
 
 import (
-	"bytes"
-	"compress/zlib"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
+
+	"longtail/internal/fsimage"
 )
 
 const (
-	// maxImageSize is the most that syzkaller's executor inflates.
-	maxImageSize = 132 << 20
 	// maxImageContent leaves room for the rest of a program in its encoding.
 	maxImageContent = 3 << 20
-	// An image is mostly zeros. Its content is found, and changed, in pieces of this size.
-	imagePiece = 64
 	// imageAddress lies far above what programs place.
 	imageAddress = DataSize * 3 / 4
 )
 
-// image is an inflated image without its zeros, of which the largest have a hundred megabytes.
-type image struct {
-	size int
-	runs []imageRun
-}
-
-type imageRun struct {
-	start int
-	data  []byte
-}
-
-var imageZeros [64 << 10]byte
-
-// inflate fails on what is no zlib data within the limit.
-func inflate(data string) (img image, ok bool) {
-	inflater, err := zlib.NewReader(strings.NewReader(data))
-	if err == nil {
-		_, err = io.Copy(&img, io.LimitReader(inflater, maxImageSize+1))
-	}
-	return img, err == nil && img.size <= maxImageSize
-}
-
-// Write adds to the end of the image.
-func (img *image) Write(data []byte) (int, error) {
-	if len(data) <= len(imageZeros) && bytes.Equal(data, imageZeros[:len(data)]) {
-		img.size += len(data)
-		return len(data), nil
-	}
-	for piece := range slices.Chunk(data, imagePiece) {
-		switch last := len(img.runs) - 1; {
-		case bytes.Equal(piece, imageZeros[:len(piece)]):
-		case last >= 0 && img.runs[last].start+len(img.runs[last].data) == img.size:
-			img.runs[last].data = append(img.runs[last].data, piece...)
-		default:
-			img.runs = append(img.runs, imageRun{img.size, slices.Clone(piece)})
-		}
-		img.size += len(piece)
-	}
-	return len(data), nil
-}
-
-// Neither the level nor a write to memory can fail.
-func (img *image) deflate() string {
-	var packed strings.Builder
-	deflater, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
-	written := 0
-	for _, run := range append(img.runs, imageRun{start: img.size}) {
-		for ; written < run.start; written += len(imageZeros) {
-			_, _ = deflater.Write(imageZeros[:min(run.start-written, len(imageZeros))])
-		}
-		_, _ = deflater.Write(run.data)
-		written = run.start + len(run.data)
-	}
-	_ = deflater.Close()
-	return packed.String()
-}
-
 func isImage(data string) bool {
-	_, ok := inflate(data)
+	_, ok := fsimage.Inflate(data)
 	return ok || data == ""
-}
-
-// mutateImage changes a few numbers. Every run is as likely as any other, so that a superblock is
-// not drowned by a file's data.
-func (b *builder) mutateImage(data string) string {
-	img, ok := inflate(data)
-	if !ok || len(img.runs) == 0 {
-		return data
-	}
-	for more := true; more; more = !b.oneIn(3) {
-		run := pick(b.rnd, img.runs)
-		b.nudgeAt(run.data, b.rnd.IntN(len(run.data)))
-	}
-	return img.deflate()
 }
 
 // imageArg returns the index of the argument that points to an image, or -1. The one before is its size.
@@ -111,26 +34,53 @@ func (c *Call) imageArg() int {
 	})
 }
 
+// imageData returns the value that holds the call's image, or nil.
+func (c *Call) imageData() *Arg {
+	i := c.imageArg()
+	if i < 0 || c.Args[i].Inner[0].Data == "" {
+		return nil
+	}
+	return c.Args[i].Inner[0]
+}
+
+// Image returns the call's image, or nil. It must not be changed.
+func (c *Call) Image() *fsimage.Image {
+	data := c.imageData()
+	if data == nil {
+		return nil
+	}
+	img, _ := fsimage.Inflate(data.Data)
+	return img
+}
+
+const mountImage = "syz_mount_image"
+
+// FileSystem returns the type that the call mounts an image as, or "".
+func (c *Call) FileSystem() string {
+	if c.Meta.CallName != mountImage || c.imageData() == nil || len(c.Args[0].Inner) != 1 {
+		return ""
+	}
+	name, _, _ := strings.Cut(c.Args[0].Inner[0].Data, "\x00")
+	return name
+}
+
 // WithInflatedImages returns the program with its images as executor/src/pseudo/loop.c reads them.
 // The result is only for encoding, or for writing as C.
 func (p *Prog) WithInflatedImages() (*Prog, error) {
-	if !slices.ContainsFunc(p.Calls, func(c *Call) bool { return c.imageArg() > 0 }) {
+	if !slices.ContainsFunc(p.Calls, func(c *Call) bool { return c.imageData() != nil }) {
 		return p, nil
 	}
 	p = p.Clone()
 	for _, c := range p.Calls {
-		i := c.imageArg()
-		if i < 0 || c.Args[i].Inner[0].Data == "" {
+		img := c.Image()
+		if img == nil {
 			continue
 		}
-		img, _ := inflate(c.Args[i].Inner[0].Data)
-		sparse := binary.LittleEndian.AppendUint32(nil, uint32(img.size))
-		for _, run := range img.runs {
-			sparse = append(binary.LittleEndian.AppendUint64(sparse, uint64(run.start|len(run.data)<<32)), run.data...)
-		}
+		sparse := img.Sparse()
 		if len(sparse) > maxImageContent {
 			return nil, fmt.Errorf("the image of %s holds %d bytes beside its zeros, over the limit of %d", c.Meta.Name, len(sparse), maxImageContent)
 		}
+		i := c.imageArg()
 		c.Args[i-1].Val, c.Args[i].Val, c.Args[i].Inner[0].Data = uint64(len(sparse)), imageAddress, string(sparse)
 	}
 	return p, nil

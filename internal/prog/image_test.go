@@ -6,10 +6,12 @@ import (
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"longtail/descriptions"
+	"longtail/internal/fsimage"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
 )
@@ -67,5 +69,64 @@ func TestImagesAreMutatedAndReachTheExecutorWhole(t *testing.T) {
 	}
 	if changed < 35 {
 		t.Errorf("only %d of 50 images were changed", changed)
+	}
+}
+
+func mountGenerator(t *testing.T) (*prog.Generator, *prog.Syscall) {
+	var calls []*prog.Syscall
+	for _, name := range []string{"mkdirat", "openat", "syz_mount_image$ext4", "write"} {
+		call := *testenv.Builtin(t).Target.Syscall(name)
+		calls = append(calls, &call)
+	}
+	calls[2].Images = descriptions.Images("syz_mount_image$ext4")[:1]
+	target := testenv.Builtin(t).Target.Select(calls)
+	return generatorFor(t, target), target.Syscall("syz_mount_image$ext4")
+}
+
+func TestAMountIsFollowedByWorkOnItsFiles(t *testing.T) {
+	g, mount := mountGenerator(t)
+	rnd, writes := rand.New(rand.NewPCG(1, 2)), 0
+	for range 30 {
+		p := g.Corrupt(rnd, nil, mount)
+		checkProgram(t, p)
+		for _, c := range p.Calls[1:] {
+			source := c.Args[0].Source
+			if c.Meta.Name == "write" && source != nil && source != p.Calls[0].Ret {
+				writes++
+			} else if source != p.Calls[0].Ret {
+				t.Fatalf("%s is not made in the mount:\n%s", c.Meta.Name, p.Text())
+			}
+		}
+	}
+	if writes == 0 {
+		t.Error("no file is written to")
+	}
+}
+
+func TestComparisonsLeadToTheFieldsOfAnImage(t *testing.T) {
+	g, mount := mountGenerator(t)
+	rnd := rand.New(rand.NewPCG(1, 2))
+	p := g.Generate(rnd, mount, 1)
+	magic := fsimage.Field{Offset: 1024 + 0x38, Width: 2}
+	comparisons := []prog.Comparison{{A: 0x1234, B: p.Calls[0].Image().Get(magic), Size: 2, Const: true}}
+	var values []uint64
+	for _, hint := range p.Hints(0, comparisons) {
+		values = append(values, p.WithHint(hint).Calls[0].Image().Get(magic))
+	}
+	if !slices.Equal(values, []uint64{0x1234, 0x1235}) {
+		t.Errorf("%#x", values)
+	}
+	changed := func() (count int) {
+		for range 100 {
+			if g.Corrupt(rnd, p, nil).Calls[0].Image().Get(magic) != comparisons[0].B {
+				count++
+			}
+		}
+		return count
+	}
+	before := changed()
+	g.NoteComparisons(p, comparisons)
+	if after := changed(); before > 5 || after < 20 {
+		t.Errorf("the compared field is changed in %d of 100 mutants, and was in %d", after, before)
 	}
 }

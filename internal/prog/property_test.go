@@ -97,7 +97,7 @@ func TestHintedAndMinimisedProgramsAreValid(t *testing.T) {
 		call := rnd.IntN(len(p.Calls))
 		hints := p.Hints(call, []prog.Comparison{{A: rnd.Uint64N(200), B: rnd.Uint64N(2), Size: 1 << rnd.IntN(4)}})
 		for _, hint := range hints[:min(len(hints), 5)] {
-			checkProgram(t, p.WithHint(call, hint))
+			checkProgram(t, p.WithHint(hint))
 		}
 		runs := 0
 		test := func(smaller *prog.Prog, index int) bool {

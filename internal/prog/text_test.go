@@ -135,7 +135,7 @@ func TestHintsReplaceWhatTheKernelCompared(t *testing.T) {
 		p := testenv.Parse(t, target, c.text)
 		var got []string
 		for _, hint := range p.Hints(0, []prog.Comparison{c.cmp}) {
-			got = append(got, short(p.WithHint(0, hint).Text()))
+			got = append(got, short(p.WithHint(hint).Text()))
 		}
 		if strings.Join(got, "\n") != c.want {
 			t.Errorf("%s gives %q, want %s", c.text, got, c.want)

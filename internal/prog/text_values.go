@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/fsimage"
 )
 
 // fill gives a the value that v spells. It returns false if v has the wrong form for a's type.
@@ -123,7 +124,7 @@ func (r *textReader) buffer(a *Arg, t *BufferType, v *value) {
 	case t.Kind == BufferFilename && escapes(a.Data):
 		panic(r.errorAt(v.col, `use a name such as './file0\x00'`, "the file name leads out of the program's directory"))
 	case t.Kind == BufferCompressed && !isImage(a.Data):
-		r.mismatch(v.col, "", "the image is not zlib data of at most %d MiB", maxImageSize>>20)
+		r.mismatch(v.col, "", "the image is not zlib data of at most %d MiB", fsimage.MaxSize>>20)
 		a.Data = ""
 	case t.Kind == BufferString && len(t.Values) > 0 && !slices.Contains(t.Values, a.Data):
 		r.mismatch(v.col, "one of them is "+strings.TrimRight(t.Values[0], "\x00")+`, with its \x00`, "the string is none of those described")

@@ -21,7 +21,7 @@ func (s *search) confirmC() {
 		{Repeat: repeat, Sandbox: true, Threaded: true},
 		{Repeat: true, Sandbox: true, Threaded: true},
 	})
-	if isHang(s.Title) {
+	if IsHang(s.Title) {
 		// Each miss takes minutes.
 		forms = []COptions{forms[0], forms[len(forms)-1]}
 	}

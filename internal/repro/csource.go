@@ -54,7 +54,7 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		if names = append(names, "program"); len(recipe.Programs) > 1 {
 			names[i] += fmt.Sprint(i + 1)
 		}
-		f.program(names[i], p)
+		f.program(names[i], p, executor.MountsIn(encoded))
 	}
 	f.main(names, recipe.Parallel)
 
@@ -82,10 +82,19 @@ func (f *cFile) function(signature string, lines []string) {
 	fmt.Fprintf(&f.body, "\n%s\n{\n\t%s\n}\n", signature, strings.Join(lines, "\n\t"))
 }
 
-func (f *cFile) program(name string, p *prog.Prog) {
+func (f *cFile) program(name string, p *prog.Prog, mounts uint32) {
 	var lines []string
 	if f.Sandbox {
 		lines = append(lines, "enter_new_directory();")
+	}
+	// Mounts would outlive the process, and pile up.
+	if f.Repeat && (mounts != 0 || slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.FileSystem() != "" })) {
+		lines = append(lines, "unshare(CLONE_NEWNS);")
+	}
+	for i, name := range executor.Mounts {
+		if mounts>>i&1 != 0 {
+			lines = append(lines, fmt.Sprintf("add_mount(%q, (char[32]){0});", name))
+		}
 	}
 	stepsBefore := f.steps
 	for i, statements := range f.Calls(p) {
@@ -121,7 +130,7 @@ func (f *cFile) main(programs []string, parallel bool) {
 	}
 	add(uses("arm_fault"), "allow_faults();")
 	add(parallel, "fork();")
-	add(uses("syz_init_net_socket"), "remember_first_network();")
+	add(uses("syz_init_net_socket", "syz_emit_vhci", "syz_vhci_connect"), "remember_first_network();")
 	add(f.User == "namespace", "become_nobody();", "enter_user_namespace();")
 	add(f.Sandbox || f.User == "namespace" || f.devices != 0 || uses("syz_emit_ethernet", "syz_extract_tcp_res"), "network_create();")
 	for i, name := range executor.Devices {

@@ -23,14 +23,14 @@ type measurement struct {
 func (s *search) measure() {
 	s.stage = "measuring"
 	runs, stride := measuredRuns, 2
-	if isHang(s.Title) {
+	if IsHang(s.Title) {
 		runs, stride = measuredHangs, len(s.crashed)+1
 	}
 	var best measurement
 	for back := 1; best.crashed == 0 && s.err == nil; back *= stride {
 		recipe := s.crashed[max(len(s.crashed)-back, 0)]
 		best = s.count(recipe, runs)
-		if recipe.Rounds < manyRounds && best.crashed < runs && (best.crashed == 0 || !isHang(s.Title)) {
+		if recipe.Rounds < manyRounds && best.crashed < runs && (best.crashed == 0 || !IsHang(s.Title)) {
 			recipe.Rounds = manyRounds
 			if more := s.count(recipe, runs); more.crashed > best.crashed {
 				best = more
@@ -88,7 +88,7 @@ func (s *search) describe(m measurement) {
 	if s.Symbolize != nil {
 		s.Symbolize(m.last.Report)
 	}
-	r.Title = s.Title
+	r.Title, r.Images = s.Title, checkImages(s.ctx, m.recipe)
 	r.Stack = StackOf(s.Title, m.last.Report)
 	r.Assertions = assertionsOf(r.Reproducer, s.guests.Kernel().Config)
 }

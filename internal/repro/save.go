@@ -38,6 +38,7 @@ func (r Result) Save(c crash.Crash) (err error) {
 			[2]string{"repro.log", r.Outcome.Log},
 			[2]string{crash.ReproReportFile, r.Outcome.Report.Text},
 			[2]string{crash.UnprivilegedFile, crash.ShownBy(r.Sandbox)},
+			[2]string{crash.ImagesFile, r.Images},
 			stats)
 	case TriedInC:
 		err = c.AddToReproducer(text, [2]string{crash.ReproCFile, r.C})

@@ -76,6 +76,8 @@ type Result struct {
 	Attempts, Trials int
 	// Unprivileged is as a crash's.
 	Unprivileged string
+	// Images is as a crash's.
+	Images string
 	// Log has a line for each trial.
 	Log string
 
@@ -92,7 +94,8 @@ const (
 
 var hangWords = []string{"hung", "hang", "stall", "lockup", "no output", "cannot be killed", "can't die", "waiting for"}
 
-func isHang(title string) bool {
+// IsHang reports whether each trial for a title takes a watchdog's time.
+func IsHang(title string) bool {
 	for _, word := range hangWords {
 		if strings.Contains(title, " "+word+" ") || strings.HasSuffix(title, " "+word) || strings.HasPrefix(title, word) {
 			return true
@@ -103,7 +106,7 @@ func isHang(title string) bool {
 
 // lingerFor returns the least time in which a crash of this title is sure to show.
 func lingerFor(title string, guests Guests) time.Duration {
-	if isHang(title) {
+	if IsHang(title) {
 		return guests.Patience()
 	}
 	return shortLinger
@@ -181,7 +184,7 @@ func (s *search) resume(draft Draft) bool {
 	s.result.Attempts++
 	s.log.WriteString(draft.log)
 	lingers := append(s.lingers(), longLinger)
-	if draft.Stage >= Measured && !isHang(s.Title) {
+	if draft.Stage >= Measured && !IsHang(s.Title) {
 		lingers = append(lingers, slices.Repeat([]time.Duration{longLinger}, draft.runsNeeded())...)
 	}
 	for _, s.linger = range lingers {

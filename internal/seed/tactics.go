@@ -52,7 +52,7 @@ func (p *Planner) attempt(rnd *rand.Rand, g *goal) *exec.Request {
 	case tactic == earlierStep:
 		request.Prog = p.generator.Precede(rnd, g.best, p.steps(rnd, g)...)
 	case len(g.hints) > 0:
-		request.Prog, g.hints = g.best.WithHint(len(g.best.Calls)-1, g.hints[0]), g.hints[1:]
+		request.Prog, g.hints = g.best.WithHint(g.hints[0]), g.hints[1:]
 	case p.comparisons && !g.traced && remedyFor(g.errno) == otherArguments && rnd.IntN(2) == 0:
 		request.Collect, g.traced = exec.CollectComparisons, true
 	default:

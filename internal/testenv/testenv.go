@@ -35,14 +35,16 @@ func compileOnce(arch string, read func() ([]syzlang.Source, error)) func() (*sy
 }
 
 var (
-	builtin = map[string]func() (*syzlang.Result, error){"amd64": compileOnce("amd64", readBuiltin), "arm64": compileOnce("arm64", readBuiltin)}
-	peer    = compileOnce("amd64", func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
+	builtin = map[string]func() (*syzlang.Result, error){
+		"amd64": compileOnce("amd64", readBuiltin), "386": compileOnce("386", readBuiltin), "arm64": compileOnce("arm64", readBuiltin),
+	}
+	peer = compileOnce("amd64", func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
 )
 
 // Builtin returns the built-in descriptions.
 func Builtin(tb testing.TB) *syzlang.Result { return BuiltinFor(tb, "amd64") }
 
-// BuiltinFor is Builtin for either architecture.
+// BuiltinFor is Builtin for amd64, 386 or arm64.
 func BuiltinFor(tb testing.TB, arch string) *syzlang.Result { return must(tb, builtin[arch]) }
 
 func readBuiltin() ([]syzlang.Source, error) { return syzlang.ReadFS(descriptions.FS(), "linux") }

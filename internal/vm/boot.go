@@ -27,8 +27,8 @@ var commonCmdline = []string{
 const (
 	// A large kernel with KASAN takes minutes to boot under emulation.
 	bootTimeout = 10 * time.Minute
-	// reportGrace is how long a kernel gets to finish a report before its guest is killed.
-	reportGrace = 5 * time.Second
+	// ReportGrace is how long a kernel gets to finish a report before its guest is killed.
+	ReportGrace = 5 * time.Second
 )
 
 // BootError says why a guest did not come up.
@@ -95,6 +95,6 @@ func retry(ctx context.Context, interval time.Duration, try func(context.Context
 func AwaitReport(down <-chan struct{}) {
 	select {
 	case <-down:
-	case <-time.After(reportGrace):
+	case <-time.After(ReportGrace):
 	}
 }

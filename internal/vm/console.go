@@ -87,4 +87,15 @@ func (c *Console) SinceMark() string {
 func (c *Console) Starts(line string) bool { return c.alarm != nil && c.alarm(line) }
 
 // Alarm is closed when a line of output starts a crash report.
-func (c *Console) Alarm() <-chan struct{} { return c.raised }
+func (c *Console) Alarm() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.raised
+}
+
+// Rearm drops the output so far, whose report has been dealt with, and waits for another.
+func (c *Console) Rearm() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.text, c.unread, c.limit, c.marked, c.raised = nil, 0, 0, 0, make(chan struct{})
+}

@@ -7,6 +7,11 @@
 // An image or its options can ask for a panic at the first error, which would be no bug. The last option wins.
 static void tame_options(const char *type, char *options)
 {
+	// Descriptions end each option with a comma, and ReiserFS refuses an empty one.
+	if (options[0] && options[strlen(options) - 1] == ',')
+		options[strlen(options) - 1] = 0;
+	if (!strcmp(type, "ocfs2") && !strstr(options, "heartbeat="))
+		strcat(options, ",heartbeat=none");
 	if (!strncmp(type, "ext", 3) && (strstr(options, "errors=panic") || !strstr(options, "errors=remount-ro")))
 		strcat(options, ",errors=continue");
 	else if (!strcmp(type, "gfs2"))
@@ -22,7 +27,7 @@ static void tame_options(const char *type, char *options)
 // the image or, with a size of 0, nothing, and returns the open root.
 long syz_mount_image(const uint64_t *args)
 {
-	char options[300] = "", device[32];
+	char options[320] = "", device[32];
 	strncpy(options, POINTER(args[3]), 256);
 	tame_options(POINTER(args[0]), options);
 	uint64_t flags = args[2] | (strcmp(POINTER(args[0]), "iso9660") ? 0 : MS_RDONLY);

@@ -21,23 +21,32 @@ var (
 // Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs,
 // with the same modules.
 func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage, modules ...kernel.Module) (*Executor, error) {
-	// Each proc has a USB controller of its own.
-	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", procs)}, cfg.Cmdline)
-	guest, err := vm.Start(cfg)
+	guest, l, err := boot(ctx, cfg, procs, modules)
 	if err != nil {
 		return nil, err
 	}
+	return l.connect(guest, usage)
+}
+
+func boot(ctx context.Context, cfg vm.Config, procs int, modules []kernel.Module) (*vm.Guest, layout, error) {
+	// Each proc has a USB controller of its own.
+	own := []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", max(procs, 1))}
+	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), own, cfg.Cmdline)
 	l := layout{procs: procs, timeout: programTimeout}
+	guest, err := vm.Start(cfg)
+	if err != nil {
+		return nil, l, err
+	}
 	if cfg.Accel == vm.TCG {
 		l.timeout *= emulationSlowdown
 	}
 	if l.rootFrame, err = awaitReady(ctx, guest); err != nil {
 		guest.Close()
-		return nil, err
+		return nil, l, err
 	}
 	l.moved = readRelocation(guest.Console.Text(), modules)
 	l.watchdogs = vm.ReadWatchdogs(guest.Console.Text())
-	return l.connect(guest, usage)
+	return guest, l, nil
 }
 
 // layout is what stays the same in every copy of a guest.
@@ -103,21 +112,30 @@ func awaitReady(ctx context.Context, guest *vm.Guest) (frame uint32, err error) 
 	return frame, err
 }
 
-// attach finds the shared memory, starting from the frame of the root page.
-func (e *Executor) attach(ram []byte, rootFrame uint32, procs int) error {
+// findRoot returns the root page, and the frames that its directory lists.
+func findRoot(ram []byte, rootFrame uint32) (*rootPage, []uint32, error) {
 	rootRegion, err := newRegion(ram, []uint32{rootFrame})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	e.root = head[rootPage](rootRegion)
-	root := *e.root
-	e.features = root.features
-	directory, err := newRegion(ram, root.directory[:])
+	root := head[rootPage](rootRegion)
+	listed := root.directory
+	directory, err := newRegion(ram, listed[:])
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	frames := make([]uint32, directory.size()/4)
 	directory.read(bytesOf(frames), 0)
+	return root, frames, nil
+}
+
+// attach finds the shared memory, starting from the frame of the root page.
+func (e *Executor) attach(ram []byte, rootFrame uint32, procs int) error {
+	root, frames, err := findRoot(ram, rootFrame)
+	if err != nil {
+		return err
+	}
+	e.root, e.features = root, root.features
 	take := func(size int) (taken region) {
 		if err == nil {
 			taken, err = newRegion(ram, frames[:size/pageSize])

@@ -70,7 +70,11 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 			call.Trace = d.words[used:]
 			d.moved.apply(call.Trace)
 		case exec.CollectComparisons:
-			call.Comparisons = d.readComparisons(d.trace(p, record))
+			used := len(d.words)
+			if d.trace(p, record); i == remoteCall {
+				d.read(p.remote, d.slot.remoteStart, d.slot.remoteEnd)
+			}
+			call.Comparisons = d.readComparisons(d.words[used:])
 		}
 		d.result.Calls = append(d.result.Calls, call)
 	}

@@ -52,13 +52,18 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	if err != nil {
 		return header, err
 	}
-	if e.encoded, err = p.Encode(e.encoded[:0], callWord); err != nil {
+	word := callWord
+	if e.Compat {
+		word = compatWord
+	}
+	if e.encoded, err = p.Encode(e.encoded[:0], word); err != nil {
 		return header, err
 	}
 	exec.Disarm(e.encoded, e.startsReport)
 	footprint, pages := p.Footprint()
 	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), loops: uint32(r.Loops)}
 	header.sandbox, header.devices = uint32(sandbox), executor.DevicesIn(e.encoded)
+	header.mounts = executor.MountsIn(e.encoded)
 	header.timeoutMillis = uint32(timeout.Milliseconds()) * (1 + header.loops)
 	set := func(flag uint32, on bool) {
 		if on {
@@ -70,7 +75,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	set(requestFresh, r.Fresh)
 	set(requestTolerant, r.Tolerant)
 	set(requestPages, pages)
-	set(requestRemote, remote && r.Collect == exec.CollectCoverage)
+	set(requestRemote, remote && r.Collect != exec.CollectNothing)
 	set(requestTap, tap)
 	return header, nil
 }

@@ -28,6 +28,8 @@ const (
 type Executor struct {
 	// Sandbox is for the requests that name none. It is set before Run.
 	Sandbox string
+	// Compat is set, likewise, if its initramfs is for CompatArch.
+	Compat bool
 
 	guest     *vm.Guest
 	root      *rootPage
@@ -40,6 +42,9 @@ type Executor struct {
 	health    health
 	// startsReport may be nil.
 	startsReport func(line string) bool
+	// tolerate may be nil. AtReport holds the last programs as they were when a report began.
+	tolerate func(*exec.Loss) bool
+	atReport []exec.Execution
 
 	// Once the guest explores, which is to run tolerant requests, its first proc is kept for the
 	// others. That one's network then seldom needs renewing.
@@ -68,6 +73,9 @@ func (e *Executor) Unsupported(call *prog.Syscall) string {
 	if call.Pseudo && !executor.HasPseudoCall(call.CallName) {
 		return "the native executor lacks the pseudo-syscall " + call.CallName
 	}
+	if e.Compat && only64Bit.MatchString(call.CallName) {
+		return "the native executor has only the 64-bit form of " + call.CallName
+	}
 	return ""
 }
 
@@ -84,17 +92,18 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 		loss = e.examine(reason)
 	}
 	e.guest.Kill()
-	var recent []exec.Execution
+	recent := e.executions()
 	for _, p := range e.procs {
-		e.collect(p)
-		recent = append(recent, p.abandon(loss != nil, &e.decoder)...)
+		p.abandon(loss != nil, &e.decoder)
 	}
 	for _, waiting := range slices.Concat(e.strict, e.tolerant) {
 		waiting.Done(&exec.Result{Status: exec.NotRun})
 	}
 	if loss != nil {
-		slices.SortStableFunc(recent, func(a, b exec.Execution) int { return a.Started.Compare(b.Started) })
 		loss.Recent = recent
+		if e.atReport != nil {
+			loss.Recent = e.atReport
+		}
 	}
 	return loss
 }

@@ -18,13 +18,15 @@ import (
 )
 
 func TestExecutorCompilesWithoutWarnings(t *testing.T) {
-	if _, err := buildExecutor(t.Context(), "amd64", append(compilerFlags(), "-Werror")); err != nil {
-		t.Fatal(err)
+	for _, arch := range []string{"amd64", CompatArch} {
+		if _, err := buildExecutor(t.Context(), arch, append(compilerFlags(arch), "-Werror")); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if _, err := findCompiler("arm64", "this check"); err != nil {
 		t.Skip(err)
 	}
-	if _, err := buildExecutor(t.Context(), "arm64", append(compilerFlags(), "-Werror")); err != nil {
+	if _, err := buildExecutor(t.Context(), "arm64", append(compilerFlags("arm64"), "-Werror")); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -287,5 +289,18 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 	}
 	if err := new(Executor).attach(make([]byte, pageSize), 1, 1); !errors.Is(err, errBadFrame) {
 		t.Error(err)
+	}
+}
+
+func TestEachNewWorkersFirstCallGetsItsTime(t *testing.T) {
+	g := startGuest(t, guestConfig(t), 1)
+	// The pause is well within the call's timeout, and the mount makes the next run start in a new address space.
+	p, want := effect{text: `
+		ppoll(0, 0, &AUTO=[0, 0x23c34600], 0, 0) => ok
+		syz_mount_image(&AUTO='tmpfs\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, 0, 0) => ok`}.parse(t, looseTarget(t, "amd64"))
+	for run := range 6 {
+		if got := outcomes(g.do(t, exec.Request{Prog: p})); got != want {
+			t.Fatalf("run %d: %s", run+1, got)
+		}
 	}
 }

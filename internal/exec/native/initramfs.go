@@ -22,13 +22,17 @@ import (
 )
 
 // compilerFlags returns the flags that the executor is built with.
-func compilerFlags() []string {
-	return []string{
+func compilerFlags(arch string) []string {
+	flags := []string{
 		"-O2", "-static", "-s", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra",
 		// Threads share one thread-local block, and leave signal handlers by a jump.
 		"-fno-stack-protector", "-fcf-protection=none",
 		fmt.Sprint("-DHOST_ROOT_SIZE=", unsafe.Sizeof(rootPage{})), fmt.Sprint("-DHOST_SLOT_SIZE=", slotSize), fmt.Sprint("-DHOST_RING_SIZE=", ringSize),
 	}
+	if arch == CompatArch {
+		flags = append(flags, "-DCOMPAT")
+	}
+	return flags
 }
 
 func findCompiler(arch, purpose string) (string, error) {
@@ -82,15 +86,10 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 	return os.ReadFile(cached)
 }
 
-// Initramfs returns the archive that guests boot: the executor as /init. Given syzkaller's executor,
+// Initramfs returns the archive that guests boot: the executor as /init, and the modules that it loads. Given syzkaller's executor,
 // /init only prepares the guest and starts that.
 func Initramfs(ctx context.Context, arch string, stockExecutor []byte, modules ...kernel.Module) ([]byte, error) {
-	return archive(ctx, arch, "syz-executor", stockExecutor, modules)
-}
-
-// archive holds /init, the modules that it loads and, unless it is nil, one more program.
-func archive(ctx context.Context, arch, name string, program []byte, modules []kernel.Module) ([]byte, error) {
-	binary, err := buildExecutor(ctx, arch, compilerFlags())
+	binary, err := buildExecutor(ctx, arch, compilerFlags(arch))
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +102,8 @@ func archive(ctx context.Context, arch, name string, program []byte, modules []k
 	}
 	add("init", binary)
 	add("longtail-guest", nil)
-	if program != nil {
-		add(name, program)
+	if stockExecutor != nil {
+		add("syz-executor", stockExecutor)
 	}
 	for i, m := range modules {
 		object, readErr := os.ReadFile(m.Path)

@@ -101,27 +101,34 @@ func (p *proc) stalledFor(passed time.Duration) time.Duration {
 	return p.stalled - p.oldest().timeout()
 }
 
-// abandon ends every request of a guest that has stopped, and returns the proc's last programs.
-func (p *proc) abandon(lost bool, d *decoder) (recent []exec.Execution) {
+// executions returns the proc's last programs, with the one that is running.
+func (p *proc) executions() (recent []exec.Execution) {
 	for i := range uint32(recentKept) {
 		recent = append(recent, p.recent[(p.consumed+i)%recentKept])
 	}
+	if p.inFlight() > 0 && p.isRunning() && p.oldest().request.Prog != nil {
+		running := p.execution(time.Now())
+		var s slot
+		p.readSlot(&s)
+		for i, c := range running.Prog.Calls[:min(int(s.calls), len(running.Prog.Calls))] {
+			if s.results[i].flags&(callStarted|callFinished) == callStarted {
+				running.InCall, running.Call = c.Meta, i
+			}
+		}
+		recent = append(recent, running)
+	}
+	return slices.DeleteFunc(recent, func(e exec.Execution) bool { return e.Prog == nil })
+}
+
+// abandon ends every request of a guest that has stopped.
+func (p *proc) abandon(lost bool, d *decoder) {
 	running := lost && p.isRunning()
 	for ; p.inFlight() > 0; p.consumed++ {
 		request, result := p.oldest().request, &exec.Result{Status: exec.NotRun}
 		if running && request.Prog != nil {
-			execution := p.execution(time.Now())
-			var s slot
-			p.readSlot(&s)
-			for i, c := range request.Prog.Calls[:min(int(s.calls), len(request.Prog.Calls))] {
-				if s.results[i].flags&(callStarted|callFinished) == callStarted {
-					execution.InCall, execution.Call = c.Meta, i
-				}
-			}
-			recent, result = append(recent, execution), d.decodeLost(p)
+			result = d.decodeLost(p)
 		}
 		running = false
 		request.Done(result)
 	}
-	return slices.DeleteFunc(recent, func(e exec.Execution) bool { return e.Prog == nil })
 }

@@ -18,6 +18,7 @@ const (
 	firstPseudoCall  = 0xf000
 	directoryPages   = 64
 	comparisonWords  = 4
+	reproducerBytes  = 8 << 20
 )
 
 const (
@@ -61,8 +62,8 @@ const (
 )
 
 type rootPage struct {
-	heartbeat, activity, _, stacksWanted, stolenMillis, features uint32
-	directory                                                    [directoryPages]uint32
+	heartbeat, activity, _, stacksWanted, stolenMillis, survivesWarnings, reproducerSize, features uint32
+	directory                                                                                      [directoryPages]uint32
 }
 
 type callRecord struct {
@@ -72,7 +73,7 @@ type callRecord struct {
 }
 
 type slotRequest struct {
-	flags, offset, size, footprint, timeoutMillis, loops, sandbox, devices uint32
+	flags, offset, size, footprint, timeoutMillis, loops, sandbox, devices, mounts uint32
 }
 
 type slot struct {

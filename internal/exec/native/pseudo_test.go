@@ -36,7 +36,10 @@ var effects = []effect{
 		r0 = syz_open_dev(&AUTO='/dev/loop#\x00', 0x17, 2) => ok
 		ioctl(r0, 0x4c05, &AUTO=""/256) => ENXIO
 		syz_open_dev(&AUTO='/dev/loop#\x00', 9, 0x42) => ENOENT
-		syz_open_dev(0, 0, 0) => EFAULT`},
+		syz_open_dev(0, 0, 0) => EFAULT
+		syz_open_dev$numbers(0xc, 1, 5) => ok
+		syz_open_dev$numbers(0xb, 7, 0) => ok
+		syz_open_dev$numbers(0xc, 5, 1) => ENOENT`},
 	{"open_procfs", `
 		r0 = syz_open_procfs(0xffffffffffffffff, &AUTO='oom_score_adj\x00') => ok
 		write(r0, &AUTO='0', AUTO) => ok
@@ -139,6 +142,67 @@ var wideEffects = []effect{
 		syz_usb_ep_read(r0, 7, AUTO, &AUTO=""/8) => ENOENT
 		syz_usb_disconnect(r0) => ok
 		write(r1, &AUTO='abc', AUTO) => ENODEV`},
+	// The printer's driver asks for its identity before it makes its file.
+	{"usb_serve", `
+		r0 = syz_usb_connect(3, AUTO, &AUTO="` + printer + `", 0) => ok
+		syz_open_dev(&AUTO='/dev/usb/lp#\x00', 0, 0x802) => ENOENT
+		syz_usb_serve(r0, AUTO, &AUTO="010400046162") (async) => -
+		ppoll(0, 0, &AUTO=[0, 0x1dcd6500], 0, 0) => ok
+		syz_open_dev(&AUTO='/dev/usb/lp#\x00', 0, 0x802) => ok`},
+	// The host sends its first request, for the device's descriptor.
+	{"usbip_server_init", `
+		r0 = syz_usbip_server_init(3) => ok
+		read$slowly(r0, &AUTO=""/48, AUTO) => ok
+		syz_usbip_server_init(0x63) => EINVAL`},
+	// The ioctl asks about a classic connection, and the event ends that one.
+	{"vhci", `
+		r0 = syz_vhci_connect() => ok
+		r1 = syz_init_net_socket(0x1f, 3, 1) => ok
+		bind$hci(r1, &AUTO={AUTO, r0, AUTO}, AUTO) => ok
+		ioctl(r1, 0x800448d5, &AUTO="aaaaaaaaaa1001"/64) => ok
+		syz_emit_vhci(&AUTO="04050400c80013", AUTO) => ok
+		ppoll(0, 0, &AUTO=[0, 0x5f5e100], 0, 0) => ok
+		ioctl(r1, 0x800448d5, &AUTO="aaaaaaaaaa1001"/64) => ENOENT`},
+	// The frames hold data from another member of the network, which the first makes known.
+	{"Wi-Fi", `
+		syz_80211_join_ibss(&AUTO='wlan0\x00', &AUTO='net', AUTO, 0) => ok
+		r0 = socket(0x11, 0x803, 0x8888) => ok
+		read(r0, &AUTO=""/64, AUTO) => EAGAIN
+		syz_80211_inject_frame(&AUTO="080211000000", &AUTO="080000000802110000000802110000095050505050500000aaaa030000008888616263", AUTO) => ok
+		ppoll(0, 0, &AUTO=[0, 0x5f5e100], 0, 0) => ok
+		syz_80211_inject_frame(&AUTO="080211000000", &AUTO="080000000802110000000802110000095050505050501000aaaa030000008888616263", AUTO) => ok
+		ppoll(0, 0, &AUTO=[0, 0x5f5e100], 0, 0) => ok
+		read(r0, &AUTO=""/64, AUTO) => ok
+		syz_80211_inject_frame(&AUTO="080211000007", &AUTO="08"/24, AUTO) => EINVAL`},
+	// The code puts 0x63 in the first register.
+	{"kvm_setup_cpu", `
+		r0 = openat(0, &AUTO='/dev/kvm\x00', 2) => ok
+		r1 = ioctl$plain(r0, 0xae01, 0) => ok
+		r2 = ioctl$plain(r1, 0xae41, 0) => ok
+		syz_kvm_setup_cpu(r1, r2, &(0x7f0000fe8000/0x18000)=nil, &AUTO={64, &AUTO="48c7c063000000", AUTO}, AUTO, AUTO, AUTO, AUTO) => ok
+		ioctl$plain(r2, 0xae80, 0) => ok
+		ioctl$registers(r2, 0x8090ae81, &AUTO={<r3=>0}) => ok
+		dup3(0, r3, 0) => ok
+		fcntl(0x63, 1) => ok`},
+	// Device 9 is added, given its queue and its size, and started. The kernel then reads its partition table.
+	{"ublk", `
+		r0 = openat$descriptor(0, &AUTO='/dev/ublk-control\x00', 2) => ok
+		r1 = syz_ublk_setup_io_uring(4, &AUTO=""/120, &AUTO=<r2=>0, &AUTO=<r3=>0, &AUTO=<r4=>0) => ok
+		syz_ublk_add_dev(r1, r2, r3, r4, &AUTO={AUTO, r0, 0xc0207504, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0x40ffff00000009, &AUTO="01000100000000000010000009"/64, 0}, &AUTO=<r5=>0) => ok
+		r6 = openat$descriptor(0, &AUTO='/dev/ublkc9\x00', 2) => ok
+		syz_ublk_setup_queues(r6, r5, &AUTO=""/120, &AUTO, AUTO, &AUTO={AUTO, r6, 0xc0107520, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, &AUTO=<r7=>0) => ok
+		syz_io_uring_submit$ublk(r2, r3, r4, &AUTO={AUTO, r0, 0xc0207508, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0x28ffff00000009, &AUTO="28000000010000000000000009090909080000000000000008"/40, 0}) => ok
+		io_uring_enter(r1, 1, 1, 1) => ok
+		syz_io_uring_complete(r2, r3) => ok
+		r8 = getpid() => ok
+		syz_io_uring_submit$ublk(r2, r3, r4, &AUTO={AUTO, r0, 0xc0207506, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0xffff00000009, 0, r8}) => ok
+		io_uring_enter$later(r1, 1, 0, 0) => ok
+		syz_ublk_process_io(r7, AUTO, AUTO, &AUTO={AUTO, r6, 0, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, AUTO) => ok`},
+	{"binderfs and control groups", `
+		openat(` + cwd + `, &AUTO='./binderfs/binder-control\x00', 2) => ok
+		openat(` + cwd + `, &AUTO='./cgroup/cgroup.freeze\x00', 2) => ok
+		openat(` + cwd + `, &AUTO='./cgroup.cpu/cpuacct.usage\x00', 2) => ok
+		openat(` + cwd + `, &AUTO='./cgroup.net/devices.deny\x00', 1) => ok`},
 	{"devices", "r0 = socket(2, 2, 0) => ok\n" + strings.Join(func() (lines []string) {
 		for _, name := range strings.Fields("bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0 sit0") {
 			lines = append(lines, "ioctl(r0, "+ifreq(name)+") => ok")
@@ -161,7 +225,7 @@ func looseTarget(t *testing.T, arch string) *prog.Target {
 	return compiled.Target
 }
 
-var expectation = regexp.MustCompile(`(?m) => (\w+)$`)
+var expectation = regexp.MustCompile(`(?m) => ([\w-]+)$`)
 
 func (e effect) parse(t *testing.T, target *prog.Target) (p *prog.Prog, want string) {
 	for _, match := range expectation.FindAllStringSubmatch(e.text, -1) {
@@ -231,7 +295,7 @@ func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects [
 	var want []string
 	for _, e := range append(slices.Clone(effects), effect{text: `write(1, &AUTO='BUG: the end\x0a', AUTO) => ok`}) {
 		p, words := e.parse(t, target)
-		recipe.Programs, want = append(recipe.Programs, p), append(want, strings.Fields(words)...)
+		recipe.Programs, want = append(recipe.Programs, p), append(want, strings.Fields(strings.ReplaceAll(words, "-", ""))...)
 	}
 	source, err := repro.C("", recipe, repro.COptions{Sandbox: true, User: user})
 	if err != nil {
@@ -243,7 +307,9 @@ func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects [
 	if err != nil {
 		t.Fatal(err)
 	}
-	loss, err := RunReproducer(t.Context(), cfg, binary, time.Minute)
+	guests := &BareGuests{Config: cfg}
+	defer guests.Close()
+	loss, err := guests.Run(t.Context(), binary, time.Minute)
 	if err != nil || loss == nil {
 		t.Fatal("the program did not reach its end:", err)
 	}
@@ -274,6 +340,22 @@ func TestRemoteCoverage(t *testing.T) {
 	}
 	if at := slices.IndexFunc(result.Calls, probed); at < 0 || p.Calls[at].Meta.Name != "syz_usb_disconnect" {
 		t.Errorf("the hub's thread is credited to call %d", at)
+	}
+}
+
+func TestAUSBDevicesRepliesFollowHints(t *testing.T) {
+	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 1)
+	// No driver takes an interface of class 0x77. The printer's compares that with its own, 7.
+	unknown := strings.Replace(printer, "0904000002070102", "0904000002770102", 1)
+	p, _ := effect{text: `r0 = syz_usb_connect(3, AUTO, &AUTO="` + unknown + `", 0) => ok
+		ppoll(0, 0, &AUTO=[0, 0x1dcd6500], 0, 0) => ok
+		syz_usb_disconnect(r0) => ok`}.parse(t, looseTarget(t, "amd64"))
+	for _, collect := range []exec.Collect{exec.CollectComparisons, exec.CollectCoverage, exec.CollectComparisons} {
+		last := g.do(t, exec.Request{Prog: p, Collect: collect}).Calls[2]
+		leadsToPrinter := func(hint prog.Hint) bool { return strings.Contains(p.WithHint(hint).Text(), printer) }
+		if collect == exec.CollectComparisons && !slices.ContainsFunc(p.Hints(2, last.Comparisons), leadsToPrinter) {
+			t.Errorf("none of %d comparisons leads to the printer", len(last.Comparisons))
+		}
 	}
 }
 

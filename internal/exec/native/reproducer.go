@@ -3,13 +3,13 @@ package native
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	ltexec "longtail/internal/exec"
@@ -39,42 +39,81 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 // reproducerLimit is when executor/src/reproducer.c kills a reproducer that repeats, or blocks.
 const reproducerLimit = 12 * time.Second
 
-// RunReproducer boots a guest that does nothing but run a program, and watches it a while longer.
-// It returns nil if the guest lives.
-func RunReproducer(ctx context.Context, cfg vm.Config, binary []byte, linger time.Duration, modules ...kernel.Module) (loss *ltexec.Loss, err error) {
-	if cfg.Initramfs, err = archive(ctx, cfg.Arch, "reproducer", binary, modules); err != nil {
-		return nil, err
+// BareGuests runs C reproducers, each in a guest that does nothing else. Only the first of them boots.
+// It is safe for concurrent use.
+type BareGuests struct {
+	// Config lacks only the initramfs.
+	Config  vm.Config
+	Modules []kernel.Module
+
+	mu       sync.Mutex
+	snapshot *vm.Snapshot
+	layout   layout
+}
+
+// Close frees the snapshot.
+func (b *BareGuests) Close() {
+	if b.snapshot != nil {
+		b.snapshot.Close()
 	}
-	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0"}, cfg.Cmdline)
-	guest, err := vm.Start(cfg)
+}
+
+// start returns a guest whose init waits for a reproducer.
+func (b *BareGuests) start(ctx context.Context) (guest *vm.Guest, l layout, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.snapshot != nil {
+		guest, err = b.snapshot.Start()
+		return guest, b.layout, err
+	}
+	cfg := b.Config
+	if cfg.Initramfs, err = Initramfs(ctx, cfg.Arch, nil, b.Modules...); err != nil {
+		return nil, l, err
+	}
+	if guest, b.layout, err = boot(ctx, cfg, 0, b.Modules); err != nil {
+		return nil, l, err
+	}
+	// If it cannot be saved, the next one boots too.
+	b.snapshot, _ = guest.Snapshot()
+	return guest, b.layout, nil
+}
+
+// Run runs a program, and watches its guest a while longer. It returns nil if the guest lives.
+func (b *BareGuests) Run(ctx context.Context, binary []byte, linger time.Duration) (*ltexec.Loss, error) {
+	if len(binary) > reproducerBytes {
+		return nil, fmt.Errorf("it compiles to %d bytes, over the limit of %d", len(binary), reproducerBytes)
+	}
+	guest, l, err := b.start(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer guest.Close()
-	said := func(what string) bool {
-		return strings.Contains(guest.Console.Text(), "longtail: the reproducer "+what)
-	}
-	err = guest.AwaitBoot(ctx, func(context.Context) error {
-		if said("starts") {
-			return nil
-		}
-		return errors.New("the reproducer has not started")
-	})
-	if err != nil && !said("starts") {
+	root, frames, err := findRoot(guest.RAM, l.rootFrame)
+	if err != nil {
 		return nil, err
 	}
-	moved := readRelocation(guest.Console.Text(), modules)
-	if loss, err = watchReproducer(ctx, guest, linger, func() bool { return said("has ended") }); loss != nil {
-		moved.applyToStacks(loss.State)
+	room, err := newRegion(guest.RAM, frames[:reproducerBytes/pageSize])
+	if err != nil {
+		return nil, err
+	}
+	room.write(binary, 0)
+	atomic.StoreUint32(&root.reproducerSize, uint32(len(binary)))
+	loss, err := watchReproducer(ctx, guest, l.watchdogs, linger)
+	if loss != nil {
+		l.moved.applyToStacks(loss.State)
 	}
 	return loss, err
 }
 
-func watchReproducer(ctx context.Context, guest *vm.Guest, linger time.Duration, hasEnded func() bool) (*ltexec.Loss, error) {
-	watchdogs := vm.ReadWatchdogs(guest.Console.Text())
+func watchReproducer(ctx context.Context, guest *vm.Guest, watchdogs vm.Watchdogs, linger time.Duration) (*ltexec.Loss, error) {
+	hasEnded := func() bool { return strings.Contains(guest.Console.Text(), "longtail: the reproducer has ended") }
+	awaitEnd := func() (outlives bool) {
+		vm.AwaitReport(guest.Exited())
+		return false
+	}
 	end, ended := time.Now().Add(reproducerLimit+watchdogs.Patience()), false
-	reason := downfall(guest)
-	for ; reason == "" && time.Now().Before(end); reason = downfall(guest) {
+	reason := downfall(guest, awaitEnd)
+	for ; reason == "" && time.Now().Before(end); reason = downfall(guest, awaitEnd) {
 		if !ended && hasEnded() {
 			ended, end = true, time.Now().Add(linger)
 		}

@@ -45,7 +45,7 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 		case <-e.guest.Exited():
 		case <-timer.C:
 		}
-		if reason := downfall(e.guest); reason != "" || ctx.Err() != nil {
+		if reason := downfall(e.guest, e.outlivesReport); reason != "" || ctx.Err() != nil {
 			return reason
 		}
 		// If the host itself was suspended, that time says nothing about the guest.
@@ -59,7 +59,7 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 		if reason := e.collectAll(passed); reason != "" {
 			return reason
 		}
-		if e.health.overdue < quietAfter {
+		if e.health.overdue < quietAfter && !e.isSettling() {
 			e.feed(source)
 		}
 		timer.Reset(min(max(e.pace*slotCount/8, minPoll), maxPoll))
@@ -81,8 +81,8 @@ func (e *Executor) newlyStolen() time.Duration {
 	return h.stolen - before
 }
 
-// downfall says whether a guest has ended, or has begun a report, which it then gets time to finish.
-func downfall(guest *vm.Guest) (reason string) {
+// downfall says whether a guest has ended, or has begun a report, whose end outlives then waits for.
+func downfall(guest *vm.Guest, outlives func() bool) (reason string) {
 	select {
 	case <-guest.Exited():
 		reason = exited
@@ -90,7 +90,9 @@ func downfall(guest *vm.Guest) (reason string) {
 	}
 	select {
 	case <-guest.Console.Alarm():
-		vm.AwaitReport(guest.Exited())
+		if outlives() {
+			return ""
+		}
 		return reported
 	default:
 		return reason

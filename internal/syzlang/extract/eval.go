@@ -22,7 +22,7 @@ import (
 // Tree is a kernel's source, and the directory where it was built: the same or another.
 type Tree struct {
 	Source, Objects string
-	// Arch is "arm64" or, with any other value, amd64.
+	// Arch is "arm64", "386" or, with any other value, amd64.
 	Arch string
 }
 
@@ -82,6 +82,8 @@ func source(needs syzlang.Needs, expressions []string) string {
 	for _, header := range append([]string{"linux/compiler_types.h", "linux/kconfig.h", "linux/types.h", "asm/unistd.h"}, needs.Includes...) {
 		fmt.Fprintf(&b, "#include <%s>\n", header)
 	}
+	// The 32-bit call of that name takes its arguments in memory.
+	b.WriteString("#ifdef __i386__\n#undef __NR_mmap\n#define __NR_mmap __NR_mmap2\n#endif\n")
 	for _, define := range needs.Defines {
 		fmt.Fprintf(&b, "#ifndef %s\n#define %[1]s (%s)\n#endif\n", define.Name, define.Value)
 	}
@@ -98,6 +100,9 @@ func (t Tree) flags(needs syzlang.Needs) []string {
 	if t.Arch == "arm64" {
 		// Its makefile passes this to every file of a kernel with generic KASAN.
 		own, flags = "arch/arm64/include", append(flags, "-DKASAN_SHADOW_SCALE_SHIFT=3")
+	}
+	if t.Arch == "386" {
+		flags = append(flags, "-m32")
 	}
 	for _, dir := range []string{own, "include", own + "/uapi", "include/uapi"} {
 		generated := strings.Replace(dir, "include", "include/generated", 1)
