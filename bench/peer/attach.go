@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"longtail/bench/internal/side"
 	"longtail/internal/vm"
 )
 
@@ -18,7 +19,7 @@ func (b *bench) attachedRun(ctx context.Context, core string) error {
 		return err
 	}
 	s.http = fmt.Sprint("127.0.0.1:", port)
-	_, err = kept(b, "attached", func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.attached) })
+	_, err = side.Kept(b.out, "attached", func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.attached) })
 	return err
 }
 
@@ -36,7 +37,7 @@ func (b *bench) callsCovered(r run, seconds float64) float64 {
 }
 
 func (b *bench) listAttached(w *strings.Builder, alone []judged) error {
-	attached, err := load[run](b, "attached")
+	attached, err := side.Load[run](b.out, "attached")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	"longtail/bench/internal/side"
 )
 
 var (
@@ -15,11 +17,11 @@ func runName(fuzzer string, index int) string { return fmt.Sprint(fuzzer, "-", i
 func judgedName(judge, run string) string { return "judged-" + judge + "-" + run }
 
 // judgeJobs replays every corpus on each executor.
-func (b *bench) judgeJobs(fuzzer string) (jobs []job) {
+func (b *bench) judgeJobs(fuzzer string) (jobs []side.Job) {
 	for i := range b.runs {
 		for _, judge := range judges {
 			jobs = append(jobs, b.replayJob(judgedName(judge, runName(fuzzer, i)), func() (replay, error) {
-				r, err := load[run](b, runName(fuzzer, i))
+				r, err := side.Load[run](b.out, runName(fuzzer, i))
 				return replay{Programs: withoutFaultSettings(r.Programs), Stock: judge == "stock", Procs: 1}, err
 			}))
 		}
@@ -42,10 +44,10 @@ func withoutFaultSettings(programs []program) []program {
 const bareLoops = 4
 
 // rateJobs times one fixed corpus: syz-manager's first, which owes nothing to longtail's choices.
-func (b *bench) rateJobs() (jobs []job) {
+func (b *bench) rateJobs() (jobs []side.Job) {
 	for name, r := range map[string]replay{"native": {Passes: 20}, "stock": {Stock: true, Passes: 1}, "loop": {Passes: 10, Loops: bareLoops}} {
 		jobs = append(jobs, b.replayJob("rate-"+name, func() (replay, error) {
-			first, err := load[run](b, runName("syzkaller", 0))
+			first, err := side.Load[run](b.out, runName("syzkaller", 0))
 			r.Programs, r.Procs = first.Programs, 1
 			return r, err
 		}))

@@ -15,21 +15,22 @@ import (
 	"strings"
 	"time"
 
+	"longtail/bench/internal/side"
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	ltexec "longtail/internal/exec"
 )
 
 func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...string) *exec.Cmd {
-	return pinned(ctx, core, append([]string{
-		b.longtail, "fuzz", "--json", "--seeding", "off", "--repro-share", "0", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(memoryMiB),
+	return side.Pinned(ctx, core, append([]string{
+		b.longtail, "fuzz", "--json", "--seeding", "off", "--repro-share", "0", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(side.MemoryMiB),
 		"--kernel", b.kernel.Image, "--descriptions", b.syzkaller, "--workdir", filepath.Join(dir, "longtail"),
 	}, more...)...)
 }
 
-func (b *bench) longtailRun(name string) job {
+func (b *bench) longtailRun(name string) side.Job {
 	return func(ctx context.Context, core string) error {
-		_, err := kept(b, name, func(dir string) (run, error) { return b.runLongtail(ctx, core, dir) })
+		_, err := side.Kept(b.out, name, func(dir string) (run, error) { return b.runLongtail(ctx, core, dir) })
 		return err
 	}
 }

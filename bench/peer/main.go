@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"longtail/bench/internal/side"
 )
 
 type options struct {
@@ -53,9 +53,6 @@ func main() {
 	}
 }
 
-// job is work for one core.
-type job func(ctx context.Context, core string) error
-
 func measure(ctx context.Context, o options) error {
 	b, err := prepare(ctx, o)
 	if err != nil {
@@ -64,46 +61,25 @@ func measure(ctx context.Context, o options) error {
 	if o.replay != "" {
 		return b.replayHere(ctx, o.replay)
 	}
-	stage := func(name string, jobs ...job) []job {
+	stage := func(name string, jobs ...side.Job) []side.Job {
 		if slices.Contains(o.stages, name) {
 			return jobs
 		}
 		return nil
 	}
-	if err := b.onCores(ctx, stage("trials", b.trials()...)); err != nil {
+	if err := side.OnCores(ctx, b.cores, stage("trials", b.trials()...)); err != nil {
 		return err
 	}
-	var runs []job
+	var runs []side.Job
 	for i := range o.runs {
 		runs = slices.Concat(runs, stage("syzkaller", b.bestManagerRun(runName("syzkaller", i))), stage("longtail", b.longtailRun(runName("longtail", i))))
 	}
-	if err := b.onCores(ctx, runs); err != nil {
+	if err := side.OnCores(ctx, b.cores, runs); err != nil {
 		return err
 	}
 	replays := slices.Concat(stage("judge-longtail", b.judgeJobs("longtail")...), stage("judge-syzkaller", b.judgeJobs("syzkaller")...), stage("rates", b.rateJobs()...), stage("attach", b.attachedRun))
-	if err := b.onCores(ctx, replays); err != nil || !slices.Contains(o.stages, "report") {
+	if err := side.OnCores(ctx, b.cores, replays); err != nil || !slices.Contains(o.stages, "report") {
 		return err
 	}
 	return b.report()
-}
-
-// onCores gives each job a core to itself.
-func (b *bench) onCores(ctx context.Context, jobs []job) error {
-	queue := make(chan job, len(jobs))
-	for _, j := range jobs {
-		queue <- j
-	}
-	close(queue)
-	group, ctx := errgroup.WithContext(ctx)
-	for _, core := range b.cores {
-		group.Go(func() error {
-			for j := range queue {
-				if err := j(ctx, core); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

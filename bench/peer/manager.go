@@ -8,11 +8,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"longtail/bench/internal/side"
 	"longtail/internal/corpus/exchange"
 	"longtail/internal/vm"
 )
@@ -43,32 +42,17 @@ type manager struct {
 }
 
 func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int) map[string]any {
-	// syz-manager multiplies its timeouts by 10 if it sees the first spelling.
-	accel := "-accel tcg"
-	if s.slowdown == 1 {
-		accel = "-machine accel=tcg"
-	}
-	// It gets longtail's own tuning of the guest. Its init is the image's, and it sets its own panics.
-	cmdline := slices.DeleteFunc(vm.Config{}.InitramfsCmdline(), func(option string) bool {
-		return strings.HasPrefix(option, "rdinit") || strings.Contains(option, "panic")
-	})
-	return map[string]any{
-		"target": "linux/amd64", "type": "qemu", "rpc": fmt.Sprint("127.0.0.1:", rpcPort), "http": s.http,
-		"workdir": filepath.Join(dir, "syzkaller"), "syzkaller": filepath.Join(dir, "checkout"), "kernel_obj": filepath.Dir(b.kernel.Image),
-		"image": b.image[0], "sshkey": b.image[1], "procs": s.procs, "snapshot": s.snapshot,
-		"sandbox": "none", "reproduce": false, "enable_syscalls": calls, "disable_syscalls": b.otherVariants(calls),
-		"vm": map[string]any{
-			"count": 1, "cpu": 1, "mem": memoryMiB, "kernel": b.kernel.Image, "qemu_args": accel,
-			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq", fmt.Sprint("dummy_hcd.num=", s.procs)), " "),
-			"image_device": "drive if=virtio,format=raw,file=", "network_device": "virtio-net-pci",
-		},
-	}
+	config := side.Manager{
+		Kernel: b.kernel.Image, Checkout: filepath.Join(dir, "checkout"), Workdir: filepath.Join(dir, "syzkaller"),
+		Image: b.image, Procs: s.procs, Slowdown: s.slowdown, RPCPort: rpcPort,
+	}.Config()
+	config["http"], config["snapshot"] = s.http, s.snapshot
+	config["enable_syscalls"], config["disable_syscalls"] = calls, b.otherVariants(calls)
+	return config
 }
 
 // startLimit is several times what a start takes on one core.
 const startLimit = 6 * time.Minute
-
-var execTotal = regexp.MustCompile(`exec total=(\d+)`)
 
 // startManager returns once the manager has checked its guest, and begins to fuzz.
 func (b *bench) startManager(ctx context.Context, core, dir string, s setting, calls []string) (*manager, error) {
@@ -79,9 +63,9 @@ func (b *bench) startManager(ctx context.Context, core, dir string, s setting, c
 	// With only the binaries in its checkout, it finds no seeds.
 	checkout, config := filepath.Join(dir, "checkout"), filepath.Join(dir, "manager.cfg")
 	binaries, _ := filepath.Abs(filepath.Join(b.syzkaller, "bin"))
-	m := &manager{cmd: pinned(ctx, core, filepath.Join(binaries, "syz-manager"), "-config", config), exited: make(chan struct{}), logPath: filepath.Join(dir, "log")}
+	m := &manager{cmd: side.Pinned(ctx, core, filepath.Join(binaries, "syz-manager"), "-config", config), exited: make(chan struct{}), logPath: filepath.Join(dir, "log")}
 	log, err := os.Create(m.logPath)
-	err = errors.Join(err, os.Mkdir(checkout, 0o755), os.Symlink(binaries, filepath.Join(checkout, "bin")), writeJSON(config, b.managerConfig(dir, s, calls, port)))
+	err = errors.Join(err, os.Mkdir(checkout, 0o755), os.Symlink(binaries, filepath.Join(checkout, "bin")), side.WriteJSON(config, b.managerConfig(dir, s, calls, port)))
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +81,7 @@ func (b *bench) startManager(ctx context.Context, core, dir string, s setting, c
 		_ = m.cmd.Wait()
 		close(m.exited)
 	}()
-	for deadline := time.Now().Add(startLimit); !strings.Contains(m.log(), "machine check:"); {
+	for deadline := time.Now().Add(startLimit); !strings.Contains(m.log(), side.ManagerReady); {
 		select {
 		case <-m.exited:
 			deadline = time.Time{}
@@ -141,7 +125,7 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 		return r, fmt.Errorf("syz-manager does not have the %d common calls; see %s", len(b.calls), m.logPath)
 	}
 	if s.http != "" {
-		seeder := pinned(ctx, core, b.longtail, "seed", "attach", "--manager", "http://"+s.http, "--descriptions", b.syzkaller, "--duration", duration.String())
+		seeder := side.Pinned(ctx, core, b.longtail, "seed", "attach", "--manager", "http://"+s.http, "--descriptions", b.syzkaller, "--duration", duration.String())
 		seeder.Stdout = os.Stderr
 		if err := seeder.Start(); err != nil {
 			return r, err
@@ -170,8 +154,7 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 	r.Execs, r.Calls = float64(m.tap.programs.Load()-programsBefore), float64(m.tap.calls.Load()-callsBefore)
 	r.HostShare, r.Crashes = cpu.hostShare(), strings.Count(m.log(), ": crash")
 	// Programs reach a snapshot through shared memory, which the tap does not see.
-	if totals := execTotal.FindAllStringSubmatch(m.log(), -1); s.snapshot && len(totals) > 0 {
-		total, _ := strconv.ParseFloat(totals[len(totals)-1][1], 64)
+	if total := side.ManagerExecs(m.log()); s.snapshot && total > 0 {
 		r.Execs, r.Calls = total-float64(programsBefore), 0
 	}
 	return r, err

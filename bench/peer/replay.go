@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"longtail/bench/internal/side"
 	"longtail/internal/campaign"
 	"longtail/internal/cover"
 	"longtail/internal/exec"
@@ -39,27 +40,27 @@ type replayed struct {
 }
 
 // replayJob runs a replay in a process of its own, since that is what can be pinned.
-func (b *bench) replayJob(name string, describe func() (replay, error)) job {
+func (b *bench) replayJob(name string, describe func() (replay, error)) side.Job {
 	return func(ctx context.Context, core string) error {
-		_, err := kept(b, name, func(dir string) (replayed, error) {
+		_, err := side.Kept(b.out, name, func(dir string) (replayed, error) {
 			self, selfErr := os.Executable()
 			r, err := describe()
-			if err = errors.Join(err, selfErr, writeJSON(filepath.Join(dir, "request.json"), r)); err != nil {
+			if err = errors.Join(err, selfErr, side.WriteJSON(filepath.Join(dir, "request.json"), r)); err != nil {
 				return replayed{}, err
 			}
-			cmd := pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-profile", b.profile, "-replay", name)
+			cmd := side.Pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-profile", b.profile, "-replay", name)
 			cmd.Stderr = os.Stderr
 			if err := cmd.Run(); err != nil {
 				return replayed{}, err
 			}
-			return load[replayed](b, filepath.Join(name, "result"))
+			return side.Load[replayed](b.out, filepath.Join(name, "result"))
 		})
 		return err
 	}
 }
 
 func (b *bench) replayGuest(r replay) (cfg campaign.GuestConfig, err error) {
-	cfg = campaign.GuestConfig{Config: vm.Config{Kernel: b.kernel.Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: memoryMiB}, Procs: r.Procs}
+	cfg = campaign.GuestConfig{Config: vm.Config{Kernel: b.kernel.Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: side.MemoryMiB}, Procs: r.Procs}
 	if !r.Stock {
 		return cfg, nil
 	}
@@ -71,7 +72,7 @@ func (b *bench) replayGuest(r replay) (cfg campaign.GuestConfig, err error) {
 
 // replayHere is the process that replayJob starts.
 func (b *bench) replayHere(ctx context.Context, name string) error {
-	r, err := load[replay](b, filepath.Join(name, "request"))
+	r, err := side.Load[replay](b.out, filepath.Join(name, "request"))
 	cfg, cfgErr := b.replayGuest(r)
 	if err := errors.Join(err, cfgErr); err != nil {
 		return err
@@ -113,7 +114,7 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 		}
 		outcome.Blocks, outcome.FinalBlocks = append(outcome.Blocks, all.Len()), final.Len()
 	}
-	return errors.Join(err, writeJSON(filepath.Join(b.out, name, "result.json"), outcome))
+	return errors.Join(err, side.WriteJSON(filepath.Join(b.out, name, "result.json"), outcome))
 }
 
 // note checks a program's stored edges, and returns its distinct PCs.

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"longtail/bench/internal/side"
 )
 
 // judged is a run with what each judge made of its corpus.
@@ -19,11 +21,11 @@ type judged struct {
 
 func (b *bench) loadJudged(fuzzer string) (all []judged, err error) {
 	for i := range b.runs {
-		r, runErr := load[run](b, runName(fuzzer, i))
+		r, runErr := side.Load[run](b.out, runName(fuzzer, i))
 		all, err = append(all, judged{r, map[string]replayed{}}), errors.Join(err, runErr)
 		for _, judge := range judges {
 			var judgeErr error
-			all[i].by[judge], judgeErr = load[replayed](b, judgedName(judge, runName(fuzzer, i)))
+			all[i].by[judge], judgeErr = side.Load[replayed](b.out, judgedName(judge, runName(fuzzer, i)))
 			err = errors.Join(err, judgeErr)
 		}
 	}
@@ -85,9 +87,9 @@ func compare(w *strings.Builder, ours, theirs []judged) {
 }
 
 func (b *bench) listRates(w *strings.Builder) error {
-	native, nativeErr := load[replayed](b, "rate-native")
-	stock, stockErr := load[replayed](b, "rate-stock")
-	loop, err := load[replayed](b, "rate-loop")
+	native, nativeErr := side.Load[replayed](b.out, "rate-native")
+	stock, stockErr := side.Load[replayed](b.out, "rate-stock")
+	loop, err := side.Load[replayed](b.out, "rate-loop")
 	if errors.Is(nativeErr, fs.ErrNotExist) {
 		return nil
 	}
@@ -108,7 +110,7 @@ func (b *bench) listTrials(w *strings.Builder) error {
 	}
 	w.WriteString("\n| Trial of syz-manager | Executions a second | Programs kept |\n|---|---|---|\n")
 	for _, s := range settings {
-		switch r, err := load[run](b, "trial-"+s.String()); {
+		switch r, err := side.Load[run](b.out, "trial-"+s.String()); {
 		case err != nil:
 			return err
 		case r.Failure != "":

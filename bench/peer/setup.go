@@ -4,22 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
-	"log"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 
+	"longtail/bench/internal/side"
 	"longtail/internal/campaign"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/syzlang"
-	"longtail/internal/testenv"
 )
-
-const memoryMiB = 1024
 
 // bench holds what both fuzzers are given.
 type bench struct {
@@ -48,14 +41,11 @@ func prepare(ctx context.Context, o options) (b *bench, err error) {
 		return nil, err
 	}
 	b.target = compiled.Target
-	b.image, err = kept(b, "image", func(dir string) ([2]string, error) {
-		image, key, err := testenv.MakeSSHImage(dir)
-		return [2]string{image, key}, err
-	})
+	b.image, err = side.Image(b.out)
 	if err != nil {
 		return nil, err
 	}
-	b.calls, err = kept(b, "calls", func(dir string) ([]string, error) { return b.commonCalls(ctx, dir) })
+	b.calls, err = side.Kept(b.out, "calls", func(dir string) ([]string, error) { return b.commonCalls(ctx, dir) })
 	return b, err
 }
 
@@ -93,41 +83,4 @@ func (b *bench) otherVariants(names []string) (others []string) {
 		}
 	}
 	return others
-}
-
-// kept returns a result of an earlier invocation, or else makes it in an empty directory.
-func kept[T any](b *bench, name string, produce func(dir string) (T, error)) (T, error) {
-	value, err := load[T](b, name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return value, err
-	}
-	log.Println("starting", name)
-	dir := filepath.Join(b.out, name)
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
-		return value, err
-	}
-	if value, err = produce(dir); err != nil {
-		return value, err
-	}
-	return value, writeJSON(dir+".json", value)
-}
-
-func load[T any](b *bench, name string) (value T, err error) {
-	text, err := os.ReadFile(filepath.Join(b.out, name+".json"))
-	if err == nil {
-		err = json.Unmarshal(text, &value)
-	}
-	return value, err
-}
-
-func writeJSON(path string, value any) error {
-	text, err := json.Marshal(value)
-	return errors.Join(err, os.WriteFile(path, text, 0o644))
-}
-
-// pinned returns a command that stays on one core, with all that it starts.
-func pinned(ctx context.Context, core string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "taskset", append([]string{"-c", core}, args...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return cmd
 }

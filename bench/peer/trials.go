@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+
+	"longtail/bench/internal/side"
 )
 
 var settings = []setting{
@@ -10,13 +12,13 @@ var settings = []setting{
 	{procs: 1, slowdown: 10, snapshot: true},
 }
 
-func (b *bench) trials() (jobs []job) {
+func (b *bench) trials() (jobs []side.Job) {
 	if b.setting != "" {
 		return nil
 	}
 	for _, s := range settings {
 		jobs = append(jobs, func(ctx context.Context, core string) error {
-			_, err := kept(b, "trial-"+s.String(), func(dir string) (run, error) {
+			_, err := side.Kept(b.out, "trial-"+s.String(), func(dir string) (run, error) {
 				r, err := b.runManager(ctx, core, dir, s, b.trial)
 				if err != nil {
 					r.Failure = "it did not start"
@@ -37,7 +39,7 @@ func (b *bench) bestSetting() (best setting, err error) {
 	}
 	var most float64
 	for _, s := range settings {
-		r, err := load[run](b, "trial-"+s.String())
+		r, err := side.Load[run](b.out, "trial-"+s.String())
 		if err != nil {
 			return best, err
 		}
@@ -48,11 +50,11 @@ func (b *bench) bestSetting() (best setting, err error) {
 	return best, nil
 }
 
-func (b *bench) bestManagerRun(name string) job {
+func (b *bench) bestManagerRun(name string) side.Job {
 	return func(ctx context.Context, core string) error {
 		s, err := b.bestSetting()
 		if err == nil {
-			_, err = kept(b, name, func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.duration) })
+			_, err = side.Kept(b.out, name, func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.duration) })
 		}
 		return err
 	}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"longtail/bench/internal/side"
+	"longtail/internal/campaign"
+	"longtail/internal/crash"
+	"longtail/internal/vm"
+)
+
+// run is what one fuzzer did in its time.
+type run struct {
+	Seconds, Execs float64
+	Crashes        []found
+}
+
+// found is one of a fuzzer's own titles.
+type found struct {
+	// Title is the one that syzkaller's parser gives the first log, or "" if it sees no report there.
+	Title, OwnTitle string
+	Seconds         float64
+	// Reproduced and InC say whether it has a reproducer, and one in C that has crashed a new guest.
+	Reproduced, InC bool
+}
+
+func (b *bench) runBuiltin(ctx context.Context, core, dir, kernel string) (run, error) {
+	return b.runLongtail(ctx, core, dir, kernel)
+}
+
+func (b *bench) runWithUpstream(ctx context.Context, core, dir, kernel string) (run, error) {
+	seeds := filepath.Join(dir, "seeds")
+	if err := os.CopyFS(seeds, os.DirFS(filepath.Join(b.syzkaller, "sys/linux/test"))); err != nil {
+		return run{}, err
+	}
+	return b.runLongtail(ctx, core, dir, kernel, "--descriptions", b.syzkaller, "--seeds", seeds)
+}
+
+func (b *bench) runLongtail(ctx context.Context, core, dir, kernel string, more ...string) (run, error) {
+	workdir := filepath.Join(dir, "workdir")
+	cmd := side.Pinned(ctx, core, append([]string{
+		b.longtail, "fuzz", "--json", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(side.MemoryMiB),
+		"--kernel", kernel, "--duration", b.duration.String(), "--workdir", workdir,
+	}, more...)...)
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err != nil {
+		return run{}, err
+	}
+	defer log.Close()
+	cmd.Stderr = log
+	output, err := cmd.Output()
+	var summary campaign.Summary
+	if err := errors.Join(err, json.Unmarshal(output, &summary), os.WriteFile(filepath.Join(dir, "summary.json"), output, 0o644)); err != nil {
+		return run{}, fmt.Errorf("%w; see %s", err, log.Name())
+	}
+	crashes, err := b.judge(ctx, dir, workdir, func(c crash.Crash) float64 { return c.FoundAfter })
+	return run{summary.RunSeconds, float64(summary.RunExecs), crashes}, err
+}
+
+// These won the trials of bench/peer. With its one guest, reproducing would take nearly all of its time.
+const managerProcs, managerSlowdown = 4, 10
+
+// startLimit is several times what a start takes on one core.
+const startLimit = 20 * time.Minute
+
+// runManager gives syz-manager its whole checkout, with the test programs, and every call.
+func (b *bench) runManager(ctx context.Context, core, dir, kernel string) (run, error) {
+	port, err := vm.FreePort()
+	if err != nil {
+		return run{}, err
+	}
+	m := side.Manager{
+		Kernel: kernel, Checkout: b.syzkaller, Workdir: filepath.Join(dir, "workdir"), Image: b.image,
+		Procs: managerProcs, Slowdown: managerSlowdown, RPCPort: port,
+	}
+	config := filepath.Join(dir, "manager.cfg")
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err := errors.Join(err, side.WriteJSON(config, m.Config())); err != nil {
+		return run{}, err
+	}
+	defer log.Close()
+	logged := func() string {
+		text, _ := os.ReadFile(log.Name())
+		return string(text)
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := side.Pinned(running, core, filepath.Join(b.syzkaller, "bin/syz-manager"), "-config", config)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return run{}, err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	// As for longtail, the time counts from when the machine has been checked.
+	var began time.Time
+	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); {
+		select {
+		case err := <-exited:
+			return run{}, cmp.Or(ctx.Err(), fmt.Errorf("syz-manager has ended (%w); see %s", err, log.Name()))
+		case <-time.After(time.Second):
+		}
+		if began.IsZero() && strings.Contains(logged(), side.ManagerReady) {
+			began = time.Now()
+			deadline = began.Add(b.duration)
+		}
+	}
+	stop()
+	<-exited
+	if began.IsZero() {
+		return run{}, fmt.Errorf("syz-manager did not begin to fuzz; see %s", log.Name())
+	}
+	crashes, err := b.judge(ctx, dir, m.Workdir, func(c crash.Crash) float64 {
+		first, err := os.Stat(c.Path("log0"))
+		if err != nil {
+			return b.duration.Seconds()
+		}
+		return max(first.ModTime().Sub(began).Seconds(), 0)
+	})
+	return run{b.duration.Seconds(), side.ManagerExecs(logged()), crashes}, err
+}
+
+// judge has syzkaller's parser title the first log of each crash in a workdir, which both fuzzers lay out alike.
+func (b *bench) judge(ctx context.Context, dir, workdir string, when func(crash.Crash) float64) (all []found, err error) {
+	crashes, err := crash.NewStore(workdir).List()
+	if err != nil {
+		return nil, err
+	}
+	// The parser insists on a vmlinux. A title does not depend on it, and a real one takes long to read.
+	stub := exec.CommandContext(ctx, "gcc", "-g", "-xc", "-", "-o", filepath.Join(dir, "vmlinux"))
+	stub.Stdin = strings.NewReader("int main(void) {}")
+	if err := stub.Run(); err != nil {
+		return nil, err
+	}
+	for _, c := range crashes {
+		output, err := exec.CommandContext(ctx, filepath.Join(b.syzkaller, "bin/syz-symbolize"), "-kernel_obj", dir, c.Path("log0")).Output()
+		if err != nil {
+			return nil, fmt.Errorf("parsing %s: %w", c.Path("log0"), err)
+		}
+		first, _, _ := strings.Cut(string(output), "\n")
+		title, isReport := strings.CutPrefix(first, "TITLE: ")
+		if !isReport {
+			title = ""
+		}
+		all = append(all, found{title, c.Title, when(c), c.Reproduced, c.ReproducerFile(crash.ReproCFile) != ""})
+	}
+	return all, nil
+}
