@@ -181,7 +181,7 @@ void trace_end_call(struct call_result *result);
 
 // watchdogs.c, stacks.c and lockdown.c
 void watchdogs_start(void);
-void show_blocked_tasks(void);
+void show_stuck_tasks(void);
 void remove_console_devices(void);
 void lock_machine(void);
 void lock_procfs(void);

@@ -115,7 +115,7 @@ static _Noreturn void beat(unsigned procs, int panic_on_warn)
 			root->survives_warnings = 0;
 		}
 		if (atomic_exchange(&root->stacks_wanted, 0))
-			show_blocked_tasks();
+			show_stuck_tasks();
 		// The host takes its snapshot at this line, so no copy of the guest has to set its procs up.
 		if (!announced && root->procs_ready == procs)
 			announced = dprintf(STDOUT_FILENO, "longtail: executor ready at frame %u.\n", frame_of(root)) > 0;

@@ -60,7 +60,7 @@ void reproducer_await(void)
 		abort_fuse_connections();
 	}
 	if (!all_end_within(DYING_SECONDS))
-		show_blocked_tasks();
+		show_stuck_tasks();
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
 	dprintf(STDOUT_FILENO, "longtail: the reproducer has ended.\n");

@@ -1,5 +1,5 @@
-// Shows where tasks are blocked, when the kernel's own watchdog does not: it may be absent, and it
-// passes over a task that keeps waking, or whose sleep a fatal signal should end.
+// Shows where tasks are stuck, when the kernel's own watchdogs do not: they may be absent, and they pass
+// over a task that keeps waking, whose sleep a fatal signal should end, or that spins and can be preempted.
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,26 +7,70 @@
 
 #include "executor.h"
 
-static bool is_blocked(const char *task)
+enum { MAX_RUNNING = 32, LOOKS = 4, LOOK_US = 150000, LEAST_TICKS = 5 };
+
+struct task_state {
+	const char *path;
+	char letter;
+	unsigned long kernel_ticks;
+};
+
+static struct task_state state_of(const char *task)
 {
-	char path[64], stat[128];
+	char path[64], stat[256];
 	snprintf(path, sizeof(path), "%s/stat", task);
 	read_file(path, stat, sizeof(stat));
+	struct task_state state = {.path = task};
 	const char *name_end = strrchr(stat, ')');
-	return name_end && !strncmp(name_end, ") D", 3);
+	if (name_end)
+		sscanf(name_end, ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %lu", &state.letter, &state.kernel_ticks);
+	return state;
 }
 
 // Tasks go by their numbers, since programs choose their names.
-void show_blocked_tasks(void)
+static void show_stack(const char *how, const char *task)
 {
+	char path[64], stack[4096];
+	snprintf(path, sizeof(path), "%s/stack", task);
+	if (read_file(path, stack, sizeof(stack)))
+		dprintf(STDOUT_FILENO, "longtail: %s task %s:\n%s", how, strrchr(task, '/') + 1, stack);
+}
+
+// show_spinner shows the task that spends most time in the kernel, of those that never sleep.
+static void show_spinner(struct task_state *running, size_t count)
+{
+	unsigned long most = LEAST_TICKS;
+	const char *spinner = NULL;
+	for (int look = 1; look <= LOOKS && count; look++) {
+		sleep_us(LOOK_US);
+		for (size_t i = 0; i < count; i++) {
+			struct task_state now = state_of(running[i].path);
+			if (now.letter != 'R')
+				running[i].letter = now.letter;
+			if (look == LOOKS && running[i].letter == 'R' && now.kernel_ticks - running[i].kernel_ticks >= most) {
+				most = now.kernel_ticks - running[i].kernel_ticks;
+				spinner = now.path;
+			}
+		}
+	}
+	for (int look = 0; look < LOOKS && spinner; look++, sleep_us(LOOK_US / 10))
+		show_stack("running", spinner);
+}
+
+void show_stuck_tasks(void)
+{
+	struct task_state running[MAX_RUNNING];
+	size_t count = 0;
 	glob_t tasks = {0};
 	glob("/proc/[0-9]*/task/*", 0, NULL, &tasks);
 	for (size_t i = 0; i < tasks.gl_pathc; i++) {
-		char path[64], stack[4096];
-		snprintf(path, sizeof(path), "%s/stack", tasks.gl_pathv[i]);
-		if (is_blocked(tasks.gl_pathv[i]) && read_file(path, stack, sizeof(stack)))
-			dprintf(STDOUT_FILENO, "longtail: blocked task %s:\n%s", strrchr(tasks.gl_pathv[i], '/') + 1, stack);
+		struct task_state state = state_of(tasks.gl_pathv[i]);
+		if (state.letter == 'D')
+			show_stack("blocked", state.path);
+		else if (state.letter == 'R' && count < MAX_RUNNING && strcmp(state.path, "/proc/1/task/1"))
+			running[count++] = state;
 	}
+	show_spinner(running, count);
 	globfree(&tasks);
 	dprintf(STDOUT_FILENO, "longtail: no more blocked tasks.\n");
 }

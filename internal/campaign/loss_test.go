@@ -49,6 +49,12 @@ func TestALostGuestIsACrash(t *testing.T) {
 				t.Error(report.Text)
 			}
 		},
+		"spinning tasks share a CPU": func(t *testing.T, g troubled) {
+			two := strings.Replace(trouble("churn"), "AUTO)\n", "AUTO) (async)\n", 1) + strings.ReplaceAll(trouble("churn"), "r8", "r7")
+			if report := g.expectCrash(t, "kernel hang in trouble_write", two, two); !strings.Contains(report.Text, "trouble_churn+") {
+				t.Error(report.Text)
+			}
+		},
 		"after an old line of the OOM killer": func(t *testing.T, g troubled) {
 			g.expect(t, trouble("oom_line"), "ok ok")
 			g.expectCrash(t, "unexpected kernel reboot", trouble("reset"))

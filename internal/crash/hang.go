@@ -15,26 +15,52 @@ func hangReport(state *vm.State, symbols *kernel.Symbols) *Report {
 	cpu, samples := state.Stuck()
 	var text strings.Builder
 	fmt.Fprintf(&text, "QEMU shows CPU %d stuck in the kernel:\n%s\n", cpu, samples[0].Registers)
-	var shared []string
+	var stacks [][]string
 	for i, sample := range samples {
 		var lines []string
 		for _, pc := range sample.Stack {
 			lines = append(lines, " "+symbols.Describe(pc))
 		}
 		fmt.Fprintf(&text, "\nCall Trace of sample %d:\n%s\n", i+1, strings.Join(lines, "\n"))
-		names := frames(lines)
-		if i == 0 {
-			shared = names
-		}
-		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(names, name) })
+		stacks = append(stacks, lines)
 	}
+	shared := sharedFrames(stacks)
 	// Samples that do not get as far as a dispatcher lack frame pointers, or names.
 	if own := backtraceOf(state.Backtrace, cpu); len(own) > 0 && !slices.ContainsFunc(shared, dispatchers.MatchString) {
 		shared = frames(own)
 		text.Reset()
 		fmt.Fprintf(&text, "QEMU shows CPU %d stuck in the kernel, which gives this stack for an NMI:\n%s\n", cpu, strings.Join(own, "\n"))
 	}
-	r := &Report{Title: "kernel hang", Kind: KindHang, Frames: shared, Text: text.String(), guilty: outermost(shared)}
+	return spinReport(shared, text.String())
+}
+
+func sharedFrames(stacks [][]string) []string {
+	shared := frames(stacks[0])
+	for _, lines := range stacks[1:] {
+		names := frames(lines)
+		shared = slices.DeleteFunc(shared, func(name string) bool { return !slices.Contains(names, name) })
+	}
+	return shared
+}
+
+// runningReport words the stacks that init has shown of a task that spins, or returns nil. Such a task
+// is not seen from outside if it shares its CPU with others.
+func runningReport(console string) *Report {
+	var stacks [][]string
+	text := "A task never leaves the kernel, though it can be preempted. These are samples of its /proc/PID/stack.\n"
+	for i, task := range runningTask.FindAllStringSubmatch(console, -1) {
+		stack := strings.ReplaceAll(task[1], "[<0>]", "")
+		stacks = append(stacks, strings.Split(stack, "\n"))
+		text += fmt.Sprintf("\nCall Trace of sample %d:\n%s", i+1, stack)
+	}
+	if len(stacks) == 0 {
+		return nil
+	}
+	return spinReport(sharedFrames(stacks), text)
+}
+
+func spinReport(shared []string, text string) *Report {
+	r := &Report{Title: "kernel hang", Kind: KindHang, Frames: shared, Text: text, guilty: outermost(shared)}
 	if r.guilty != "" {
 		r.Title = Title("kernel hang in " + callEntry.ReplaceAllString(r.guilty, ""))
 	}
@@ -60,6 +86,7 @@ func backtraceOf(console string, cpu int) (lines []string) {
 }
 
 var (
+	runningTask = regexp.MustCompile(`(?m)^longtail: running task \d+:\n((?:\[<0>\] .*\n)+)`)
 	// blockedTask matches what executor/src/stacks.c prints.
 	blockedTask = regexp.MustCompile(`(?m)^longtail: blocked task (\d+):\n((?:\[<0>\] .*\n)+)`)
 	// A task that waits for a lock is mostly the victim of the one that holds it.

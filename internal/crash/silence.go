@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -54,7 +55,8 @@ func (f Filter) Diagnose(loss Loss, symbols func() *kernel.Symbols) *Report {
 	default:
 		return report
 	}
-	blocked := blockedReport(loss.Console)
+	// Tasks that are blocked beside one that spins mostly wait for that.
+	shown := cmp.Or(runningReport(loss.Console), blockedReport(loss.Console))
 	switch {
 	case state.HostProblem != "":
 		return plain(KindHost, loss.Reason+": "+state.HostProblem)
@@ -62,8 +64,8 @@ func (f Filter) Diagnose(loss Loss, symbols func() *kernel.Symbols) *Report {
 		return plain(KindExecutor, loss.Reason)
 	case stuck >= 0 && !loss.ExecutorFailed:
 		return hangReport(state, symbols())
-	case blocked != nil:
-		return blocked
+	case shown != nil:
+		return shown
 	case state.Reset && !loss.ExecutorFailed:
 		return plain(KindLost, "unexpected kernel reboot")
 	case oomKill.MatchString(loss.LastWords) && !state.IsIdle():

@@ -156,7 +156,7 @@ func (e *Executor) examine(reason string) *exec.Loss {
 }
 
 // stacksLimit is many heartbeats. Init may be blocked too.
-const stacksLimit = 5 * time.Second
+const stacksLimit = 15 * time.Second
 
 func (e *Executor) showBlockedTasks() {
 	e.guest.Console.Mark()

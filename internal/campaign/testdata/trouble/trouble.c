@@ -69,6 +69,13 @@ static noinline void trouble_spin(void)
 			schedule();
 }
 
+static noinline void trouble_churn(void)
+{
+	while (++counter)
+		if (counter % 100000 == 0)
+			yield();
+}
+
 static noinline void trouble_queue(void)
 {
 	while (!mutex_is_locked(&lock))
@@ -143,7 +150,7 @@ static const struct {
 	void (*run)(void);
 } actions[] = {
 	ACTION(warn), ACTION(warn_later), ACTION(corrupt), ACTION(deadlock), ACTION(doze), ACTION(spin),
-	ACTION(queue), ACTION(deafen), ACTION(loop), ACTION(chat), ACTION(oom_line), ACTION(reset),
+	ACTION(churn), ACTION(queue), ACTION(deafen), ACTION(loop), ACTION(chat), ACTION(oom_line), ACTION(reset),
 #if IS_ENABLED(CONFIG_INPUT)
 	ACTION(ctrl_alt_del), ACTION(sysrq_b),
 #endif
