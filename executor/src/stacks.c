@@ -27,6 +27,12 @@ static struct task_state state_of(const char *task)
 	return state;
 }
 
+// A loop may well wait for a lock or a grace period on its way round.
+static bool is_in_kernel(struct task_state state)
+{
+	return state.letter == 'R' || state.letter == 'D';
+}
+
 // Tasks go by their numbers, since programs choose their names.
 static void show_stack(const char *how, const char *task)
 {
@@ -36,7 +42,7 @@ static void show_stack(const char *how, const char *task)
 		dprintf(STDOUT_FILENO, "longtail: %s task %s:\n%s", how, strrchr(task, '/') + 1, stack);
 }
 
-// show_spinner shows the task that spends most time in the kernel, of those that never sleep.
+// show_spinner shows the task that spends most time in the kernel, of those that no signal would wake.
 static void show_spinner(struct task_state *running, size_t count)
 {
 	unsigned long most = LEAST_TICKS;
@@ -45,9 +51,9 @@ static void show_spinner(struct task_state *running, size_t count)
 		sleep_us(LOOK_US);
 		for (size_t i = 0; i < count; i++) {
 			struct task_state now = state_of(running[i].path);
-			if (now.letter != 'R')
-				running[i].letter = now.letter;
-			if (look == LOOKS && running[i].letter == 'R' && now.kernel_ticks - running[i].kernel_ticks >= most) {
+			if (!is_in_kernel(now))
+				running[i] = now;
+			if (look == LOOKS && is_in_kernel(running[i]) && now.kernel_ticks - running[i].kernel_ticks >= most) {
 				most = now.kernel_ticks - running[i].kernel_ticks;
 				spinner = now.path;
 			}
@@ -67,7 +73,7 @@ void show_stuck_tasks(void)
 		struct task_state state = state_of(tasks.gl_pathv[i]);
 		if (state.letter == 'D')
 			show_stack("blocked", state.path);
-		else if (state.letter == 'R' && count < MAX_RUNNING && strcmp(state.path, "/proc/1/task/1"))
+		if (is_in_kernel(state) && count < MAX_RUNNING && strcmp(state.path, "/proc/1/task/1"))
 			running[count++] = state;
 	}
 	show_spinner(running, count);
