@@ -46,6 +46,8 @@ type Config struct {
 	// Aim, if set, is the code to spend the time on. Likely lists calls that are known to lead there.
 	Aim    *aim.Aim
 	Likely []*prog.Syscall
+	// OwnBlocks leaves earlier runs' coverage out of this one's.
+	OwnBlocks bool
 	// MaxCrashes ends the run once it has seen so many titles; 0 means never.
 	MaxCrashes int
 	// SeedDir, if set, is watched for seeds.
@@ -260,7 +262,7 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, gues
 	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
 		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features, USBTables: cfg.usbTables(),
 		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity, Log: cfg.Log,
-		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(),
+		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(), OwnBlocks: cfg.OwnBlocks,
 		Plan: slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
 	})
 	if err != nil {

@@ -104,7 +104,8 @@ func (a *app) buildPatched(ctx context.Context, f *fuzzFlags) error {
 		return err
 	}
 	p.Report = patch.NewReport(p.patch, patch.Gates{Source: workspace.Source(), Config: config, Arch: f.guest.Arch})
-	f.aim.patched = p
+	// Only this run's crashes are judged, so only its own coverage may vouch for the patch.
+	f.aim.patched, f.OwnBlocks = p, true
 	if err := p.checkBuilt(a); err != nil {
 		return err
 	}

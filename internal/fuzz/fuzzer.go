@@ -34,8 +34,10 @@ type Config struct {
 	Plan        []*prog.Syscall
 	NoExploring bool
 	// Aim may be nil. It needs an executor that gives traces.
-	Aim  *Aim
-	Seed uint64
+	Aim *Aim
+	// OwnBlocks has Blocks start empty, whatever earlier runs have reached. The store keeps theirs too.
+	OwnBlocks bool
+	Seed      uint64
 	// MaxExecs ends the run after so many programs; 0 means never.
 	MaxExecs int64
 
@@ -70,6 +72,8 @@ type Fuzzer struct {
 	keeping sync.Mutex
 	// savedBlocks counts those that the store has.
 	savedBlocks int
+	// earlierBlocks holds those of earlier runs, if blocks does not.
+	earlierBlocks []uint32
 	// owed holds edges that came with new blocks, when triage had no time for them.
 	owed            *cover.Set
 	issued, sources atomic.Int64

@@ -39,6 +39,9 @@ func (f *Fuzzer) resume() error {
 			}
 		}
 	}
+	if f.cfg.OwnBlocks {
+		f.earlierBlocks, blocks = blocks, nil
+	}
 	for _, block := range blocks {
 		f.blocks.Add(block)
 	}

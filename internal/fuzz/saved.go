@@ -3,6 +3,7 @@ package fuzz
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"longtail/internal/corpus"
 )
@@ -53,7 +54,9 @@ func (f *Fuzzer) Save() error {
 	maps.Copy(saved.Calls, f.Calls())
 	// The blocks take a megabyte, and late in a run they seldom change.
 	if count := f.blocks.Len(); count != f.savedBlocks {
-		f.savedBlocks, err = count, SaveBlocks(f.cfg.Store, f.cfg.Kernel, f.blocks.Values())
+		keys := f.blocks.Values()
+		keys = append(keys, slices.DeleteFunc(slices.Clone(f.earlierBlocks), f.blocks.Has)...)
+		f.savedBlocks, err = count, SaveBlocks(f.cfg.Store, f.cfg.Kernel, keys)
 	}
 	return errors.Join(err, f.cfg.Store.Save(statsKey, saved))
 }
