@@ -183,7 +183,7 @@ void trace_end_call(struct call_result *result);
 void watchdogs_start(void);
 void show_stuck_tasks(void);
 void remove_console_devices(void);
-void lock_machine(void);
+void lock_machine(bool for_stock);
 void lock_procfs(void);
 void lock_debugfs(void);
 

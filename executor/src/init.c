@@ -134,7 +134,7 @@ int main(void)
 	watchdogs_start();
 	// The lock comes between it and the programs.
 	int panic_on_warn = open("/proc/sys/kernel/panic_on_warn", O_WRONLY | O_CLOEXEC);
-	lock_machine();
+	lock_machine(stock_executor >= 0);
 	link_devices();
 	if (!procs && stock_executor < 0)
 		reproducer_await();

@@ -2,6 +2,7 @@
 // switches of the kernel's detectors, and the keys that reboot.
 #include <glob.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "executor.h"
@@ -31,7 +32,17 @@ void lock_procfs(void)
 	make_read_only("/proc/{sys/kernel,sys/vm/panic_on_oom,sysrq-trigger}");
 }
 
-void lock_machine(void)
+// syzkaller's executor sets the limits of IPC in /proc/sys/kernel. And its sandbox may mount /proc only
+// if some mount of it has nothing covered.
+static void lock_procfs_for_stock(void)
+{
+	mkdir("/uncovered-proc", 0700);
+	mount("proc", "/uncovered-proc", "proc", 0, NULL);
+	make_read_only("/proc/sys/kernel/{printk*,*panic*,hung_task*,*watchdog*,sysrq,ctrl-alt-del}");
+	make_read_only("/proc/{sys/vm/panic_on_oom,sysrq-trigger}");
+}
+
+void lock_machine(bool for_stock)
 {
 	// Stalls are shown at the level of information, and a level of 0 would hide even a panic.
 	write_file("/sys/module/printk/parameters/ignore_loglevel", "Y");
@@ -40,7 +51,10 @@ void lock_machine(void)
 	write_file("/proc/sys/kernel/sysrq", "0");
 	write_file("/proc/sys/kernel/ctrl-alt-del", "0");
 	remove_console_devices();
-	lock_procfs();
+	if (for_stock)
+		lock_procfs_for_stock();
+	else
+		lock_procfs();
 	make_read_only("/sys/module/{printk,kernel,rcupdate,workqueue,lockdep,kfence,kcsan,kmsan,kmemleak}");
 	make_read_only("/sys/{power,class/tty/ttyS0,class/tty/ttyAMA0}");
 	make_read_only("/sys/bus/{pnp/drivers/serial,amba/drivers/uart-pl011,serial-base/drivers}");
