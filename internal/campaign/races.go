@@ -18,10 +18,12 @@ const (
 
 // raceState is a run's account of its guests with several CPUs, which are booted when their first turn comes.
 type raceState struct {
-	mu     sync.Mutex
-	guests *launcher
-	spent  time.Duration
-	failed bool
+	// booting is apart from mu, which every summary takes. Guests is set under both.
+	booting sync.Mutex
+	mu      sync.Mutex
+	guests  *launcher
+	spent   time.Duration
+	failed  bool
 }
 
 // bookRaceTurn reports whether racing has had less than its share, and counts a turn if so.
@@ -50,20 +52,24 @@ func (c Config) raceDelay() time.Duration {
 // raceGuest starts a guest with several CPUs. It returns nil if the kernel does not boot with them.
 func (c *Campaign) raceGuest(ctx context.Context, index int) (*launcher, exec.Executor) {
 	r := &c.races
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.booting.Lock()
+	defer r.booting.Unlock()
+	guests := r.guests
 	var executor exec.Executor
 	var err error
-	if r.guests != nil {
-		executor, err = r.guests.boot(ctx, index)
+	if guests != nil {
+		executor, err = guests.boot(ctx, index)
 	} else {
 		cfg := c.cfg.Guest
 		cfg.CPUs, cfg.Accel, cfg.Setup = raceCPUs, c.started.Load().guests.Accel, maps.Clone(cfg.Setup)
 		if cfg.Setup != nil {
 			cfg.Setup["cpus"] = strconv.Itoa(raceCPUs)
 		}
-		r.guests, executor, err = launch(ctx, cfg, c.cfg.Log)
+		guests, executor, err = launch(ctx, cfg, c.cfg.Log)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.guests = guests
 	if err != nil {
 		if ctx.Err() == nil {
 			c.cfg.Log.Warn("a guest with two CPUs failed to boot, so the run goes on without them", "error", err)
