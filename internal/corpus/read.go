@@ -64,11 +64,12 @@ func (s *Store) readOnce(ask func(reader) error) error {
 		return unreadable(s.path, err)
 	}
 	defer file.Close()
+	// The stamp goes first, or a run that starts just after the pin could be read in mid-commit.
+	before := s.stamp()
 	inUse, err := pin(file)
 	if err != nil {
 		return err
 	}
-	before := s.stamp()
 	noLog := unix.Access(s.path+walSuffix, unix.R_OK)
 	if errors.Is(noLog, fs.ErrPermission) {
 		return unreadable(s.path+walSuffix, noLog)
