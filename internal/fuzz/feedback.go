@@ -16,6 +16,9 @@ type finding struct {
 	blocks int
 	// aimed is set if they are near a goal, and vital if the call came nearer than any that is kept.
 	aimed, vital bool
+	// errno is the call's, and plain is set if its program has no properties, which reruns leave out.
+	errno int
+	plain bool
 }
 
 // seen returns the set that a finding was new to.
@@ -91,7 +94,8 @@ func (f *Fuzzer) findings(p *prog.Prog, result *exec.Result) (found []finding) {
 		}
 		if len(edges) > 0 {
 			slices.Sort(edges)
-			found = append(found, finding{call: call, edges: edges, blocks: blocks})
+			plain := !slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.Props != prog.Props{} })
+			found = append(found, finding{call: call, edges: edges, blocks: blocks, errno: result.Calls[call].Errno, plain: plain})
 		}
 	}
 	return found

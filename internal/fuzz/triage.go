@@ -20,6 +20,8 @@ type rerun struct {
 	kept      [][]uint32
 	succeeded []bool
 	elapsed   time.Duration
+	// extra holds, for each finding, the edges of its call that nothing had shown before.
+	extra [][]uint32
 	// Only a fresh run, which has one finding, gives the blocks that lack witnesses, and the edges and levels of its call.
 	blocks, edges []uint32
 	levels        cover.Levels
@@ -37,7 +39,7 @@ type triage struct {
 }
 
 func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
-	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found))}
+	blank := rerun{kept: make([][]uint32, len(found)), succeeded: make([]bool, len(found)), extra: make([][]uint32, len(found))}
 	again, err := exec.Do(f.ctx, f.queue, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: fresh}, func(result *exec.Result) rerun {
 		again := rerun{elapsed: result.Elapsed}
 		// An executor that makes edges sends blocks only for these runs.
@@ -47,6 +49,11 @@ func (f *triage) rerun(p *prog.Prog, found []finding, fresh bool) rerun {
 		for _, each := range found {
 			again.kept = append(again.kept, f.shownAgain(each, p, result))
 			again.succeeded = append(again.succeeded, each.call < len(result.Calls) && result.Calls[each.call].Succeeded())
+			var extra []uint32
+			if each.call < len(result.Calls) && each.errno == result.Calls[each.call].Errno && each.plain {
+				extra = slices.DeleteFunc(f.edgesOf(p, result, each.call), f.edges.Has)
+			}
+			again.extra = append(again.extra, extra)
 		}
 		if call := found[0].call; fresh && call < len(result.Calls) {
 			if again.blocks, again.edges = f.witnesses.wanted(result), f.edgesOf(p, result, call); found[0].aimed {
@@ -71,6 +78,8 @@ func (f *triage) run(p *prog.Prog, found []finding, stored string) (edges int) {
 		if f.narrow(&each, last.kept[i]); len(each.edges) == 0 {
 			continue
 		}
+		// What only the second run shows needs a warm kernel, so no program can stand alone for it.
+		f.edges.AddEdges(last.extra[i])
 		small, cost := p, last.elapsed
 		if limit := f.spent + f.timeToMinimise(); stored == "" {
 			small, each.call = prog.Minimize(p, each.call, func(smaller *prog.Prog, call int) bool {
