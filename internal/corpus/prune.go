@@ -31,6 +31,29 @@ func (s *Store) Replace(kernel string, record Record, claims []Claim) (pruned []
 	return pruned, err
 }
 
+// Disown takes edges from a claim, and reports whether that has left its program with no reason to be kept.
+func (s *Store) Disown(kernel string, claim Claim, edges []uint32) (pruned bool, err error) {
+	const rowsOfClaim = " hash = ? AND kernel = ? AND call = ?"
+	err = s.change(func(tx *sql.Tx) error {
+		signals, err := column(tx, "SELECT edges FROM signals WHERE"+rowsOfClaim, claim.Hash, kernel, claim.Call)
+		if err != nil {
+			return err
+		}
+		for _, packed := range signals {
+			left := slices.DeleteFunc(unpack([]byte(packed)), func(edge uint32) bool { return slices.Contains(edges, edge) })
+			_, err := tx.Exec("UPDATE signals SET edges = ? WHERE edges = ? AND"+rowsOfClaim,
+				pack(left), []byte(packed), claim.Hash, kernel, claim.Call)
+			if err != nil {
+				return err
+			}
+		}
+		idle, err := pruneIdle(tx, []string{claim.Hash})
+		pruned = len(idle) > 0
+		return err
+	})
+	return pruned, err
+}
+
 // isIdle holds for a program that is known to add nothing, and is kept for no edge on any kernel.
 const isIdle = `prunable AND (SELECT max(length(edges)) FROM signals s WHERE s.hash = programs.hash AND call >= 0) = 0`
 

@@ -92,6 +92,8 @@ type Fuzzer struct {
 	hinted map[[2]uint64]uint8
 	calls  []callState
 	hangs  Hangs
+	// unchecked holds this run's entries that no new guest has run.
+	unchecked []*entry
 	// titles holds those of this run's crashes.
 	titles map[string]bool
 	totals totals
@@ -152,13 +154,17 @@ type source struct {
 	rnd *rand.Rand
 	// seedsTurn alternates.
 	seedsTurn bool
+	// rechecks counts the first of the unchecked entries that are older than the guest.
+	rechecks int
 }
 
 // NewSource returns a source of requests for one executor.
 func (f *Fuzzer) NewSource() exec.Source { return f.newSource() }
 
 func (f *Fuzzer) newSource() *source {
-	return &source{Fuzzer: f, rnd: rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return &source{Fuzzer: f, rechecks: len(f.unchecked), rnd: rand.New(rand.NewPCG(f.cfg.Seed, uint64(f.sources.Add(1))))}
 }
 
 // Next implements exec.Source.
@@ -184,6 +190,9 @@ func (s *source) issue(choose func() *exec.Request) *exec.Request {
 }
 
 func (s *source) choose() (request *exec.Request) {
+	if request = s.recheck(); request != nil {
+		return request
+	}
 	if s.seedsTurn = !s.seedsTurn; s.seedsTurn || s.cfg.NoExploring {
 		request = s.seeds.Next()
 	}

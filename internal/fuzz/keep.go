@@ -59,6 +59,7 @@ func (f *Fuzzer) keep(k keeper) bool {
 	// Parsed programs take many times the memory of their text, and most are seldom picked again.
 	if e := f.admit(f.lazily(k.Text, calls), hash, calls, *signal); !k.followed {
 		f.followUp(e.area, e)
+		f.unchecked = append(f.unchecked, e)
 	}
 	return true
 }
