@@ -4,16 +4,23 @@ package executor
 import (
 	"embed"
 	"io/fs"
+	"strings"
 )
 
-//go:embed src standalone.h
+//go:embed src
 var files embed.FS
 
-// Source returns the .c and .h files.
-func Source() fs.FS {
-	sub, err := fs.Sub(files, "src")
-	if err != nil {
-		panic(err) // fs.Sub fails only on a malformed name
-	}
-	return sub
+//go:embed standalone.h
+var standalone string
+
+// Source returns the text of the .c and .h files, by their paths.
+func Source() map[string]string {
+	source := map[string]string{"tables.h": tablesHeader()}
+	_ = fs.WalkDir(files, "src", func(path string, _ fs.DirEntry, _ error) error {
+		if text, err := files.ReadFile(path); err == nil {
+			source[strings.TrimPrefix(path, "src/")] = string(text)
+		}
+		return nil
+	})
+	return source
 }

@@ -8,83 +8,141 @@ import (
 	"testing"
 )
 
-// mayImport gives the project's packages that each may import, tests apart. Any may import the
-// leaves diag, disk, hostdeps and jsonlimit.
-var mayImport = map[string][]string{
-	"longtail":     {"cli"},
-	"peer":         {"campaign", "corpus", "cover", "exchange", "exec", "flatrpc", "kernel", "prog", "side", "syzlang", "vm"},
-	"bugs":         {"campaign", "crash", "side", "vm"},
-	"mutants":      {"campaign", "descriptions", "exec", "prog", "syzlang", "vm"},
-	"side":         {"testenv", "vm"},
-	"standalone":   {"campaign", "corpus", "cover", "descriptions", "exec", "kernel", "prog", "syzlang", "vm"},
-	"cli":          {"fleet", "broker", "hub", "aim", "patch", "codemap", "report", "executor", "repro", "queue", "attach", "fuzz", "llm", "seed", "web", "bundle", "config", "dialect", "exchange", "flatrpc", "timeouts", "campaign", "corpus", "cover", "crash", "descriptions", "exec", "extract", "generate", "kernel", "native", "prog", "syzlang", "vm"},
-	"campaign":     {"aim", "codemap", "report", "repro", "queue", "cover", "llm", "seed", "flatrpc", "timeouts", "corpus", "crash", "exec", "fuzz", "kernel", "native", "prog", "syzlang", "usbid", "vm"},
-	"seed":         {"exec", "prog"},
-	"llm":          {"prog", "seed"},
-	"attach":       {"exchange", "llm", "prog", "seed"},
-	"web":          {"campaign", "codemap", "corpus", "crash", "fuzz", "kernel", "queue", "report", "seed"},
-	"fuzz":         {"seed", "corpus", "cover", "exec", "prog", "usbid"},
-	"native":       {"descriptions", "exec", "executor", "kernel", "prog", "syzlang", "vm"},
-	"flatrpc":      {"exec", "prog", "vm"},
-	"aim":          {"codemap", "cover"},
-	"patch":        {"aim", "codemap", "crash", "kernel", "prog", "report", "repro"},
-	"codemap":      {"cover", "kernel"},
-	"report":       {"codemap"},
-	"bundle":       {"prog"},
-	"config":       {},
-	"dialect":      {"syzlang"},
-	"exchange":     {"corpus", "prog"},
-	"timeouts":     {"prog"},
-	"exec":         {"prog", "vm"},
-	"extract":      {"syzlang"},
-	"generate":     {"emit", "extract", "ioctls", "netlink", "syzlang"},
-	"ioctls":       {"emit", "extract"},
-	"netlink":      {"emit"},
-	"emit":         {},
-	"syzlang":      {"prog"},
-	"testenv":      {"descriptions", "kernel", "prog", "syzlang"},
-	"corpus":       {},
-	"cover":        {},
-	"crash":        {"former", "kernel", "vm"},
-	"former":       {},
-	"repro":        {"codemap", "cover", "crash", "exec", "executor", "fsck", "kernel", "prog"},
-	"queue":        {"crash", "timeouts"},
-	"descriptions": {},
-	"diag":         {},
-	"disk":         {},
-	"disktest":     {},
-	"fleet":        {"broker", "campaign", "corpus", "crash", "fuzz"},
-	"broker":       {},
-	"hub":          {"campaign", "corpus", "crash", "fuzz"},
-	"executor":     {},
-	"hostdeps":     {},
-	"internal":     {},
-	"jsonlimit":    {},
-	"kernel":       {},
-	"prog":         {"fsimage", "usbid"},
-	"fsimage":      {},
-	"fsck":         {"fsimage"},
-	"usbid":        {},
-	"vm":           {},
+// mayImport gives the project's packages that each may import, tests apart. Any may import the leaves.
+var mayImport = map[string]string{
+	"bugs":    "campaign crash side vm",
+	"side":    "qemu testenv",
+	"mutants": "descriptions exec guests prog qemu syzlang",
+	"peer": "calls campaign corpus cover exchange exec flatrpc guests kernel prog qemu side syzlang vm " +
+		"wire",
+	"standalone":   "corpus cover exec guests kernel prog qemu target",
+	"longtail":     "cli",
+	"descriptions": "",
+	"executor":     "",
+	"internal":     "",
+	"aim":          "codemap corpus cover exec feedback pool prog report schedule strategy",
+	"bundle":       "prog",
+	"calls":        "exec prog syzlang",
+	"campaign": "aim calls codemap corpus crash exec fuzz guests intake kernel llm native prog qemu queue " +
+		"report repro seed stats strategy timeouts",
+	"cli": "aim attach broker bundle calls campaign codemap config corpus cover crash descriptions " +
+		"exchange exec executor extract flatrpc fleet fuzz generate guests hub intake judge kernel " +
+		"llm module native patch prog qemu queue report repro seed ssh stored syzlang target web",
+	"config":    "",
+	"corpus":    "",
+	"exchange":  "corpus prog",
+	"cover":     "",
+	"codemap":   "cover kernel",
+	"report":    "codemap",
+	"crash":     "former kernel vm",
+	"former":    "",
+	"ctoken":    "",
+	"diag":      "",
+	"disk":      "",
+	"disktest":  "",
+	"exec":      "prog vm",
+	"flatrpc":   "exec prog qemu ssh vm wire",
+	"wire":      "",
+	"native":    "descriptions exec executor kernel prog qemu syzlang vm",
+	"fleet":     "broker campaign corpus crash fuzz",
+	"broker":    "",
+	"fsimage":   "",
+	"fsck":      "fsimage",
+	"fuzz":      "corpus cover exec feedback pool prog schedule stats strategy triage",
+	"feedback":  "cover exec prog",
+	"fuzztest":  "corpus exec fuzz prog strategy syzlang",
+	"pool":      "corpus cover exec prog",
+	"schedule":  "cover exec pool prog",
+	"stats":     "exec prog",
+	"strategy":  "exec feedback pool prog schedule",
+	"triage":    "corpus cover exec feedback pool prog schedule",
+	"guests":    "codemap corpus cover crash exec flatrpc kernel native prog qemu queue repro ssh usbid vm",
+	"hostdeps":  "",
+	"hub":       "campaign corpus crash fuzz",
+	"jsonlimit": "",
+	"kernel":    "",
+	"module":    "calls campaign extract generate kernel prog target",
+	"patch":     "aim campaign codemap crash guests kernel prog report repro",
+	"prog":      "fsimage usbid",
+	"repro":     "codemap cover crash exec executor fsck kernel prog",
+	"judge":     "crash guests prog queue repro",
+	"queue":     "corpus crash timeouts",
+	"seed":      "exec feedback pool prog schedule stats strategy",
+	"attach":    "exchange llm prog seed",
+	"intake":    "calls corpus exec fuzz llm prog seed",
+	"llm":       "prog seed",
+	"stored":    "corpus fuzz prog seed",
+	"syzlang":   "prog",
+	"dialect":   "syzlang",
+	"extract":   "syzlang",
+	"generate":  "emit extract ioctls netlink syzlang",
+	"emit":      "",
+	"ioctls":    "emit extract",
+	"netlink":   "emit",
+	"target":    "bundle descriptions dialect prog syzlang",
+	"testenv":   "descriptions exec kernel prog syzlang",
+	"timeouts":  "prog",
+	"usbid":     "",
+	"vm":        "",
+	"qemu":      "vm",
+	"ssh":       "vm",
+	"web":       "campaign codemap corpus crash intake kernel queue report seed stats",
+}
+
+var leaves = []string{"ctoken", "diag", "disk", "hostdeps", "jsonlimit"}
+
+// mustNotReach gives what a package may not depend on, even through others.
+var mustNotReach = map[string]string{
+	"fuzz":     "aim seed campaign guests qemu ssh",
+	"feedback": "pool schedule strategy triage stats corpus",
+	"schedule": "strategy triage stats",
+	"strategy": "triage stats fuzz guests",
+	"triage":   "strategy stats",
+	"stats":    "feedback pool schedule strategy triage",
+	"aim":      "fuzz triage",
+	"seed":     "fuzz triage",
+	"qemu":     "exec ssh",
+	"ssh":      "exec qemu",
+	"guests":   "fuzz campaign",
+	"campaign": "patch module judge web cli",
 }
 
 func TestImportRules(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "longtail/...").Output()
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "longtail/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(listing)) {
-		fields := strings.Fields(line)
+		fields := strings.Split(line, ";")
 		name := path.Base(fields[0])
 		allowed, listed := mayImport[name]
 		if !listed {
 			t.Errorf("%s has no rule", fields[0])
 		}
-		for _, imported := range fields[1:] {
-			own := strings.HasPrefix(imported, "longtail/")
-			if own && !slices.Contains(append(allowed, "diag", "disk", "hostdeps", "jsonlimit"), path.Base(imported)) || name == "prog" && imported == "os" {
+		for _, imported := range ownPackages(fields[1]) {
+			if !slices.Contains(append(strings.Fields(allowed), leaves...), imported) {
 				t.Errorf("%s imports %s", fields[0], imported)
 			}
 		}
+		for _, reached := range ownPackages(fields[2]) {
+			if slices.Contains(strings.Fields(mustNotReach[name]), reached) {
+				t.Errorf("%s depends on %s", fields[0], reached)
+			}
+		}
+		if name == "prog" && slices.Contains(strings.Fields(fields[1]), "os") {
+			t.Error("prog imports os")
+		}
+		if name != "cli" && strings.Contains(fields[1], "spf13") {
+			t.Errorf("%s knows of flags", fields[0])
+		}
 	}
+}
+
+func ownPackages(paths string) (names []string) {
+	for each := range strings.FieldsSeq(paths) {
+		if strings.HasPrefix(each, "longtail/") {
+			names = append(names, path.Base(each))
+		}
+	}
+	return names
 }

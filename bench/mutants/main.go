@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"longtail/descriptions"
-	"longtail/internal/campaign"
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 	"longtail/internal/prog"
 	"longtail/internal/syzlang"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 func main() {
@@ -49,8 +49,8 @@ func run(ctx context.Context, image string, count int, variants []string) error 
 	if err != nil {
 		return err
 	}
-	cfg := campaign.GuestConfig{Config: vm.Config{Kernel: image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
-	runner, err := campaign.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
+	cfg := guests.Config{Config: qemu.Config{Kernel: image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
+	runner, err := guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	ltexec "longtail/internal/exec"
+	"longtail/internal/guests"
 )
 
 func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...string) *exec.Cmd {
@@ -72,7 +73,7 @@ func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err e
 	if err = errors.Join(err, cmd.Wait()); err == nil {
 		err = json.Unmarshal(output.Bytes(), &s)
 	}
-	identity, identityErr := campaign.KernelIdentity(b.kernel.Image, ltexec.Features{Coverage: true})
+	identity, identityErr := guests.KernelIdentity(b.kernel.Image, ltexec.Features{Coverage: true})
 	records, recordsErr := store.Records(identity)
 	if err := errors.Join(err, identityErr, recordsErr); err != nil {
 		return r, err

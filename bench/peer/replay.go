@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"longtail/bench/internal/side"
-	"longtail/internal/campaign"
 	"longtail/internal/cover"
 	"longtail/internal/exec"
 	"longtail/internal/exec/flatrpc"
+	"longtail/internal/guests"
 	"longtail/internal/prog"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // replay asks for programs to be run once each, in a new guest.
@@ -59,14 +59,14 @@ func (b *bench) replayJob(name string, describe func() (replay, error)) side.Job
 	}
 }
 
-func (b *bench) replayGuest(r replay) (cfg campaign.GuestConfig, err error) {
-	cfg = campaign.GuestConfig{Config: vm.Config{Kernel: b.kernel.Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: side.MemoryMiB}, Procs: r.Procs}
+func (b *bench) replayGuest(r replay) (cfg guests.Config, err error) {
+	cfg = guests.Config{Config: qemu.Config{Kernel: b.kernel.Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: side.MemoryMiB}, Procs: r.Procs}
 	if !r.Stock {
 		return cfg, nil
 	}
 	best, err := b.bestSetting()
 	checkout, checkoutErr := flatrpc.OpenCheckout(b.syzkaller, "", b.target)
-	cfg.Procs, cfg.Stock = best.procs, &campaign.Stock{Checkout: checkout, Options: flatrpc.Options{Slowdown: best.slowdown}}
+	cfg.Procs, cfg.Stock = best.procs, &guests.Stock{Checkout: checkout, Options: flatrpc.Options{Slowdown: best.slowdown}}
 	return cfg, errors.Join(err, checkoutErr)
 }
 
@@ -92,7 +92,7 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 			}
 		}})
 	}
-	runner, err := campaign.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
+	runner, err := guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

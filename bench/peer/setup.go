@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"longtail/bench/internal/side"
+	"longtail/internal/calls"
 	"longtail/internal/campaign"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
@@ -56,7 +57,7 @@ func (b *bench) commonCalls(ctx context.Context, dir string) (names []string, er
 	if err := errors.Join(err, json.Unmarshal(output, &summary)); err != nil {
 		return nil, err
 	}
-	all, err := campaign.Select(b.target, nil, nil, "manual")
+	all, err := calls.Select(b.target, calls.Patterns{Generated: "manual"})
 	if err != nil {
 		return nil, err
 	}

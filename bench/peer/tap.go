@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	flatbuffers "github.com/google/flatbuffers/go"
+
+	"longtail/internal/exec/flatrpc/wire"
 )
 
 // tap counts the calls of the programs that syz-manager sends, which it does not report itself.
@@ -81,17 +83,14 @@ func (t *tap) relay(guest net.Conn, address string) {
 	}
 }
 
-// count reads a HostMessage of flatrpc.fbs. A program's encoding starts with its number of calls.
+// count reads a message of the manager. A program's encoding starts with its number of calls.
 func (t *tap) count(message []byte) {
-	const execRequest, kindSlot, bodySlot, typeSlot, dataSlot = 1, 4, 6, 6, 10
-	root := flatbuffers.Table{Bytes: message, Pos: flatbuffers.GetUOffsetT(message)}
-	if root.GetByteSlot(kindSlot, 0) != execRequest {
+	order := wire.GetRootAsFromHost(message, 0).UnPack().Order
+	if order == nil {
 		return
 	}
-	var request flatbuffers.Table
-	root.Union(&request, flatbuffers.UOffsetT(root.Offset(bodySlot)))
-	if request.GetUint64Slot(typeSlot, 0) == 0 {
-		calls, _ := binary.Varint(request.ByteVector(request.Pos + flatbuffers.UOffsetT(request.Offset(dataSlot))))
+	if run, ok := order.Value.(*wire.RunT); ok && run.Kind == 0 {
+		calls, _ := binary.Varint(run.Data)
 		t.programs.Add(1)
 		t.calls.Add(calls)
 	}

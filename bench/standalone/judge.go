@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	"longtail/internal/cover"
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
 )
@@ -24,7 +24,7 @@ type loss struct {
 
 // judge checks programs in the guests of one runner.
 type judge struct {
-	runner  *campaign.Runner
+	runner  *guests.Runner
 	target  *prog.Target
 	symbols *kernel.Symbols
 

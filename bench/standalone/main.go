@@ -18,27 +18,26 @@ import (
 	"slices"
 	"sync"
 
-	"longtail/descriptions"
-	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
-	"longtail/internal/syzlang"
-	"longtail/internal/vm"
+	"longtail/internal/target"
+	"longtail/internal/vm/qemu"
 )
 
 func main() {
 	image := flag.String("kernel", "", "the `image` that the workdir was fuzzed on")
 	every := flag.Int("every", 1, "take only every `N`th program")
-	guests := flag.Int("guests", 1, "guests to run at once")
+	count := flag.Int("guests", 1, "guests to run at once")
 	flag.Parse()
-	if err := run(context.Background(), *image, flag.Arg(0), max(*every, 1), max(*guests, 1)); err != nil {
+	if err := run(context.Background(), *image, flag.Arg(0), max(*every, 1), max(*count, 1)); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func readRecords(workdir, image string) ([]corpus.Record, error) {
-	identity, err := campaign.KernelIdentity(image, exec.Features{Coverage: true})
+	identity, err := guests.KernelIdentity(image, exec.Features{Coverage: true})
 	if err != nil {
 		return nil, err
 	}
@@ -50,16 +49,12 @@ func readRecords(workdir, image string) ([]corpus.Record, error) {
 	return store.Records(identity)
 }
 
-func run(ctx context.Context, image, workdir string, every, guests int) error {
+func run(ctx context.Context, image, workdir string, every, count int) error {
 	records, err := readRecords(workdir, image)
 	if err != nil {
 		return err
 	}
-	sources, err := syzlang.ReadFS(descriptions.FS(), "linux")
-	if err != nil {
-		return err
-	}
-	compiled, err := syzlang.Compile(sources, "amd64")
+	described, err := target.Spec{}.Load(slog.Default())
 	if err != nil {
 		return err
 	}
@@ -67,18 +62,18 @@ func run(ctx context.Context, image, workdir string, every, guests int) error {
 	if err != nil {
 		return err
 	}
-	cfg := campaign.GuestConfig{Config: vm.Config{Kernel: image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 2}
-	judges, errs := make([]judge, guests), make([]error, guests)
+	cfg := guests.Config{Config: qemu.Config{Kernel: image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 2}
+	judges, errs := make([]judge, count), make([]error, count)
 	var running sync.WaitGroup
 	for i := range judges {
 		running.Go(func() {
 			j := &judges[i]
-			*j = judge{target: compiled.Target, symbols: symbols}
-			if j.runner, errs[i] = campaign.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler)); errs[i] != nil {
+			*j = judge{target: described, symbols: symbols}
+			if j.runner, errs[i] = guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler)); errs[i] != nil {
 				return
 			}
 			defer j.runner.Close()
-			for next := i * every; next < len(records) && errs[i] == nil; next += guests * every {
+			for next := i * every; next < len(records) && errs[i] == nil; next += count * every {
 				errs[i] = j.check(ctx, records[next])
 			}
 		})

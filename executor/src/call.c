@@ -44,7 +44,7 @@ static long enter_kernel(unsigned thread, struct call *call)
 		returned = system_call(call);
 	}
 	if ((unsigned long)returned <= -4096UL)
-		note_residue(call->number, call->args, returned);
+		note_dirty_state(call->number, call->args, returned);
 	return returned;
 }
 

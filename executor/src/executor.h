@@ -1,5 +1,5 @@
 // What the executor's parts share. init starts a supervisor for each proc. A supervisor forks a
-// nursery, which starts workers in its own address space; a worker's threads run programs. The
+// fork server, which starts workers in its own address space; a worker's threads run programs. The
 // supervisor's watcher thread sees when their calls block.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "protocol.h"
+#include "tables.h"
 
 #ifdef __aarch64__
 #include "arm64.h"
@@ -34,19 +35,19 @@ enum { MAX_CGROUP_MOUNTS = 4, MAX_ATTACHMENTS = 8 };
 enum { MADE_BY_UBLK = -1 };
 
 // What a program has left behind.
-enum residue {
-	RESIDUE_STDIO = 1,
-	RESIDUE_FILES = 2,
-	RESIDUE_MEMORY = 4,
-	RESIDUE_QUEUES = 8,
-	RESIDUE_NAMES = 16,
-	RESIDUE_SETTINGS = 32,
+enum dirty_state {
+	DIRTY_STDIO = 1,
+	DIRTY_FILES = 2,
+	DIRTY_MEMORY = 4,
+	DIRTY_QUEUES = 8,
+	DIRTY_NAMES = 16,
+	DIRTY_SETTINGS = 32,
 	// This takes a new worker.
-	RESIDUE_TASK = 64,
-	// The rest take a new nursery too.
-	RESIDUE_PROCESS = 128,
-	RESIDUE_MOUNTS = 256,
-	RESIDUE_NETWORK = 512,
+	DIRTY_TASK = 64,
+	// The rest take a new fork server too.
+	DIRTY_PROCESS = 128,
+	DIRTY_MOUNTS = 256,
+	DIRTY_NETWORK = 512,
 };
 
 // One thread's KCOV buffer, used as a ring that the host reads in place.
@@ -74,18 +75,18 @@ struct thread {
 struct proc {
 	struct ring *ring;
 	unsigned id;
-	// The thread that holds the baton runs the program. While it is inside a call, this is
+	// The thread that has the turn runs the program. While it is inside a call, this is
 	// 1 + MAX_THREADS * a serial number + its index, and the watcher may swap that for 0.
-	_Atomic uint32_t baton;
+	_Atomic uint32_t handoff;
 	// It outlasts workers, or the watcher would take a new one's first call for the last one's, long blocked.
 	uint32_t serial;
-	// The call that the baton's holder is in, and how long it may sleep before it counts as blocked.
+	// The call that the thread whose turn it is is in, and how long it may sleep before it counts as blocked.
 	uint32_t call, patience_ms;
 	// A request is charged from when it is first seen, since a new worker, network or device is its cost too.
 	// The first is by now_us, and the second by run_time_us.
 	uint64_t seen_us;
 	int64_t began_us;
-	_Atomic uint32_t residue;
+	_Atomic uint32_t dirty;
 	// No descriptor that the program has made lies above this.
 	_Atomic uint32_t highest_fd;
 	// The System V objects, block devices and children that the program has made.
@@ -203,7 +204,7 @@ void link_devices(void);
 
 // sandbox.c and privileges.c
 void sandbox_enter(void);
-void sandbox_renew(uint32_t residue);
+void sandbox_renew(uint32_t dirty);
 void sandbox_suit(const struct slot *slot);
 void sandbox_confine_worker(void);
 void restore_names(void);
@@ -238,28 +239,30 @@ void network_changed(void);
 bool network_is_fit(uint32_t request_flags);
 void network_settle(uint32_t request_flags);
 
-// residue.c and reset.c
+// dirty_state.c and reset.c
 void note_made(long creator, long id);
-void note_residue(long number, const uint64_t args[6], long result);
+void note_dirty_state(long number, const uint64_t args[6], long result);
 void close_program_fds(void);
 void release_program(unsigned thread, struct slot *slot);
 bool reset_shared_state(void);
 bool reset_worker(unsigned thread, struct slot *slot);
-bool reset_nursery(void);
+bool reset_fork_server(void);
 bool map_data_area(void);
 
-// supervisor.c, nursery.c, watcher.c and worker.c
-_Noreturn void supervise(void);
+// request.c and threads.c
+bool request_is_open(void);
+void end_open_traces(void);
 void finish_request(enum status status);
-void watcher_start(void);
-void watcher_hurry(void);
 struct thread *parked_thread(void);
 void wake_thread(struct thread *thread);
 void interrupt_thread(const struct thread *thread);
-_Noreturn void nurse(void);
+
+// supervisor.c, watcher.c, fork_server.c and worker.c. Each calls only those after it.
+_Noreturn void supervise(void);
+void watcher_start(void);
+void watcher_hurry(void);
+_Noreturn void run_fork_server(void);
 pid_t start_worker(void);
-void end_open_traces(void);
-bool request_is_open(void);
 
 // signals.c
 void signals_catch(void);

@@ -143,7 +143,7 @@ int main(void)
 		stock_run();
 	mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL);
 	lock_debugfs();
-	// The OOM killer is to take programs. Supervisors inherit this, and nurseries give it up.
+	// The OOM killer is to take programs. Supervisors inherit this, and fork servers give it up.
 	write_file("/proc/self/oom_score_adj", "-1000");
 	failure = map_shared(sizeof(*failure));
 	settings_share();

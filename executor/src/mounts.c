@@ -1,5 +1,5 @@
 // The file systems that syzkaller's descriptions expect in the working directory. Each is mounted only
-// for a program that names it. The host reads the names from this table.
+// for a program that names it. They are listed in tables.go.
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +12,7 @@ struct mount_plan {
 	const char *controllers[3];
 };
 
-static const struct mount_plan mount_plans[] = {
-    {.name = "./binderfs", .type = "binder"},
-    {.name = "./cgroup", .type = "cgroup2"},
-    {.name = "./cgroup.cpu", .type = "cgroup", .controllers = {"cpuset", "cpuacct", "hugetlb"}},
-    {.name = "./cgroup.net", .type = "cgroup", .controllers = {"net_prio", "devices", "blkio"}},
-};
+static const struct mount_plan mount_plans[] = {MOUNT_PLANS};
 
 static long mount_hierarchy(const struct mount_plan *plan, const char *top)
 {
@@ -57,7 +52,7 @@ void add_mounts(uint32_t wanted)
 		char top[32];
 		if (!(wanted >> i & 1))
 			continue;
-		proc->residue |= RESIDUE_MOUNTS;
+		proc->dirty |= DIRTY_MOUNTS;
 		if (add_mount(mount_plans[i].name, top))
 			note_cgroup_mount(top);
 	}

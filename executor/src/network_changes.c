@@ -50,7 +50,7 @@ bool network_is_fit(uint32_t request_flags)
 	return !proc->network_changed_us;
 }
 
-// network_settle follows a request, and marks the network as residue if its time has come.
+// network_settle follows a request, and marks the network as dirty if its time has come.
 void network_settle(uint32_t request_flags)
 {
 	if (atomic_exchange(&proc->attached_count, 0))
@@ -60,5 +60,5 @@ void network_settle(uint32_t request_flags)
 		proc->network_changed_us = now_us();
 	if (proc->network_changed_us &&
 	    (!(request_flags & REQUEST_TOLERANT) || now_us() - proc->network_changed_us > TOLERANCE * proc->network_renewal_us))
-		proc->residue |= RESIDUE_NETWORK;
+		proc->dirty |= DIRTY_NETWORK;
 }

@@ -2,29 +2,11 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
-enum {
-	PAGE = 4096,
-	MAX_PROCS = 16,
-	MAX_THREADS = 8,
-	MAX_CALLS = 64,
-	MAX_ARGS = 9,
-	FIRST_PSEUDO_CALL = 0xf000,
-	SLOTS = 32,
-	DATA_BYTES = 4 << 20,
-	// The first thread runs nearly every call; the others only those after a blocked one.
-	MAIN_TRACE_WORDS = 512 << 10,
-	SPARE_TRACE_WORDS = 64 << 10,
-	REMOTE_TRACE_WORDS = 256 << 10,
-	DIRECTORY_PAGES = 64,
-	REPRODUCER_BYTES = 8 << 20,
-};
-
-enum feature { FEATURE_COVERAGE = 1, FEATURE_COMPARISONS = 2, FEATURE_FAULTS = 4 };
-
-// What the guest's CPU is doing. The host samples it to say where the time goes.
-enum activity { ACTIVITY_EXECUTOR, ACTIVITY_CALL, ACTIVITY_WAITING, ACTIVITY_STARVED };
+// The host writes this from protocol.go: the limits, the flags, and the layouts that it assumes.
+#include "host.h"
 
 // The guest prints this page's frame number on the console. The directory lists, for each proc,
 // the frames of its ring and then those of each thread's trace and of the remote one.
@@ -43,24 +25,6 @@ struct root {
 	uint32_t features;
 	uint32_t directory[DIRECTORY_PAGES];
 };
-
-enum request_flag {
-	REQUEST_COVERAGE = 1,
-	REQUEST_COMPARISONS = 2,
-	REQUEST_FRESH = 4,
-	REQUEST_GLOB = 8,
-	REQUEST_PAGES = 16,
-	REQUEST_TOLERANT = 32,
-	REQUEST_REMOTE = 64,
-	// The program reads the tap, so what earlier ones have sent there must go.
-	REQUEST_TAP = 128,
-};
-
-enum sandbox { SANDBOX_NONE, SANDBOX_SETUID, SANDBOX_NAMESPACE };
-
-enum status { STATUS_DONE, STATUS_DIED, STATUS_TIMED_OUT };
-
-enum call_flag { CALL_STARTED = 1, CALL_FINISHED = 2, CALL_BLOCKED = 4, CALL_FAULTED = 8, CALL_TRACED = 16, CALL_OVERFLOWED = 32 };
 
 struct call_result {
 	_Atomic uint8_t flags;
@@ -88,7 +52,4 @@ struct ring {
 	_Alignas(PAGE) uint8_t data[DATA_BYTES];
 };
 
-// The host passes the sizes that it assumes to the compiler.
-_Static_assert(sizeof(struct root) == HOST_ROOT_SIZE, "struct root differs from the host's");
-_Static_assert(sizeof(struct slot) == HOST_SLOT_SIZE, "struct slot differs from the host's");
-_Static_assert(sizeof(struct ring) == HOST_RING_SIZE, "struct ring differs from the host's");
+_Static_assert(HOST_LAYOUTS_AGREE, "a struct differs from the host's");

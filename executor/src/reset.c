@@ -69,13 +69,13 @@ bool reset_shared_state(void)
 	for (uint32_t i = 0; i < proc->made_count && i < MAX_CALLS; i++)
 		destroy(proc->made[i].creator, proc->made[i].id);
 	proc->made_count = 0;
-	if (proc->residue & RESIDUE_NAMES)
+	if (proc->dirty & DIRTY_NAMES)
 		restore_names();
-	if (proc->residue & RESIDUE_SETTINGS)
+	if (proc->dirty & DIRTY_SETTINGS)
 		restore_settings();
-	if (proc->residue & RESIDUE_QUEUES)
+	if (proc->dirty & DIRTY_QUEUES)
 		empty_directory(AT_FDCWD, "/queues", 0);
-	return !(proc->residue & RESIDUE_FILES) || empty_directory(AT_FDCWD, "/work/dir", 0);
+	return !(proc->dirty & DIRTY_FILES) || empty_directory(AT_FDCWD, "/work/dir", 0);
 }
 
 bool map_data_area(void)
@@ -91,7 +91,7 @@ void close_program_fds(void)
 	if (highest && RAW(SYS_close_range, STDERR_FILENO + 1, highest) == -ENOSYS)
 		for (uint32_t fd = STDERR_FILENO + 1; fd <= highest; fd++)
 			RAW(SYS_close, fd);
-	for (int fd = 0; fd <= STDERR_FILENO && proc->residue & RESIDUE_STDIO; fd++)
+	for (int fd = 0; fd <= STDERR_FILENO && proc->dirty & DIRTY_STDIO; fd++)
 		RAW(SYS_dup3, NULL_FD, fd);
 }
 
@@ -111,8 +111,8 @@ void release_program(unsigned thread, struct slot *slot)
 	trace_begin_call(thread, &slot->release);
 	slot->release.flags = CALL_STARTED;
 	close_program_fds();
-	if (proc->residue & RESIDUE_MEMORY && map_data_area())
-		proc->residue &= ~RESIDUE_MEMORY;
+	if (proc->dirty & DIRTY_MEMORY && map_data_area())
+		proc->dirty &= ~DIRTY_MEMORY;
 	trace_end_call(&slot->release);
 }
 
@@ -126,7 +126,7 @@ enum { MAX_CLEARED_BYTES = 128 << 10 };
 
 static bool reset_memory(unsigned thread, struct slot *slot)
 {
-	if (proc->residue & RESIDUE_MEMORY || slot->footprint > MAX_CLEARED_BYTES)
+	if (proc->dirty & DIRTY_MEMORY || slot->footprint > MAX_CLEARED_BYTES)
 		return map_data_area();
 	if (slot->flags & REQUEST_PAGES)
 		RAW(SYS_madvise, (uintptr_t)DATA_AREA + MAX_CLEARED_BYTES, DATA_AREA_BYTES - MAX_CLEARED_BYTES, MADV_DONTNEED);
@@ -136,26 +136,26 @@ static bool reset_memory(unsigned thread, struct slot *slot)
 // reset_worker returns false if only a new worker will do.
 bool reset_worker(unsigned thread, struct slot *slot)
 {
-	if (proc->residue >= RESIDUE_TASK)
+	if (proc->dirty >= DIRTY_TASK)
 		return false;
 	if (!reset_memory(thread, slot) || !reset_shared_state())
 		return false;
-	if (proc->residue & RESIDUE_FILES) {
+	if (proc->dirty & DIRTY_FILES) {
 		RAW(SYS_umask, 022);
 		if (RAW(SYS_chdir, (uintptr_t) "/work/dir"))
 			return false;
 	}
-	proc->residue = 0;
+	proc->dirty = 0;
 	return true;
 }
 
-// reset_nursery cleans up after a worker that has ended. It returns false if only a new nursery will do.
-bool reset_nursery(void)
+// reset_fork_server cleans up after a worker that has ended. It returns false if only a new fork server will do.
+bool reset_fork_server(void)
 {
-	if (proc->residue >= RESIDUE_PROCESS || !reset_memory(0, current_slot()) || !reset_shared_state())
+	if (proc->dirty >= DIRTY_PROCESS || !reset_memory(0, current_slot()) || !reset_shared_state())
 		return false;
 	// A change of user marks the address space, which lives on.
 	prctl(PR_SET_DUMPABLE, 1);
-	proc->residue = 0;
+	proc->dirty = 0;
 	return true;
 }

@@ -75,16 +75,16 @@ void sandbox_enter(void)
 }
 
 // sandbox_renew undoes what the last worker left, and gives the next an empty directory.
-void sandbox_renew(uint32_t residue)
+void sandbox_renew(uint32_t dirty)
 {
 	// A program can lower the supervisor's limits, which every later worker would inherit.
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
 		setrlimit(resource, &limits[resource]);
-	if (residue & RESIDUE_NETWORK)
+	if (dirty & DIRTY_NETWORK)
 		network_renew();
 	reset_cgroups();
 	// Mounts go first, or emptying the directory would reach into whatever is mounted there.
-	if (residue & RESIDUE_MOUNTS) {
+	if (dirty & DIRTY_MOUNTS) {
 		renew_mounts();
 		reset_shared_state();
 	} else if (!reset_shared_state() || rmdir("/work/dir")) {
@@ -102,7 +102,7 @@ void sandbox_suit(const struct slot *slot)
 	if (slot->sandbox != proc->sandbox) {
 		proc->sandbox = slot->sandbox;
 		renew_names();
-		sandbox_renew(RESIDUE_MOUNTS | RESIDUE_NETWORK);
+		sandbox_renew(DIRTY_MOUNTS | DIRTY_NETWORK);
 	}
 	add_devices(slot->devices);
 	if (!trace_suits(slot))

@@ -75,7 +75,7 @@ static void remember(const char *path)
 	}
 	if (index < MAX_SETTINGS) {
 		proc->settings_opened[index] = true;
-		proc->residue |= RESIDUE_SETTINGS;
+		proc->dirty |= DIRTY_SETTINGS;
 	}
 }
 

@@ -8,7 +8,7 @@
 
 #include "executor.h"
 
-enum { COMPARISON_WORDS = 4, REMOTE_TRACE_FD = FIRST_TRACE_FD + MAX_THREADS };
+enum { REMOTE_TRACE_FD = FIRST_TRACE_FD + MAX_THREADS };
 
 static int open_kcov(uint32_t words, void **area)
 {

@@ -26,25 +26,6 @@ enum {
 static _Atomic pid_t watcher_tid;
 static _Atomic bool hurried;
 
-struct thread *parked_thread(void)
-{
-	for (unsigned i = 0; i < MAX_THREADS; i++)
-		if (proc->threads[i].state == THREAD_PARKED)
-			return &proc->threads[i];
-	return NULL;
-}
-
-void wake_thread(struct thread *thread)
-{
-	thread->state = THREAD_BUSY;
-	futex_wake(&thread->state);
-}
-
-void interrupt_thread(const struct thread *thread)
-{
-	RAW(SYS_tkill, thread->tid, SIGURG);
-}
-
 // scheduler_state returns the letter that ps shows for a thread.
 static char scheduler_state(unsigned thread)
 {
@@ -66,14 +47,14 @@ static char scheduler_state(unsigned thread)
 	return name_end ? name_end[2] : '?';
 }
 
-static void pass_on(uint32_t baton, unsigned holder)
+static void pass_on(uint32_t handoff, unsigned holder)
 {
 	struct call_result *result = &current_slot()->results[proc->call % MAX_CALLS];
 	struct thread *spare = parked_thread();
 	if (!spare) {
 		interrupt_thread(&proc->threads[holder]);
 		sleep_us(NAP_US);
-	} else if (atomic_compare_exchange_strong(&proc->baton, &baton, 0)) {
+	} else if (atomic_compare_exchange_strong(&proc->handoff, &handoff, 0)) {
 		result->flags |= CALL_BLOCKED;
 		wake_thread(spare);
 	}
@@ -129,18 +110,18 @@ static void *watch(void *ready)
 	uint32_t seen = 0;
 	int64_t since_us = 0;
 	for (;;) {
-		uint32_t baton = proc->baton;
-		if (!baton) {
+		uint32_t handoff = proc->handoff;
+		if (!handoff) {
 			end_stuck_worker();
 			free_ended_worker();
 			nap(run_time_us() - proc->began_us > 100 * IDLE_NAP_US ? IDLE_NAP_US : NAP_US);
 			continue;
 		}
-		if (baton != seen) {
-			seen = baton;
+		if (handoff != seen) {
+			seen = handoff;
 			since_us = run_time_us();
 		}
-		unsigned holder = (baton - 1) % MAX_THREADS;
+		unsigned holder = (handoff - 1) % MAX_THREADS;
 		char state = scheduler_state(holder);
 		int64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
 		if (state == 'R') {
@@ -148,7 +129,7 @@ static void *watch(void *ready)
 			nap(NAP_US);
 		} else if (!patience_ms || run_time_us() - since_us >= patience_ms * 1000) {
 			set_activity(ACTIVITY_EXECUTOR);
-			pass_on(baton, holder);
+			pass_on(handoff, holder);
 		} else {
 			set_activity(ACTIVITY_WAITING);
 			nap(NAP_US);

@@ -1,4 +1,4 @@
-// The process that runs programs. One thread at a time holds the baton and moves the program on;
+// The process that runs programs. One thread at a time has the turn and moves the program on;
 // a thread that loses it while blocked finishes its own call and parks.
 #include <errno.h>
 #include <sched.h>
@@ -70,12 +70,12 @@ static void begin_request(void)
 	struct slot *slot = current_slot();
 	proc->seen_us = proc->seen_us ?: now_us();
 	if (!network_is_fit(slot->flags)) {
-		proc->residue |= RESIDUE_NETWORK;
+		proc->dirty |= DIRTY_NETWORK;
 		retire();
 	}
 	// Only the supervisor has the power to see to these.
 	if (slot->sandbox != proc->sandbox || slot->devices & ~proc->devices || !trace_suits(slot)) {
-		proc->residue |= RESIDUE_PROCESS;
+		proc->dirty |= DIRTY_PROCESS;
 		retire();
 	}
 	if (programs_run && (slot->flags & REQUEST_FRESH || programs_run >= PROGRAMS_PER_WORKER))
@@ -120,7 +120,7 @@ static bool drain(unsigned self)
 	draining = true;
 	int64_t deadline = run_time_us() + DRAIN_US;
 	for (int round = 0; others_busy(self, true); round++) {
-		if (run_time_us() > deadline || (round > 2 && proc->residue >= RESIDUE_TASK))
+		if (run_time_us() > deadline || (round > 2 && proc->dirty >= DIRTY_TASK))
 			return false;
 		if (round < 2)
 			RAW(SYS_sched_yield, 0);
@@ -165,7 +165,7 @@ static void end_request(unsigned self)
 	finish_request(STATUS_DONE);
 }
 
-// run_call returns whether this thread still holds the baton.
+// run_call returns whether this thread still has the turn.
 static bool run_call(unsigned self, struct call *call)
 {
 	struct slot *slot = current_slot();
@@ -173,18 +173,18 @@ static bool run_call(unsigned self, struct call *call)
 	*result = (struct call_result){0};
 	slot->calls = call->index + 1;
 	prepare_thread(self);
-	uint32_t baton = 0;
+	uint32_t handoff = 0;
 	struct thread *spare = call->async ? parked_thread() : NULL;
 	if (spare) {
 		wake_thread(spare);
 	} else {
 		proc->call = call->index;
 		proc->patience_ms = call->patience_ms;
-		proc->baton = baton = 1 + proc->serial++ % (1 << 24) * MAX_THREADS + self;
+		proc->handoff = handoff = 1 + proc->serial++ % (1 << 24) * MAX_THREADS + self;
 	}
 
 	long returned = make_call(self, call, result);
-	bool kept = baton && atomic_compare_exchange_strong(&proc->baton, &baton, 0);
+	bool kept = handoff && atomic_compare_exchange_strong(&proc->handoff, &handoff, 0);
 	if (returned == -EINTR && draining) {
 		result->flags |= CALL_BLOCKED;
 		return false;
@@ -201,8 +201,8 @@ static bool run_call(unsigned self, struct call *call)
 	return kept;
 }
 
-// hold_baton runs programs until the baton has passed to another thread, or must go back to the first.
-static bool hold_baton(unsigned self)
+// take_turn runs programs until the turn has passed to another thread, or must go back to the first.
+static bool take_turn(unsigned self)
 {
 	ensure_spare();
 	for (struct call call;;) {
@@ -227,7 +227,7 @@ static int thread_main(void *index)
 	for (;;) {
 		while (thread->state == THREAD_PARKED)
 			futex_wait(&thread->state, THREAD_PARKED);
-		bool hand_back = hold_baton(self);
+		bool hand_back = take_turn(self);
 		thread->state = THREAD_PARKED;
 		if (hand_back)
 			wake_thread(&proc->threads[0]);
@@ -243,13 +243,13 @@ static int first_thread_main(void *unused)
 	return thread_main(unused);
 }
 
-// start_worker runs in the nursery, whose variables the last worker has used.
+// start_worker runs in the fork server, whose variables the last worker has used.
 pid_t start_worker(void)
 {
 	programs_run = 0;
 	threads_born = 1;
 	running = draining = false;
-	proc->baton = 0;
+	proc->handoff = 0;
 	proc->filtered = false;
 	for (unsigned i = 0; i < MAX_THREADS; i++) {
 		proc->threads[i].state = i ? THREAD_UNBORN : THREAD_BUSY;

@@ -6,118 +6,48 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"longtail/internal/aim"
 	"longtail/internal/corpus"
-	"longtail/internal/cover/codemap"
-	"longtail/internal/crash"
 	"longtail/internal/disk"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
-	"longtail/internal/kernel"
-	"longtail/internal/prog"
-	"longtail/internal/repro"
-	"longtail/internal/repro/queue"
+	"longtail/internal/guests"
 	"longtail/internal/timeouts"
 )
 
-// Config describes a run.
-type Config struct {
-	Guest  GuestConfig
-	VMs    int
-	Target *prog.Target
-	Calls  Selection
-	// Duration counts from when fuzzing starts; it and MaxExecs are 0 for no limit.
-	Duration time.Duration
-	MaxExecs int64
-	Seed     uint64
-	Blind    bool
-	Log      *slog.Logger
-
-	// Plan lists the calls for the planner to work at, as far as the kernel has them.
-	Plan []*prog.Syscall
-	// Aim, if set, is the code to spend the time on. Likely lists calls that are known to lead there.
-	Aim    *aim.Aim
-	Likely []*prog.Syscall
-	// OwnBlocks leaves earlier runs' coverage out of this one's.
-	OwnBlocks bool
-	// MaxCrashes ends the run once it has seen so many titles; 0 means never.
-	MaxCrashes int
-	// SeedDir, if set, is watched for seeds.
-	SeedDir string
-	// Helpers run beside the fuzzer until their context ends.
-	Helpers []Task
-	// Task, if set, takes the place of exploring, and the run ends when it returns.
-	Task Task
-	// CrashDir, if set, is the workdir in which crashes are saved.
-	CrashDir string
-	// ReproShare is the percentage of the guests, and of their time, that may go to reproducing crashes.
-	ReproShare int
-	// RaceShare is the percentage of the time that goes to guests with two CPUs.
-	RaceShare int
-	// SharedRepro leaves the choice of those crashes to a helper, which calls Campaign.Reproduce.
-	SharedRepro bool
-}
-
-// Task is work that begins with the fuzzing. Its error ends the run.
-type Task func(context.Context, *Campaign) error
-
 // Campaign is a workdir that this process has claimed, and the run in it.
 type Campaign struct {
-	cfg             Config
-	workdir         string
-	store           *corpus.Store
-	crashes, losses *crash.Store
-	queue           queue.Queue
-	timeouts        *timeouts.Store
-	unlock          func()
-	room            *disk.Room
-	opened          time.Time
-	errands         chan errand
+	cfg      Config
+	workdir  string
+	store    *corpus.Store
+	timeouts *timeouts.Store
+	unlock   func()
+	room     *disk.Room
+	opened   time.Time
+	earlier  savedRun
+	history  []Sample
 
+	crashes *crashLog
+	repros  *reproducer
+	races   *racer
+	guests  []guestState
 	// probes holds the trials that come before fuzzing.
 	probes exec.Queue
 	// started is set once fuzzing begins, and never changes after.
 	started atomic.Pointer[progress]
-	earlier savedRun
-	history []Sample
-	guests  []guestState
-	// seen holds the first report of each title in this run.
-	seen   sync.Map
-	repros reproState
-	races  raceState
-	// warns is set once the kernel has shown a warning that it can survive.
-	warns      atomic.Bool
-	describers sync.WaitGroup
 
 	// inFlight counts the requests that guests hold. Once draining is set, they get no more.
 	inFlight atomic.Int64
 	draining atomic.Bool
-	unsaved  unsavedCrashes
 
-	up, restarts, renewals, survived, titles atomic.Int64
-	verdicts                                 [len(verdictStates)]atomic.Int64
-	// fruitless counts the guests in a row that went down before fuzzing began.
+	up, restarts, renewals, survived atomic.Int64
+	// fruitless counts the guests that went down before fuzzing began.
 	fruitless atomic.Int64
-}
-
-type progress struct {
-	fuzzer   *fuzz.Fuzzer
-	guests   *launcher
-	features exec.Features
-	// setting names both the kernel and the enabled calls. Code is slow at first.
-	kernel, setting string
-	code            func() (*codemap.Map, error)
-	began           time.Time
-	cpuBefore       time.Duration
-	ended           atomic.Pointer[time.Time]
 }
 
 // Open claims a workdir. Doing so first spares users a kernel build before a refusal.
@@ -127,27 +57,28 @@ func Open(ctx context.Context, workdir string, log *slog.Logger) (*Campaign, err
 	if err != nil {
 		return nil, err
 	}
-	c := &Campaign{timeouts: timeouts.NewStore(workdir), unlock: unlock, repros: reproState{progress: map[int]repro.Progress{}}}
+	c := &Campaign{store: store, timeouts: timeouts.NewStore(workdir), unlock: unlock, opened: time.Now()}
 	c.workdir, _ = filepath.Abs(workdir)
-	c.room, c.opened = disk.NewRoom(ctx, c.workdir, log), time.Now()
-	c.keepCrashesIn(workdir)
-	c.store = store
-	c.store.Retry = c.Write
-	known, err := c.crashes.List()
-	c.titles.Store(int64(len(known)))
+	c.room = disk.NewRoom(ctx, c.workdir, log)
+	c.crashes = newCrashLog(workdir, c.Write, log)
+	c.repros = &reproducer{campaign: c}
+	c.races = &racer{campaign: c}
+	store.Retry = c.Write
+	known, err := c.crashes.store.List()
+	c.crashes.stored.Store(int64(len(known)))
 	if store.IsNew() && len(known) > 0 {
 		log.Warn("the workdir has crashes but had no "+corpus.FileName+", so it starts with a new one", "dir", workdir)
 	}
-	if err = errors.Join(err, c.store.Load(runKey, &c.earlier), c.store.Load(historyKey, &c.history)); err != nil {
+	err = errors.Join(err, store.Load(runKey, &c.earlier), store.Load(historyKey, &c.history))
+	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.unsaved.counts = c.earlier.Unsaved
+	c.crashes.unsaved.counts = c.earlier.Unsaved
 	return c, nil
 }
 
-func (c *Campaign) keepCrashesIn(workdir string) {
-	c.crashes, c.losses, c.queue = crash.NewStore(workdir), crash.NewLossStore(workdir), queue.Of(workdir)
-}
+// Workdir returns its absolute path.
+func (c *Campaign) Workdir() string { return c.workdir }
 
 // Import adds programs to the corpus, to be tried when the run starts, and counts the new ones.
 func (c *Campaign) Import(texts []string) (int, error) { return c.store.Import(texts) }
@@ -160,145 +91,112 @@ func (c *Campaign) Close() error {
 
 var errDone = errors.New("the run is over")
 
-// saveInterval bounds the statistics that a SIGKILL loses. Programs and crashes are saved at once.
-const saveInterval = 5 * time.Second
-
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
-func (c *Campaign) Run(parent context.Context, cfg Config) error {
-	if c.cfg, c.guests = cfg, make([]guestState, max(cfg.VMs, 1)); cfg.CrashDir != "" {
-		c.keepCrashesIn(cfg.CrashDir)
-	} else if c.titles.Load() > 0 {
-		_ = c.queue.ReleaseAll(fuzzWorker)
-		c.syncQueue()
-	}
-	defer c.describers.Wait()
-	ctx, stop := context.WithCancelCause(parent)
-	defer stop(nil)
-	// The end of the run must end its waits too.
-	c.room, c.errands = disk.NewRoom(ctx, c.workdir, cfg.Log), make(chan errand, len(c.guests))
-	guests, first, err := launch(ctx, cfg.Guest, cfg.Log)
+func (c *Campaign) Run(ctx context.Context, cfg Config) error {
+	c.cfg = cfg.withDefaults()
+	c.guests = make([]guestState, c.cfg.VMs)
+	c.repros.assigned = make(chan assignment, c.cfg.VMs)
+	c.crashes.begin(cfg.CrashDir, cfg.Log)
+	defer c.crashes.describers.Wait()
+	stopWatching := sync.OnceFunc(c.cfg.Watch(c.Summary))
+	defer stopWatching()
+	launcher, first, err := guests.Launch(ctx, cfg.Guest, cfg.Log)
 	if err != nil {
 		return err
 	}
-	defer guests.close()
+	defer launcher.Close()
 	defer c.races.close()
-	var keepers sync.WaitGroup
-	keepers.Go(c.room.Watch)
-	keepers.Go(func() { c.keepGuest(ctx, stop, guests, 0, first) })
-	for index := 1; index < cfg.VMs; index++ {
-		keepers.Go(func() { c.keepGuest(ctx, stop, guests, index, nil) })
+	err = c.fuzz(ctx, launcher, first)
+	stopWatching()
+	if err != nil || ctx.Err() != nil || !cfg.FinishRepro || cfg.ReproShare == 0 {
+		return err
 	}
-	run, err := c.begin(ctx, stop, guests, first)
-	if err != nil {
-		stop(err)
-		keepers.Wait()
-		return context.Cause(ctx)
-	}
-	// By now, a 'repro-worker' has long finished any file that it had begun when the workdir was opened.
-	c.Sweep()
-	if err := errors.Join(c.store.KeepNewest(verdictKey, maxVerdicts), c.save()); err != nil {
-		stop(err)
-	}
-	if cfg.Duration > 0 {
-		defer time.AfterFunc(cfg.Duration, func() {
-			c.drain(ctx)
-			stop(errDone)
-		}).Stop()
-	}
-	for _, task := range c.tasks() {
-		keepers.Go(func() {
-			if err := task(ctx, c); err != nil {
+	return c.repros.finish(ctx, launcher)
+}
+
+// saveInterval bounds the statistics that a SIGKILL loses. Programs and crashes are saved at once.
+const saveInterval = 5 * time.Second
+
+func (c *Campaign) fuzz(parent context.Context, launcher *guests.Launcher, first exec.Executor) error {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	// The end of the run must end its waits too.
+	c.room = disk.NewRoom(ctx, c.workdir, c.cfg.Log)
+	var workers sync.WaitGroup
+	start := func(work func() error) {
+		workers.Go(func() {
+			if err := work(); err != nil {
 				stop(err)
 			}
 		})
 	}
-	for ticks := time.Tick(saveInterval); ctx.Err() == nil; {
-		select {
-		case <-ctx.Done():
-		case <-ticks:
-			if err := errors.Join(run.fuzzer.Save(), c.save()); err != nil {
-				stop(err)
-			}
-		}
+	workers.Go(c.room.Watch)
+	start(func() error { return c.keeper(launcher, 0).keep(ctx, first) })
+	for index := 1; index < c.cfg.VMs; index++ {
+		start(func() error { return c.keeper(launcher, index).keep(ctx, nil) })
 	}
+	run, err := c.begin(ctx, stop, launcher, first)
+	if err != nil {
+		stop(err)
+		workers.Wait()
+		return context.Cause(ctx)
+	}
+	// By now, a 'repro-worker' has long finished any file that it had begun when the workdir was opened.
+	c.Sweep()
+	if err := errors.Join(run.seeds.Trim(), c.save()); err != nil {
+		stop(err)
+	}
+	for _, task := range c.cfg.tasks() {
+		start(func() error { return task(ctx, c) })
+	}
+	<-ctx.Done()
 	run.ended.Store(new(time.Now()))
-	keepers.Wait()
-	if err = context.Cause(ctx); errors.Is(err, errDone) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
+	workers.Wait()
+	err = context.Cause(ctx)
+	if errors.Is(err, errDone) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
 		err = nil
 	}
 	return errors.Join(err, run.fuzzer.Close(), c.save())
 }
 
-func (c *Campaign) tasks() []Task {
-	tasks := slices.Clone(c.cfg.Helpers)
-	if c.cfg.SeedDir != "" {
-		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return c.watchSeeds(ctx) })
+func (cfg Config) tasks() []Task {
+	tasks := append(slices.Clone(cfg.Helpers), keepSaving)
+	if cfg.Duration > 0 {
+		tasks = append(tasks, endInTime)
 	}
-	if c.cfg.Task != nil {
-		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or(c.cfg.Task(ctx, c), errDone) })
+	if cfg.SeedDir != "" {
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return c.Seeds().Watch(ctx, cfg.SeedDir) })
+	}
+	if cfg.Task != nil {
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or(cfg.Task(ctx, c), errDone) })
 	}
 	return tasks
 }
 
-// begin finds out what the kernel has, and starts the fuzzer on that.
-func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, guests *launcher, first exec.Executor) (*progress, error) {
-	cfg, features := &c.cfg, first.Features()
-	if cfg.Guest.NoCover {
-		features.Coverage, features.Comparisons = false, false
-	}
-	cfg.Log.Info("trying which calls the kernel has", "of", len(cfg.Calls.Enabled))
-	globs, err := cfg.Calls.narrowTo(ctx, first, &c.probes, cfg.Target)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return nil, err
-	}
-	c.announce(features)
-	if cfg.Aim != nil && !features.Coverage {
-		return nil, errors.New("aiming at code needs KCOV's coverage; see 'longtail kernel check'")
-	}
-	identity, err := KernelIdentity(cfg.Guest.Kernel, features, cfg.Guest.Modules...)
-	if err = cmp.Or(err, c.saveKernel(identity)); err != nil {
-		return nil, err
-	}
-	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{
-		Target: cfg.Target, Enabled: cfg.Calls.Enabled, Globs: globs, Features: features, USBTables: cfg.usbTables(),
-		Blind: cfg.Blind, Seed: cfg.Seed, MaxExecs: cfg.MaxExecs, Store: c.store, Kernel: identity, Log: cfg.Log,
-		NoExploring: cfg.Task != nil, Aim: cfg.fuzzAim(), OwnBlocks: cfg.OwnBlocks,
-		Plan: slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" }),
-	})
-	if err != nil {
-		return nil, err
-	}
-	if stats := fuzzer.Stats(); stats.Unusable > 0 {
-		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused", "programs", stats.Unusable)
-	}
-	run := &progress{fuzzer: fuzzer, guests: guests, features: features, began: time.Now(), cpuBefore: cpuTime(hostUsage())}
-	run.kernel, run.setting = identity, identity+"/"+corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16]
-	if run.code = sync.OnceValues(cfg.Guest.ReadCode); cfg.Aim != nil {
-		run.code = func() (*codemap.Map, error) { return cfg.Aim.Code, nil }
-	}
-	c.started.Store(run)
-	return run, nil
-}
-
-func (c *Campaign) announce(features exec.Features) {
-	log := c.cfg.Log
-	switch {
-	case c.cfg.Guest.NoCover:
-		log.Warn(`the config leaves coverage off, so only errnos guide the fuzzer; set "cover": true`)
-	case !features.Coverage:
-		log.Warn("the kernel gives no KCOV coverage, so only errnos guide the fuzzer; see 'longtail kernel check'")
-	case !features.Comparisons:
-		log.Warn("the kernel does not trace comparisons, so magic values stay hidden; see 'longtail kernel check'")
-	}
-	// A kernel whose options are not known gets no such advice.
-	config, _ := kernel.ReadConfig(cmp.Or(c.cfg.Guest.Kernel, c.cfg.Guest.Vmlinux))
-	for _, problem := range kernel.Check(config) {
-		if problem.Detector && len(config) > 0 {
-			log.Warn("the kernel lacks a detector", "option", problem.Option, "cost", problem.Cost)
+func keepSaving(ctx context.Context, c *Campaign) error {
+	ticks := time.Tick(saveInterval)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		if err := errors.Join(c.Fuzzer().Save(), c.save()); err != nil {
+			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.cfg.Calls.Disabled)) {
-		log.Debug("call disabled", "call", name, "reason", c.cfg.Calls.Disabled[name])
+}
+
+// endInTime stops the flow of programs, and waits for those in flight. One of them may have hung the kernel,
+// and is then waited for until its guest is lost.
+func endInTime(ctx context.Context, c *Campaign) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(c.cfg.Duration):
 	}
-	log.Info("fuzzing", "calls", len(c.cfg.Calls.Enabled), "disabled", len(c.cfg.Calls.Disabled), "vms", c.cfg.VMs, "procs", c.cfg.Guest.Procs, "seed", c.cfg.Seed)
+	c.draining.Store(true)
+	for c.inFlight.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return errDone
 }

@@ -3,44 +3,16 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"longtail/internal/cover/codemap"
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
 )
-
-// KernelIdentity names what stored edges are valid for: a kernel build, its modules and a way to make edges.
-func KernelIdentity(path string, features exec.Features, modules ...kernel.Module) (identity string, err error) {
-	build := []byte(features.Version)
-	if path != "" {
-		build, err = os.ReadFile(path)
-	}
-	for _, m := range modules {
-		object, readErr := os.ReadFile(m.Path)
-		build, err = append(build, object...), errors.Join(err, readErr)
-	}
-	if identity = fmt.Sprintf("%x", sha256.Sum256(build))[:16]; !features.Coverage {
-		identity += "/errno"
-	} else if features.Edges {
-		identity += "/syz"
-	}
-	return identity, err
-}
-
-// ReadCode maps the guests' kernel and modules to their source. It takes a few seconds.
-func (c GuestConfig) ReadCode() (*codemap.Map, error) {
-	symbols, err := kernel.ReadSymbols(cmp.Or(c.Vmlinux, c.Kernel), c.Source, c.Modules...)
-	if err != nil {
-		return nil, err
-	}
-	return codemap.Read(symbols)
-}
 
 const kernelKey = "kernel"
 
@@ -79,7 +51,7 @@ func (k savedKernel) readCode(workdir string, given KernelChoice) (code *codemap
 		}
 		return path
 	}
-	g := GuestConfig{Source: cmp.Or(given.Source, resolve(k.Source))}
+	g := guests.Config{Source: cmp.Or(given.Source, resolve(k.Source))}
 	if g.Kernel = given.Image; g.Kernel == "" {
 		g.Kernel, g.Vmlinux = resolve(k.Image), resolve(k.Vmlinux)
 	}
@@ -97,7 +69,7 @@ func (k savedKernel) readCode(workdir string, given KernelChoice) (code *codemap
 	if g.Modules, err = kernel.LinkModules(context.Background(), g.Kernel, modules); err != nil {
 		return nil, err
 	}
-	if now, err := KernelIdentity(g.Kernel, exec.Features{Coverage: true}, g.Modules...); g.Kernel != "" && (err != nil || now != build) {
+	if now, err := guests.KernelIdentity(g.Kernel, exec.Features{Coverage: true}, g.Modules...); g.Kernel != "" && (err != nil || now != build) {
 		return nil, errors.Join(err, fmt.Errorf("%s is not the build that the workdir was last fuzzed on; name that one with --kernel, or fuzz this one", g.Kernel))
 	}
 	return g.ReadCode()

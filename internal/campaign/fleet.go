@@ -1,15 +1,13 @@
 package campaign
 
 import (
-	"sync/atomic"
+	"context"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"longtail/internal/corpus"
 	"longtail/internal/crash"
 	"longtail/internal/disk"
-	"longtail/internal/fuzz"
+	"longtail/internal/repro/queue"
 )
 
 // Machine is what one run of a fleet last said of itself.
@@ -37,7 +35,7 @@ type Machine struct {
 func (c *Campaign) Store() *corpus.Store { return c.store }
 
 // Crashes returns the workdir's crashes.
-func (c *Campaign) Crashes() *crash.Store { return c.crashes }
+func (c *Campaign) Crashes() *crash.Store { return c.crashes.store }
 
 // Kernel returns the identity of the run's kernel. Fuzzing must have begun.
 func (c *Campaign) Kernel() string { return c.started.Load().kernel }
@@ -60,21 +58,34 @@ func (c *Campaign) Show(s *Status) error {
 	return c.saveStatus(s)
 }
 
-// Receive keeps what is new in programs from other machines, and counts those that have any. Fuzzing must have begun.
-func (c *Campaign) Receive(programs []fuzz.Shared) (kept int, err error) {
-	var count atomic.Int64
-	var group errgroup.Group
-	group.SetLimit(SeedsAtOnce)
-	for _, p := range programs {
-		group.Go(func() error {
-			defer reserve(len(p.Text) * bytesPerValue / 2)()
-			isNew, err := c.Fuzzer().Receive(p)
-			if isNew {
-				count.Add(1)
-			}
-			return err
-		})
+// Reproducers counts the guests that may leave off fuzzing to reproduce a crash.
+func (c *Campaign) Reproducers() (count int) {
+	for index := range c.cfg.VMs {
+		if c.repros.mayUse(index) {
+			count++
+		}
 	}
-	err = group.Wait()
-	return int(count.Load()), err
+	return count
+}
+
+// HasTimeToReproduce reports whether reproducing has not had its share of the time.
+func (c *Campaign) HasTimeToReproduce() bool { return c.repros.hasTime() }
+
+// Reproduce has one of those guests work on a stored crash, in a run with SharedRepro, and waits
+// for it. Attempt counts the earlier ones. A search that ends with no reproducer is no error.
+func (c *Campaign) Reproduce(ctx context.Context, id string, attempt int) error {
+	saved, err := c.crashes.store.Get(id)
+	if err != nil {
+		return err
+	}
+	entry := queue.Entry{Key: queue.Key{Type: queue.Crash, Signature: id}, Summary: saved.Title}
+	entry.Attempts = attempt
+	done := make(chan error, 1)
+	c.repros.assigned <- assignment{entry, done}
+	select {
+	case err = <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -6,19 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"longtail/internal/prog"
-	"longtail/internal/seed"
 	"longtail/internal/seed/llm"
 )
-
-// Writer returns a writer whose programs are run and judged as seeds. Fuzzing must have begun.
-func (c *Campaign) Writer(client *llm.Client) *llm.Writer {
-	return &llm.Writer{
-		Client: client, Target: c.cfg.Target, Planner: c.Fuzzer().Planner(),
-		Enabled: func(call *prog.Syscall) bool { return c.cfg.Calls.WhyNot(call) == "" },
-		Try:     func(p *prog.Prog) (seed.Verdict, error) { return c.Submit("llm", p.Text()) },
-	}
-}
 
 // modelPause is the wait when there is nothing to ask, and after an endpoint has failed.
 const modelPause = 10 * time.Second
@@ -26,7 +15,7 @@ const modelPause = 10 * time.Second
 // SeedFromModel asks for programs for the rare calls, until ctx ends or the model can give no more.
 // It is never an error for the run. Given claim, it asks only for the calls that that gives it.
 func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client, claim func(ctx context.Context, call string) bool) {
-	writer, asked, log := c.Writer(client), map[string]int{}, c.cfg.Log
+	writer, asked, log := c.Seeds().Writer(client), map[string]int{}, c.cfg.Log
 	for pause := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():

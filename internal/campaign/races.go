@@ -1,13 +1,15 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 )
 
 const (
@@ -16,106 +18,87 @@ const (
 	raceTurn, firstRaceAfter = time.Minute, 5 * time.Minute
 )
 
-// raceState is a run's account of its guests with several CPUs, which are booted when their first turn comes.
-type raceState struct {
-	// booting is apart from mu, which every summary takes. Guests is set under both.
-	booting sync.Mutex
-	mu      sync.Mutex
-	guests  *launcher
-	spent   time.Duration
-	failed  bool
+// racer gives a share of a run to guests with several CPUs, which are booted when their first turn comes.
+type racer struct {
+	campaign *Campaign
+	booting  sync.Mutex
+	launcher atomic.Pointer[guests.Launcher]
+	failed   atomic.Bool
+
+	mu    sync.Mutex
+	spent time.Duration
 }
 
-// bookRaceTurn reports whether racing has had less than its share, and counts a turn if so.
-func (c *Campaign) bookRaceTurn() bool {
-	run := c.started.Load()
-	if run == nil || c.cfg.RaceShare == 0 || c.cfg.Task != nil || c.cfg.Aim != nil || run.elapsed() < c.cfg.raceDelay() {
+func (cfg *Config) races() bool { return cfg.RaceShare > 0 && cfg.Task == nil && cfg.Aim == nil }
+
+// bookTurn reports whether racing has had less than its share, and counts a turn if so.
+func (r *racer) bookTurn() bool {
+	cfg, run := &r.campaign.cfg, r.campaign.started.Load()
+	if run == nil || !cfg.races() || r.failed.Load() || run.elapsed() < cmp.Or(cfg.Guest.Lifetime, firstRaceAfter) {
 		return false
 	}
-	r := &c.races
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failed || r.spent*100 > run.elapsed()*time.Duration(c.cfg.VMs*c.cfg.RaceShare) {
+	if r.spent > cfg.shareOf(run.elapsed(), cfg.RaceShare) {
 		return false
 	}
 	r.spent += raceTurn
 	return true
 }
 
-func (c Config) raceDelay() time.Duration {
-	if c.Guest.Lifetime > 0 {
-		return c.Guest.Lifetime
-	}
-	return firstRaceAfter
-}
-
-// raceGuest starts a guest with several CPUs. It returns nil if the kernel does not boot with them.
-func (c *Campaign) raceGuest(ctx context.Context, index int) (*launcher, exec.Executor) {
-	r := &c.races
-	r.booting.Lock()
-	defer r.booting.Unlock()
-	guests := r.guests
-	var executor exec.Executor
-	var err error
-	if guests != nil {
-		executor, err = guests.boot(ctx, index)
-	} else {
-		cfg := c.cfg.Guest
-		cfg.CPUs, cfg.Accel, cfg.Setup = raceCPUs, c.started.Load().guests.Accel, maps.Clone(cfg.Setup)
-		if cfg.Setup != nil {
-			cfg.Setup["cpus"] = strconv.Itoa(raceCPUs)
-		}
-		guests, executor, err = launch(ctx, cfg, c.cfg.Log)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.guests = guests
+// takeTurn races in the place of a keeper's usual guest.
+func (r *racer) takeTurn(ctx context.Context, k keeper) error {
+	k.state.enter("booting")
+	executor, err := r.start(ctx, k)
 	if err != nil {
 		if ctx.Err() == nil {
-			c.cfg.Log.Warn("a guest with two CPUs failed to boot, so the run goes on without them", "error", err)
+			r.campaign.cfg.Log.Warn("a guest with two CPUs failed to boot, so the run goes on without them", "error", err)
 		}
-		r.failed = true
-		return nil, nil
-	}
-	return r.guests, executor
-}
-
-// race gives one turn to a guest with several CPUs.
-func (c *Campaign) race(ctx context.Context, index int) error {
-	c.guests[index].enter("booting")
-	guests, executor := c.raceGuest(ctx, index)
-	if executor == nil {
+		r.failed.Store(true)
 		return nil
 	}
-	c.guests[index].enter("fuzzing")
-	turn, endTurn := context.WithTimeout(ctx, min(raceTurn, guests.lifetime()))
+	k.launcher = r.launcher.Load()
+	turn, endTurn := context.WithTimeout(ctx, min(raceTurn, cmp.Or(k.launcher.TurnLimit(), raceTurn)))
 	defer endTurn()
 	began := time.Now()
-	err := c.serveTurn(ctx, turn, guests, index, executor, c.started.Load().fuzzer.NewRaceSource())
-	c.races.mu.Lock()
-	defer c.races.mu.Unlock()
-	c.races.spent += time.Since(began) - raceTurn
+	err = k.serve(ctx, turn, executor, r.campaign.Fuzzer().NewParallelSource())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spent += time.Since(began) - raceTurn
 	return err
 }
 
-// guestsFor returns the launcher whose guests have as many CPUs as a crash's had.
-func (c *Campaign) guestsFor(cpus int, usual *launcher) *launcher {
-	c.races.mu.Lock()
-	defer c.races.mu.Unlock()
-	if c.races.guests != nil && cpus > usual.CPUs {
-		return c.races.guests
+func (r *racer) start(ctx context.Context, k keeper) (exec.Executor, error) {
+	r.booting.Lock()
+	defer r.booting.Unlock()
+	if launcher := r.launcher.Load(); launcher != nil {
+		return launcher.Start(ctx, k.index)
+	}
+	cfg := r.campaign.cfg.Guest
+	cfg.CPUs = raceCPUs
+	cfg.Accel = k.launcher.Accel
+	cfg.Setup = cfg.Setup.With("cpus", strconv.Itoa(raceCPUs))
+	launcher, executor, err := guests.Launch(ctx, cfg, r.campaign.cfg.Log)
+	r.launcher.Store(launcher)
+	return executor, err
+}
+
+// launcherFor returns the one whose guests have as many CPUs as a crash's had.
+func (r *racer) launcherFor(cpus int, usual *guests.Launcher) *guests.Launcher {
+	if own := r.launcher.Load(); own != nil && cpus > usual.CPUs {
+		return own
 	}
 	return usual
 }
 
-func (r *raceState) seconds() float64 {
+func (r *racer) seconds() float64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.spent.Seconds()
 }
 
-func (r *raceState) close() {
-	if r.guests != nil {
-		r.guests.close()
+func (r *racer) close() {
+	if launcher := r.launcher.Load(); launcher != nil {
+		launcher.Close()
 	}
 }

@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"longtail/internal/crash"
-	"longtail/internal/prog"
+	"longtail/internal/guests"
 	"longtail/internal/repro"
 	"longtail/internal/repro/queue"
 )
@@ -28,63 +26,82 @@ const (
 	MaxAttempts = 3
 )
 
-// reproState is a run's account of its reproductions.
-type reproState struct {
+// reproducer gives a share of a run's guests, and of their time, to its crashes.
+type reproducer struct {
+	campaign *Campaign
+	// assigned holds the crashes that the fleet wants reproduced.
+	assigned chan assignment
+
 	mu       sync.Mutex
 	spent    time.Duration
 	found    int
 	progress map[int]repro.Progress
 }
 
-func (s *reproState) update(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
+type assignment struct {
+	entry queue.Entry
+	done  chan<- error
 }
 
-func (s *reproState) fill(summary *Summary) {
-	s.update(func() {
-		summary.Reproduced, summary.ReproSeconds, summary.Reproducing = s.found, s.spent.Seconds(), []repro.Progress{}
-		for _, index := range slices.Sorted(maps.Keys(s.progress)) {
-			summary.Reproducing = append(summary.Reproducing, s.progress[index])
-		}
-	})
-}
-
-func isForRun(e queue.Entry) bool { return e.Type == queue.Crash && e.Attempts < MaxAttempts }
-
-// mayReproduce reports whether a guest is among the share that can leave off fuzzing.
-func (c *Campaign) mayReproduce(index int) bool {
-	return (c.cfg.VMs-1-index)*100 < c.cfg.VMs*c.cfg.ReproShare
-}
-
-// HasTimeToReproduce reports whether reproducing has not had its share of the time.
-func (c *Campaign) HasTimeToReproduce() (has bool) {
-	run := c.started.Load()
-	c.repros.update(func() {
-		has = run != nil && !c.room.Paused() && c.repros.spent*100 <= run.elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)
-	})
-	return has
-}
-
-// reproductionIsDue reports whether a crash waits, and its time has come.
-func (c *Campaign) reproductionIsDue() bool {
-	if c.cfg.SharedRepro {
-		return len(c.errands) > 0
+func (r *reproducer) fill(summary *Summary) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	summary.Reproduced = r.found
+	summary.ReproSeconds = r.spent.Seconds()
+	summary.Reproducing = []repro.Progress{}
+	for _, index := range slices.Sorted(maps.Keys(r.progress)) {
+		summary.Reproducing = append(summary.Reproducing, r.progress[index])
 	}
-	if c.titles.Load() == 0 || !c.HasTimeToReproduce() {
+}
+
+// mayUse reports whether a guest is among the share that can leave off fuzzing.
+func (r *reproducer) mayUse(index int) bool {
+	cfg := &r.campaign.cfg
+	return (cfg.VMs-1-index)*100 < cfg.VMs*cfg.ReproShare
+}
+
+// spare returns what is left of the share of the time. It is below 0 after a search that has overrun.
+func (r *reproducer) spare() time.Duration {
+	c := r.campaign
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return c.cfg.shareOf(c.started.Load().elapsed(), c.cfg.ReproShare) - r.spent
+}
+
+func (r *reproducer) hasTime() bool {
+	return r.campaign.started.Load() != nil && !r.campaign.room.Paused() && r.spare() >= 0
+}
+
+// Each trial of a hang waits for the kernel's watchdog, so one search costs as much as ten of other crashes.
+// It waits until this much time has been saved up.
+const leastForHang = 3 * time.Minute
+
+func (r *reproducer) canAfford(e queue.Entry) bool {
+	isOpen := e.Type == queue.Crash && e.Attempts < MaxAttempts
+	return isOpen && (!repro.IsHang(e.Summary) || r.spare() >= leastForHang)
+}
+
+// isDue reports whether a crash waits for a guest, and its time has come.
+func (r *reproducer) isDue(index int) bool {
+	c := r.campaign
+	switch {
+	case !r.mayUse(index):
+		return false
+	case c.cfg.SharedRepro:
+		return len(r.assigned) > 0
+	case c.crashes.stored.Load() == 0 || !r.hasTime():
 		return false
 	}
-	next, _ := c.queue.Peek(isForRun)
+	next, _ := c.crashes.queue.Peek(r.canAfford)
 	return next != nil
 }
 
-// untilReproduction returns a context that ends when a guest is wanted for reproducing.
-func (c *Campaign) untilReproduction(ctx context.Context, index int) (context.Context, context.CancelFunc) {
+// untilDue returns a context that ends when a guest is wanted for reproducing.
+func (r *reproducer) untilDue(ctx context.Context, index int) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancel(ctx)
 	go func() {
-		for ticks := time.Tick(time.Second); ctx.Err() == nil && c.mayReproduce(index); <-ticks {
-			if c.reproductionIsDue() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil && r.mayUse(index); <-ticks {
+			if r.isDue(index) {
 				stop()
 			}
 		}
@@ -92,58 +109,87 @@ func (c *Campaign) untilReproduction(ctx context.Context, index int) (context.Co
 	return ctx, stop
 }
 
-// reproduceNext works on the next crash of the queue, in the place of one guest.
-func (c *Campaign) reproduceNext(ctx context.Context, guests *launcher, index int) error {
-	if c.cfg.SharedRepro {
-		c.runErrand(ctx, guests, index)
+// workOnNext takes the next crash of the queue, in the place of one guest.
+func (r *reproducer) workOnNext(ctx context.Context, launcher *guests.Launcher, index int) error {
+	crashes := r.campaign.crashes
+	if r.campaign.cfg.SharedRepro {
+		select {
+		case next := <-r.assigned:
+			_, err := r.search(ctx, launcher, index, next.entry)
+			crashes.syncQueue()
+			next.done <- err
+		default:
+		}
 		return nil
 	}
 	var entry *queue.Entry
-	err := c.Write(func() (err error) {
-		entry, err = c.queue.Claim(fuzzWorker, fuzzLease, isForRun)
+	err := crashes.write(func() (err error) {
+		entry, err = crashes.queue.Claim(fuzzWorker, fuzzLease, r.canAfford)
 		return err
 	})
 	if entry == nil || err != nil {
 		return err
 	}
 	// A failed attempt has been logged, and a lease that cannot be ended runs out.
-	_ = Work(ctx, c.queue, *entry, fuzzLease, func() (string, error) {
-		result, err := c.reproduce(ctx, guests, index, *entry)
-		return OutcomeOf(result), err
-	})
+	_ = crashes.queue.Work(ctx, *entry, fuzzLease, func() (string, error) { return r.search(ctx, launcher, index, *entry) })
 	return nil
 }
 
-func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, entry queue.Entry) (repro.Result, error) {
-	began, log, stage := time.Now(), c.cfg.Log, ""
-	job := repro.Job{Attempts: 1, Budget: c.budgetFor(entry), Progress: func(p repro.Progress) {
-		c.repros.update(func() { c.repros.progress[index] = p })
-		if p.Stage != stage {
-			stage = p.Stage
-			log.Info("reproducing", "title", p.Title, "stage", stage)
-		}
-	}}
-	job.OnCrash = c.NoteCrash
-	if saved, err := c.crashes.Get(entry.Signature); err == nil {
-		guests = c.guestsFor(cpusOf(saved), guests)
+// A search that has used up its budget still measures its reproducer and confirms the C form. With this much
+// more gone it is cut off, and the next attempt carries on from the stage that it has saved.
+const overtime = 3 * time.Minute
+
+// search returns the outcome for the queue.
+func (r *reproducer) search(parent context.Context, launcher *guests.Launcher, index int, entry queue.Entry) (string, error) {
+	c, began := r.campaign, time.Now()
+	job := repro.Job{Attempts: 1, Budget: r.budgetFor(entry), OnCrash: c.crashes.noteTrial}
+	job.Progress = func(p repro.Progress) { r.show(index, p) }
+	ctx, stop := context.WithTimeout(parent, job.Budget+overtime)
+	defer stop()
+	result, err := r.runnerFor(entry.Signature, launcher, index).ReproduceEntry(ctx, c.cfg.Target, c.crashes.store, entry, job)
+	r.mu.Lock()
+	delete(r.progress, index)
+	r.spent += time.Since(began)
+	if result.Programs != nil && result.Stage >= repro.Measured {
+		r.found++
 	}
-	result, err := (&Runner{guests: guests, index: index}).ReproduceEntry(ctx, c.cfg.Target, c.crashes, entry, job)
-	c.repros.update(func() {
-		delete(c.repros.progress, index)
-		c.repros.spent += time.Since(began)
-		if result.Programs != nil && result.Stage >= repro.Measured {
-			c.repros.found++
-		}
-	})
+	r.mu.Unlock()
+	log := c.cfg.Log
 	switch {
-	case ctx.Err() != nil:
+	case parent.Err() != nil:
+	case errors.Is(err, context.DeadlineExceeded):
+		log.Warn("the search for a reproducer has had its time, and goes on later", "title", entry.Summary)
+		return queue.Failed, nil
 	case err != nil || result.Programs == nil:
 		log.Warn("no reproducer", "title", entry.Summary, "trials", result.Trials, "error", err)
 	default:
 		log.Warn("reproduced", "title", entry.Summary, "crashed", fmt.Sprintf("%d/%d", result.Crashed, result.Runs),
 			"c", result.C != "", "seconds", int(time.Since(began).Seconds()))
 	}
-	return result, err
+	if result.Programs == nil {
+		return queue.Failed, err
+	}
+	return queue.Succeeded, err
+}
+
+// runnerFor gives a crash a guest with as many CPUs as the one in which it first showed.
+func (r *reproducer) runnerFor(id string, usual *guests.Launcher, index int) *guests.Runner {
+	saved, _ := r.campaign.crashes.store.Get(id)
+	setup, _ := repro.SetupOf(saved)
+	cpus, _ := strconv.Atoi(setup["cpus"])
+	return r.campaign.races.launcherFor(cpus, usual).Runner(index)
+}
+
+func (r *reproducer) show(index int, p repro.Progress) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.progress == nil {
+		r.progress = map[int]repro.Progress{}
+	}
+	if p.Stage != r.progress[index].Stage {
+		r.campaign.cfg.Log.Info("reproducing", "title", p.Title, "stage", p.Stage)
+	}
+	r.progress[index] = p
 }
 
 // While other crashes wait, a search gets time for little more than finding a reproducer and dropping its needless
@@ -151,79 +197,11 @@ func (c *Campaign) reproduce(ctx context.Context, guests *launcher, index int, e
 const hurriedBudget, leastBudget, budgetGrowth = 30 * time.Second, 3 * time.Minute, 4
 
 // budgetFor keeps one search from taking the others' time, or much more than the run has to spare.
-func (c *Campaign) budgetFor(entry queue.Entry) time.Duration {
-	var spare time.Duration
-	c.repros.update(func() {
-		spare = c.started.Load().elapsed()*time.Duration(c.cfg.VMs*c.cfg.ReproShare)/100 - c.repros.spent
-	})
-	budget := max(spare, leastBudget)
-	if other, _ := c.queue.Peek(isForRun); other != nil && other.Key != entry.Key && !repro.IsHang(entry.Summary) {
+func (r *reproducer) budgetFor(entry queue.Entry) time.Duration {
+	budget := max(r.spare(), leastBudget)
+	other, _ := r.campaign.crashes.queue.Peek(r.canAfford)
+	if other != nil && other.Key != entry.Key && !repro.IsHang(entry.Summary) {
 		budget = hurriedBudget * time.Duration(1+budgetGrowth*entry.Attempts)
 	}
 	return min(budget, ReproBudget)
-}
-
-// cpusOf returns how many CPUs the guest had in which a crash first showed, or 0.
-func cpusOf(saved crash.Crash) int {
-	var setup repro.Setup
-	_ = json.Unmarshal([]byte(saved.Read(crash.SetupFile)), &setup)
-	cpus, _ := strconv.Atoi(setup["cpus"])
-	return cpus
-}
-
-// NoteCrash counts a crash of a trial among the run's Titles.
-func (c *Campaign) NoteCrash(outcome repro.Outcome) {
-	c.seen.LoadOrStore(outcome.Report.Title, *outcome.Report)
-}
-
-// OutcomeOf words a result for the queue.
-func OutcomeOf(result repro.Result) string {
-	if result.Programs == nil {
-		return queue.Failed
-	}
-	return queue.Succeeded
-}
-
-// Work keeps up the lease of a claimed entry during an attempt, and records the outcome. An attempt
-// that is interrupted does not count.
-func Work(ctx context.Context, q queue.Queue, e queue.Entry, lease time.Duration, attempt func() (outcome string, err error)) error {
-	working, stop := context.WithCancel(ctx)
-	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		for ticks := time.Tick(lease / 3); ; {
-			select {
-			case <-working.Done():
-				return
-			case <-ticks:
-				_, _ = q.Renew(e.Key, e.Owner, lease)
-			}
-		}
-	})
-	outcome, err := attempt()
-	stop()
-	renewer.Wait()
-	if err != nil {
-		outcome = queue.Failed
-	}
-	var queueErr error
-	if err != nil && ctx.Err() != nil {
-		_, queueErr = q.Release(e.Key, e.Owner)
-	} else {
-		_, queueErr = q.Record(e.Key, e.Owner, outcome)
-	}
-	return errors.Join(err, queueErr)
-}
-
-// ReproduceEntry works on a crash of the queue. Each attempt starts from another of its logs.
-func (r *Runner) ReproduceEntry(ctx context.Context, target *prog.Target, store *crash.Store, e queue.Entry, job repro.Job) (repro.Result, error) {
-	saved, err := store.Get(e.Signature)
-	if err == nil {
-		job.Title = saved.Title
-		job.History, err = repro.HistoryOf(target, saved, e.Attempts)
-	}
-	if err != nil {
-		return repro.Result{}, err
-	}
-	result, _, err := r.Reproduce(ctx, store, job)
-	return result, err
 }

@@ -13,10 +13,19 @@ import (
 	"time"
 
 	"longtail/internal/aim"
+	"longtail/internal/calls"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/guests"
+	"longtail/internal/kernel"
 	"longtail/internal/testenv"
+	"longtail/internal/vm/qemu"
 )
+
+func troubleConfig(t *testing.T, built *kernel.Built, cmdline ...string) guests.Config {
+	guest := qemu.Config{Kernel: built.Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024, Cmdline: cmdline}
+	return guests.Config{Config: guest, Procs: 2, Modules: testenv.TroubleModule(t, built)}
+}
 
 // runTask runs a task in the place of fuzzing, and returns the run's summary.
 func runTask(t *testing.T, workdir string, cfg Config, task Task) *Summary {
@@ -26,7 +35,7 @@ func runTask(t *testing.T, workdir string, cfg Config, task Task) *Summary {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	var err error
-	if cfg.Calls, err = Select(cfg.Target, []string{"openat", "write", "getpid", "pause"}, nil, ""); err != nil {
+	if cfg.Calls, err = calls.Select(cfg.Target, calls.Patterns{Enable: []string{"openat", "write", "getpid", "pause"}}); err != nil {
 		t.Fatal(err)
 	}
 	c, err := Open(t.Context(), workdir, cfg.Log)
@@ -41,7 +50,7 @@ func runTask(t *testing.T, workdir string, cfg Config, task Task) *Summary {
 }
 
 func runIn(ctx context.Context, t *testing.T, c *Campaign, text string) string {
-	errnos, _ := fuzz.Run(ctx, c.Fuzzer(), trusted(t, text), errnosOf)
+	errnos, _ := fuzz.Run(ctx, c.Fuzzer(), testenv.Trusted(t, text), testenv.ErrnosOf)
 	return errnos
 }
 
@@ -62,14 +71,14 @@ func TestCoverageIsNotLost(t *testing.T) {
 		t.Fatal(err)
 	}
 	summary := runTask(t, t.TempDir(), Config{Guest: guest, Aim: aim.New(code, targets)}, func(ctx context.Context, c *Campaign) error {
-		traced, err := fuzz.Run(ctx, c.Fuzzer(), trusted(t, trouble("loop")+"getpid()"), func(r *exec.Result) bool {
+		traced, err := fuzz.Run(ctx, c.Fuzzer(), testenv.Trusted(t, testenv.Trouble("loop")+"getpid()"), func(r *exec.Result) bool {
 			return r.Calls[1].Overflowed && len(r.Calls[2].Trace) > 0 && !r.Calls[2].Overflowed
 		})
 		if !traced {
 			t.Error("a call that fills KCOV's buffer is not marked, or leaves no room for the next")
 		}
-		runIn(ctx, t, c, trouble("warn"))
-		runIn(ctx, t, c, trouble("warn_later"))
+		runIn(ctx, t, c, testenv.Trouble("warn"))
+		runIn(ctx, t, c, testenv.Trouble("warn_later"))
 		runIn(ctx, t, c, "getpid()")
 		return err
 	})
@@ -103,7 +112,7 @@ func TestNeitherARenewalNorTheEndOfARunHidesAHang(t *testing.T) {
 	guest := troubleConfig(t, testenv.Kernel(t, false))
 	guest.Lifetime = 10 * time.Second
 	summary := runTask(t, t.TempDir(), Config{Guest: guest, Duration: 15 * time.Second}, func(ctx context.Context, c *Campaign) error {
-		runIn(ctx, t, c, trouble("deadlock"))
+		runIn(ctx, t, c, testenv.Trouble("deadlock"))
 		<-ctx.Done()
 		return nil
 	})
@@ -137,8 +146,8 @@ func TestOnlyACrashHoldsProgramsBack(t *testing.T) {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
 		}).Stop()
-		runIn(ctx, t, c, trouble("doze"))
-		runIn(ctx, t, c, trouble("warn"))
+		runIn(ctx, t, c, testenv.Trouble("doze"))
+		runIn(ctx, t, c, testenv.Trouble("warn"))
 		runIn(ctx, t, c, "getpid()")
 		return nil
 	})
@@ -158,7 +167,7 @@ func TestCrashesPastTheLimitAreCounted(t *testing.T) {
 	const title = "WARNING in trouble_warn"
 	for run := 1; run <= 2; run++ {
 		summary := runTask(t, workdir, cfg, func(ctx context.Context, c *Campaign) error {
-			runIn(ctx, t, c, trouble("warn"))
+			runIn(ctx, t, c, testenv.Trouble("warn"))
 			runIn(ctx, t, c, "getpid()")
 			if !slices.Equal(c.Titles(), []string{title}) {
 				t.Error(c.Titles())

@@ -2,11 +2,16 @@ package campaign
 
 import (
 	"context"
+	"errors"
 
-	"longtail/internal/corpus"
+	"longtail/internal/calls"
+	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
+	"longtail/internal/seed"
+	"longtail/internal/seed/intake"
 )
 
 // Fuzzer returns the run's fuzzer, or nil before fuzzing has begun.
@@ -17,8 +22,29 @@ func (c *Campaign) Fuzzer() *fuzz.Fuzzer {
 	return nil
 }
 
+// Seeds returns the run's intake, which is nil before fuzzing has begun.
+func (c *Campaign) Seeds() *intake.Intake {
+	if run := c.started.Load(); run != nil {
+		return run.seeds
+	}
+	return nil
+}
+
+// Planner returns what is known of the ways to each call. Fuzzing must have begun.
+func (c *Campaign) Planner() *seed.Planner { return c.Seeds().Planner }
+
+// Titles returns the titles of the crashes that this run has seen, new or not.
+func (c *Campaign) Titles() []string { return c.crashes.titles() }
+
+// Report returns the symbolised report with which this run first saw one of its Titles.
+func (c *Campaign) Report(title string) string {
+	report := c.crashes.firstReport(title)
+	c.started.Load().guests.Symbolize(&report)
+	return report.Text
+}
+
 // Calls returns the calls that the run has settled on. Fuzzing must have begun.
-func (c *Campaign) Calls() Selection { return c.cfg.Calls }
+func (c *Campaign) Calls() calls.Selection { return c.cfg.Calls }
 
 // Target returns the run's descriptions. Fuzzing must have begun.
 func (c *Campaign) Target() *prog.Target { return c.cfg.Target }
@@ -37,13 +63,13 @@ type Covered struct {
 func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) error {
 	run := c.started.Load()
 	if run == nil {
-		return ErrNotFuzzing
+		return intake.ErrNotFuzzing
 	}
 	texts, err := c.Texts()
 	code, noCode := run.code()
 	for i := 0; err == nil && i < len(texts); i++ {
 		covered := Covered{Text: texts[i]}
-		if p, unusable := c.ReadSeed(texts[i]); unusable == nil && noCode == nil {
+		if p, unusable := run.seeds.ReadSeed(texts[i]); unusable == nil && noCode == nil {
 			var blocks []uint64
 			if blocks, err = fuzz.Run(ctx, run.fuzzer, p, fuzz.Blocks); err != nil {
 				return err
@@ -55,17 +81,13 @@ func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) e
 	return err
 }
 
-// StoredEdges returns the edges that a store's programs are kept for on the runner's kernel.
-func (r *Runner) StoredEdges(store *corpus.Store) (edges []uint32, err error) {
-	identity, err := KernelIdentity(r.guests.Kernel, r.features, r.guests.Modules...)
-	if err != nil {
-		return nil, err
+// Confirm checks that a call succeeds each time that a program runs alone, and minimises the program if so.
+func (c *Campaign) Confirm(ctx context.Context, p *prog.Prog, call *prog.Syscall) (_ *prog.Prog, succeeds bool, err error) {
+	p, err = guests.Minimize(p, func(p *prog.Prog) ([]uint32, error) {
+		return fuzz.Run(ctx, c.Fuzzer(), p, func(result *exec.Result) []uint32 { return guests.Success(call)(p, result, nil) })
+	})
+	if errors.Is(err, guests.ErrNoProperty) {
+		return p, false, nil
 	}
-	records, err := store.Records(identity)
-	for _, record := range records {
-		for _, signal := range record.Signals {
-			edges = append(edges, signal.Edges...)
-		}
-	}
-	return edges, err
+	return p, err == nil, err
 }

@@ -2,16 +2,19 @@ package campaign
 
 import (
 	"context"
+	"time"
 
 	"longtail/internal/exec"
 )
 
-// guestSource serves one guest the probes, and then the fuzzer. Results come on the goroutine that calls Next.
+// guestSource serves one guest the probes, and then the fuzzer.
 type guestSource struct {
-	*Campaign
+	campaign *Campaign
 	executor exec.Executor
 	fuzzer   exec.Source
 	state    *guestState
+	// probing counts the probes that the guest holds.
+	probing int
 	// trace holds the guest's last requests.
 	trace []exec.Execution
 
@@ -23,6 +26,7 @@ type guestSource struct {
 }
 
 func (s *guestSource) Next() *exec.Request {
+	c := s.campaign
 	if s.turn.Err() != nil {
 		if s.held == 0 {
 			s.stop()
@@ -30,30 +34,49 @@ func (s *guestSource) Next() *exec.Request {
 		return nil
 	}
 	if s.fuzzer == nil {
-		run := s.started.Load()
-		if run == nil {
-			return s.probes.Next()
+		run := c.started.Load()
+		if run == nil || s.probing > 0 {
+			return s.nextProbe()
 		}
 		s.fuzzer = run.fuzzer.NewSource()
 	}
-	if s.room.Paused() || s.draining.Load() {
+	if c.room.Paused() || c.draining.Load() {
 		return nil
 	}
-	request := s.watch(s.fuzzer.Next())
-	if request == nil {
-		return nil
-	}
-	s.state.execs.Add(1)
-	s.hold(1)
-	done := request.Done
-	request.Done = func(result *exec.Result) {
-		done(result)
-		s.hold(-1)
+	request := s.fuzzer.Next()
+	if request != nil {
+		s.hold(1)
 	}
 	return request
 }
 
+func (s *guestSource) nextProbe() *exec.Request {
+	request := s.campaign.probes.Next()
+	if request != nil {
+		s.probing++
+	}
+	return request
+}
+
+func (s *guestSource) Done(request *exec.Request, result *exec.Result) {
+	if s.fuzzer == nil {
+		s.probing--
+		s.campaign.probes.Done(request, result)
+		return
+	}
+	if result.Status != exec.NotRun && result.Status != exec.Refused {
+		s.state.execs.Add(1)
+	}
+	ran := exec.Execution{Prog: request.Prog, Started: time.Now().Add(-result.Elapsed)}
+	s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], ran)
+	if result.Status == exec.TimedOut {
+		s.saveTimeout(request, result)
+	}
+	s.fuzzer.Done(request, result)
+	s.hold(-1)
+}
+
 func (s *guestSource) hold(requests int) {
 	s.held += requests
-	s.inFlight.Add(int64(requests))
+	s.campaign.inFlight.Add(int64(requests))
 }

@@ -11,6 +11,7 @@ import (
 
 	"longtail/internal/corpus"
 	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/stats"
 )
 
 // CallState is how one call has fared in a workdir.
@@ -19,7 +20,7 @@ type CallState struct {
 	// State is "disabled", "avoided", "untried", "failing" or "succeeded".
 	State  string `json:"state"`
 	Reason string `json:"reason"`
-	fuzz.CallStats
+	stats.Call
 	// Gain ranks rare calls: what making this one work is likely to be worth.
 	Gain float64 `json:"expected_gain,omitempty"`
 }
@@ -54,26 +55,28 @@ func CallStates(store *corpus.Store) ([]CallState, error) {
 	return states, nil
 }
 
-func stateOf(name string, stats fuzz.CallStats) CallState {
-	call := CallState{Name: name, State: "succeeded", CallStats: stats}
+func stateOf(name string, counts stats.Call) CallState {
+	call := CallState{Name: name, State: "succeeded", Call: counts}
 	switch {
-	case stats.Succeeded > 0:
+	case counts.Succeeded > 0:
 		return call
-	case stats.Execs == 0:
+	case counts.Execs == 0:
 		call.State, call.Reason = "untried", "no program has made it yet"
-	case stats.Execs == 1:
+	case counts.Execs == 1:
 		call.State, call.Reason = "failing", "it failed once"
 	default:
-		call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", stats.Execs)
+		call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", counts.Execs)
 	}
-	errnos := slices.SortedFunc(maps.Keys(stats.Errnos), func(a, b string) int { return cmp.Or(cmp.Compare(stats.Errnos[b], stats.Errnos[a]), cmp.Compare(a, b)) })
+	errnos := slices.SortedFunc(maps.Keys(counts.Errnos), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts.Errnos[b], counts.Errnos[a]), cmp.Compare(a, b))
+	})
 	if len(errnos) > 0 {
 		call.Reason += ", with " + strings.Join(errnos[:min(len(errnos), 3)], ", ")
 	}
-	if stats.Missing != "" {
-		call.Reason += "; it needs " + stats.Missing + ", which no call has made"
-	} else if stats.Stuck != "" {
-		call.Reason += "; " + stats.Stuck
+	if counts.Missing != "" {
+		call.Reason += "; it needs " + counts.Missing + ", which no call has made"
+	} else if counts.Stuck != "" {
+		call.Reason += "; " + counts.Stuck
 	}
 	return call
 }
@@ -121,8 +124,8 @@ func (c CallState) expectedGain() float64 {
 // RareCalls is Rare for a run in progress.
 func (c *Campaign) RareCalls() []CallState {
 	var states []CallState
-	for name, stats := range c.Fuzzer().Calls() {
-		states = append(states, stateOf(name, stats))
+	for name, counts := range c.Fuzzer().Calls() {
+		states = append(states, stateOf(name, counts))
 	}
 	return Rare([][]CallState{states})
 }

@@ -7,17 +7,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/stats"
 )
 
 // Status is a Summary with the details that a dashboard shows.
 type Status struct {
 	Summary
 	// Running is false once the run has ended. Updated is when the status was taken.
-	Running bool             `json:"running"`
-	Updated time.Time        `json:"updated"`
-	Guests  []Guest          `json:"guests"`
-	Areas   []fuzz.AreaStats `json:"areas"`
+	Running bool         `json:"running"`
+	Updated time.Time    `json:"updated"`
+	Guests  []Guest      `json:"guests"`
+	Areas   []stats.Area `json:"areas"`
 	// Machines is nil unless this is the status of a fleet.
 	Machines []Machine `json:"machines,omitzero"`
 }

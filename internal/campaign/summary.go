@@ -5,15 +5,16 @@ import (
 	"syscall"
 	"time"
 
+	"longtail/internal/aim"
 	"longtail/internal/exec/native"
-	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/stats"
 	"longtail/internal/repro"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // Summary is the state of a run. Counts include a workdir's earlier runs; rates and shares do not.
 type Summary struct {
-	fuzz.Stats
+	stats.Run
 	ExecsPerSecond float64 `json:"execs_per_second"`
 	Seconds        float64 `json:"seconds"`
 	RunSeconds     float64 `json:"run_seconds"`
@@ -40,14 +41,14 @@ type Summary struct {
 	ReproSeconds float64          `json:"repro_seconds"`
 	Reproducing  []repro.Progress `json:"reproducing"`
 
-	Accel vm.Accel `json:"accel,omitzero"`
+	Accel qemu.Accel `json:"accel,omitzero"`
 	// Feedback is "coverage", "errno" or "off".
 	Feedback      string            `json:"feedback"`
 	Seed          uint64            `json:"seed"`
 	DisabledCalls map[string]string `json:"disabled_calls"`
 
 	// Focus has the goals of a run that is aimed at some code.
-	Focus []Goal `json:"focus,omitempty"`
+	Focus []aim.Status `json:"focus,omitempty"`
 
 	// Seeds counts this run's seeds by their verdicts.
 	Seeds map[string]int64 `json:"seeds"`
@@ -71,7 +72,7 @@ type savedRun struct {
 }
 
 func (c *Campaign) save() error {
-	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled, c.unsaved.all()}
+	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled, c.crashes.unsaved.all()}
 	return errors.Join(c.store.Save(runKey, run), c.saveStatus(c.Status()))
 }
 
@@ -97,19 +98,21 @@ func (c *Campaign) Summary() *Summary {
 		return nil
 	}
 	s := &Summary{
-		Stats: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
-		Crashes: int(c.titles.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
+		Run: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
+		Crashes: int(c.crashes.stored.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
 		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel, Paused: c.room.Paused(),
-		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.usage.Shares(),
+		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.Usage.Shares(),
 	}
 	c.repros.fill(s)
 	s.TimeoutsUnsaved = c.timeouts.Unsaved()
-	s.Unsaved, s.Renewals = c.unsaved.all(), int(c.renewals.Load())
-	s.Survived, s.RaceSeconds = int(c.survived.Load()), c.races.seconds()
+	s.Unsaved = c.crashes.unsaved.all()
+	s.Renewals = int(c.renewals.Load())
+	s.Survived = int(c.survived.Load())
+	s.RaceSeconds = c.races.seconds()
 	s.Crashes += len(s.Unsaved)
-	s.Seeds, s.Focus = map[string]int64{}, c.goals(run.fuzzer)
-	for i, state := range verdictStates {
-		s.Seeds[state] = c.verdicts[i].Load()
+	s.Seeds = run.seeds.Counts()
+	if run.aim != nil {
+		s.Focus = run.aim.Status()
 	}
 	s.ExecsPerSecond = float64(s.RunExecs) / max(s.RunSeconds, 0.001)
 	if s.Executor = "native"; c.cfg.Guest.Stock != nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"longtail/internal/calls"
 	"longtail/internal/crash"
 	"longtail/internal/testenv"
 )
@@ -13,12 +14,12 @@ import (
 func TestAKnownWarningCostsNoGuest(t *testing.T) {
 	workdir := t.TempDir()
 	summary := runTask(t, workdir, Config{Guest: troubleConfig(t, testenv.Kernel(t, false))}, func(ctx context.Context, c *Campaign) error {
-		runIn(ctx, t, c, trouble("warn"))
+		runIn(ctx, t, c, testenv.Trouble("warn"))
 		for survived := range int64(2) {
-			runIn(ctx, t, c, trouble("warn"))
+			runIn(ctx, t, c, testenv.Trouble("warn"))
 			await(ctx, func() bool { return c.survived.Load() > survived || c.restarts.Load() > 1 })
 		}
-		runIn(ctx, t, c, trouble("warn_later"))
+		runIn(ctx, t, c, testenv.Trouble("warn_later"))
 		await(ctx, func() bool { return len(c.Titles()) == 2 })
 		return nil
 	})
@@ -33,7 +34,7 @@ func TestAShareOfTheRunRacesOnTwoCPUs(t *testing.T) {
 	cfg := Config{Guest: troubleConfig(t, testenv.Kernel(t, false)), VMs: 1, RaceShare: 50, Target: testenv.Builtin(t).Target}
 	cfg.Guest.Lifetime, cfg.Guest.Setup, cfg.Log = 2*time.Second, map[string]string{"cpus": "1"}, slog.New(slog.DiscardHandler)
 	var err error
-	if cfg.Calls, err = Select(cfg.Target, []string{"pipe2", "read$pipe", "write$pipe"}, nil, ""); err != nil {
+	if cfg.Calls, err = calls.Select(cfg.Target, calls.Patterns{Enable: []string{"pipe2", "read$pipe", "write$pipe"}}); err != nil {
 		t.Fatal(err)
 	}
 	c, err := Open(t.Context(), t.TempDir(), cfg.Log)
@@ -53,7 +54,7 @@ func TestAShareOfTheRunRacesOnTwoCPUs(t *testing.T) {
 	if err := c.Run(t.Context(), cfg); err != nil {
 		t.Fatal(err)
 	}
-	if g := c.races.guests; g == nil || g.CPUs != 2 || g.Setup["cpus"] != "2" || cfg.Guest.Setup["cpus"] != "1" {
+	if g := c.races.launcher.Load(); g == nil || g.CPUs != 2 || g.Setup["cpus"] != "2" || cfg.Guest.Setup["cpus"] != "1" {
 		t.Errorf("%+v", g)
 	}
 }

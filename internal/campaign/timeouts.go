@@ -14,28 +14,13 @@ import (
 // tracedRequests is how many of a guest's earlier requests a timeout's log lists.
 const tracedRequests = 16
 
-// watch saves the request's program if it times out. Results come on the goroutine that calls Next.
-func (s *guestSource) watch(request *exec.Request) *exec.Request {
-	if request == nil {
-		return nil
-	}
-	done, sent := request.Done, time.Now()
-	request.Done = func(result *exec.Result) {
-		s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], exec.Execution{Prog: request.Prog, Started: sent})
-		if result.Status == exec.TimedOut {
-			s.cfg.Log.Debug("a program timed out", "calls", strings.Join(request.Prog.CallNames(), " "))
-			s.saveTimeout(timeouts.Timeout{
-				Reason: "executor_reported_hang", Prog: request.Prog,
-				RequestTrace: s.traceOf(request, result), ExecutorOutput: result.Output, Serial: s.executor.Console(),
-			})
-		}
-		done(result)
-	}
-	return request
-}
-
-func (c *Campaign) saveTimeout(t timeouts.Timeout) {
-	err := c.timeouts.Add(t)
+func (s *guestSource) saveTimeout(request *exec.Request, result *exec.Result) {
+	c := s.campaign
+	c.cfg.Log.Debug("a program timed out", "calls", strings.Join(request.Prog.CallNames(), " "))
+	err := c.timeouts.Add(timeouts.Timeout{
+		Reason: "executor_reported_hang", Prog: request.Prog,
+		RequestTrace: s.traceOf(request, result), ExecutorOutput: result.Output, Serial: s.executor.Console(),
+	})
 	if errors.Is(err, timeouts.ErrTooMany) {
 		// Each doubling is told, which a long run's log can bear.
 		if unsaved := c.timeouts.Unsaved(); bits.OnesCount64(uint64(unsaved)) == 1 {
@@ -49,7 +34,7 @@ func (c *Campaign) saveTimeout(t timeouts.Timeout) {
 func (s *guestSource) traceOf(request *exec.Request, result *exec.Result) string {
 	var text strings.Builder
 	for _, e := range s.trace {
-		fmt.Fprintf(&text, "sent %v ago: %s\n", time.Since(e.Started).Round(time.Millisecond), strings.Join(e.Prog.CallNames(), "->"))
+		fmt.Fprintf(&text, "began %v ago: %s\n", time.Since(e.Started).Round(time.Millisecond), strings.Join(e.Prog.CallNames(), "->"))
 	}
 	fmt.Fprintf(&text, "the last of them was stopped after %v:\n", result.Elapsed)
 	for i, call := range result.Calls {

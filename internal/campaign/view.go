@@ -12,6 +12,7 @@ import (
 	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/guests"
 	"longtail/internal/repro/queue"
 	"longtail/internal/timeouts"
 )
@@ -44,7 +45,7 @@ func OpenView(workdir string, given KernelChoice) (*View, error) {
 		return nil, err
 	}
 	givenIdentity := sync.OnceValue(func() string {
-		identity, _ := KernelIdentity(given.Image, exec.Features{Coverage: true})
+		identity, _ := guests.KernelIdentity(given.Image, exec.Features{Coverage: true})
 		return identity
 	})
 	return &View{
@@ -89,7 +90,7 @@ func (v *View) Status() (*Status, error) {
 	if s.DisabledCalls = run.Disabled; !s.Updated.IsZero() {
 		return &s, nil
 	}
-	// A workdir from an import, or of format version 1, has only these.
+	// A workdir from an import has only these.
 	saved, savedErr := fuzz.LoadSaved(v.Store)
 	crashes, listErr := v.Crashes.List()
 	programs, err := v.Store.Count()

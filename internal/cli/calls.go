@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/campaign"
+	"longtail/internal/diag"
 )
 
 func init() { register("", callsCommand) }
@@ -24,7 +25,7 @@ func callsCommand(a *app) *cobra.Command {
 				workdirs = append(workdirs, workdir)
 			}
 			if len(workdirs) > 1 && !rare {
-				return usagef("several workdirs can be read only with --rare")
+				return diag.Usagef("several workdirs can be read only with --rare")
 			}
 			var runs [][]campaign.CallState
 			for _, dir := range workdirs {

@@ -41,12 +41,12 @@ func addCompletions(cmd *cobra.Command) {
 // completeCall completes the last name of a list.
 func completeCall(cmd *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	descriptions, _ := cmd.Flags().GetString("descriptions")
-	compiled, err := targetSpec{descriptions: descriptions}.compile()
+	compiled, err := specOf(descriptions, "").Compile()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
 	earlier := typed[:strings.LastIndex(typed, ",")+1]
-	for _, call := range compiled.inOrder() {
+	for _, call := range compiled.InOrder() {
 		if strings.HasPrefix(earlier+call.Name, typed) {
 			names = append(names, earlier+call.Name)
 		}

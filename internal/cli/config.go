@@ -13,8 +13,9 @@ import (
 
 	"longtail/internal/config"
 	"longtail/internal/crash"
-	"longtail/internal/exec/flatrpc"
-	"longtail/internal/vm"
+	"longtail/internal/disk"
+	"longtail/internal/vm/qemu"
+	"longtail/internal/vm/ssh"
 )
 
 // unlessGiven takes a config's value for a flag that the user has not given.
@@ -25,7 +26,7 @@ func unlessGiven[T comparable](flags *pflag.FlagSet, name string, place *T, valu
 }
 
 func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
-	text, err := readInput(f.configPath, config.MaxSize)
+	text, err := disk.ReadInput(f.configPath, config.MaxSize)
 	if err != nil {
 		return err
 	}
@@ -34,7 +35,7 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 		return err
 	}
 	unlessGiven(flags, "workdir", &f.workdir, c.Workdir)
-	unlessGiven(flags, "descriptions", &f.spec.descriptions, c.Descriptions)
+	unlessGiven(flags, "descriptions", &f.spec.Descriptions, c.Descriptions)
 	unlessGiven(flags, "max-execs", &f.MaxExecs, c.MaxExecs)
 	unlessGiven(flags, "vms", &f.VMs, c.VMs)
 	f.hub.Address, f.hub.Client, f.hub.Key, f.hub.Name, f.hub.Domain = c.HubAddress, c.HubClient, c.HubKey, c.Name, c.HubDomain
@@ -72,8 +73,8 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 	unlessGiven(flags, "procs", &g.Procs, c.Procs)
 	unlessGiven(flags, "cpus", &g.CPUs, c.CPUs)
 	unlessGiven(flags, "memory", &g.MemoryMiB, c.MemoryMiB)
-	if c.Accel == string(vm.KVM) || c.Accel == string(vm.TCG) {
-		unlessGiven(flags, "accel", &g.Accel, vm.Accel(c.Accel))
+	if c.Accel == string(qemu.KVM) || c.Accel == string(qemu.TCG) {
+		unlessGiven(flags, "accel", &g.Accel, qemu.Accel(c.Accel))
 	}
 	g.QEMU, g.Args, g.Cmdline, g.NoCover = c.QEMU, c.QEMUArgs, strings.Fields(c.Cmdline), c.NoCover
 
@@ -123,9 +124,9 @@ func (g *guestFlags) applyStockConfig(c *config.Config, overSSH bool) {
 	// Stored edges are addresses, so the kernel must lie at the same place at each boot.
 	g.Cmdline = append(g.Cmdline, "nokaslr")
 	g.Image, g.ImageDevice, g.NetworkDevice, g.initrd = c.Image, c.ImageDevice, c.NetworkDevice, c.Initrd
-	g.stock.Login = vm.Login{User: c.SSHUser, Key: c.SSHKey}
+	g.stock.Login = ssh.Login{User: c.SSHUser, Key: c.SSHKey}
 	for _, address := range c.Hosts {
-		g.stock.Hosts = append(g.stock.Hosts, flatrpc.Host{Address: address, Dir: c.HostDir, Reboot: c.RebootHosts})
+		g.stock.Hosts = append(g.stock.Hosts, ssh.Host{Address: address, Dir: c.HostDir, Reboot: c.RebootHosts})
 	}
 }
 

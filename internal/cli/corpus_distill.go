@@ -3,8 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"longtail/internal/campaign"
 	"longtail/internal/corpus"
+	"longtail/internal/diag"
+	"longtail/internal/seed/stored"
 )
 
 func init() { register("corpus", corpusDistillCommand) }
@@ -21,7 +22,7 @@ func corpusDistillCommand(a *app) *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if best < 0 || best > 0 && len(patterns) > 0 {
-				return usagef("--best must be above 0, and cannot be combined with --calls")
+				return diag.Usagef("--best must be above 0, and cannot be combined with --calls")
 			}
 			if err := out.settle(args[0]); err != nil {
 				return err
@@ -36,9 +37,9 @@ func corpusDistillCommand(a *app) *cobra.Command {
 			}
 			texts, err := readStore(workdir, func(store *corpus.Store) ([]string, error) {
 				if best > 0 {
-					return campaign.BestPrograms(store, target, best)
+					return stored.BestPrograms(store, target, best)
 				}
-				return campaign.ProgramsFor(store, target, calls)
+				return stored.ProgramsFor(store, target, calls)
 			})
 			if err != nil {
 				return err

@@ -10,6 +10,7 @@ import (
 
 	"longtail/internal/corpus"
 	"longtail/internal/corpus/exchange"
+	"longtail/internal/diag"
 )
 
 func init() { register("corpus", corpusExportCommand) }
@@ -29,7 +30,7 @@ func (o *corpusOutput) settle(path string) error {
 	}
 	switch {
 	case o.format != "" && o.format != exchange.FormatDB && o.format != exchange.FormatDir:
-		return usagef("--format must be corpus.db or dir")
+		return diag.Usagef("--format must be corpus.db or dir")
 	case o.format == exchange.FormatDB:
 		return exchange.CheckNew(path)
 	}

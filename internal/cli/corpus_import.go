@@ -42,7 +42,7 @@ func corpusImportCommand(a *app) *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !slices.Contains([]string{"", exchange.FormatDB, exchange.FormatJSON, exchange.FormatDir}, format) {
-				return usagef("--format must be corpus.db, corpus.json or dir")
+				return diag.Usagef("--format must be corpus.db, corpus.json or dir")
 			}
 			return a.importCorpus(cmd.Context(), args[0], format, workdir, spec)
 		},
@@ -68,16 +68,16 @@ func (a *app) importCorpus(ctx context.Context, path, format, workdir string, sp
 	if format = cmp.Or(format, found); format != exchange.FormatDir {
 		path = located
 	} else if sameDir(path, workdir) {
-		return usagef("%s is the workdir itself, and an import never writes to its source; name another --workdir", path)
+		return diag.Usagef("%s is the workdir itself, and an import never writes to its source; name another --workdir", path)
 	}
-	if format == exchange.FormatJSON && spec.descriptions == "" {
-		return usagef("a corpus.json names calls by their places in its target; pass that target with --descriptions")
+	if format == exchange.FormatJSON && spec.Descriptions == "" {
+		return diag.Usagef("a corpus.json names calls by their places in its target; pass that target with --descriptions")
 	}
-	descriptions, err := spec.compile()
+	descriptions, err := spec.Compile()
 	if err != nil {
 		return err
 	}
-	programs, damage := exchange.Read(path, format, descriptions.inOrder())
+	programs, damage := exchange.Read(path, format, descriptions.InOrder())
 	if len(programs) == 0 && damage != nil {
 		return damage
 	}

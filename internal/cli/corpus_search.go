@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"longtail/internal/campaign"
 	"longtail/internal/corpus"
+	"longtail/internal/diag"
 	"longtail/internal/seed"
+	"longtail/internal/seed/stored"
 )
 
 func init() { register("corpus", corpusSearchCommand) }
@@ -34,9 +35,9 @@ func corpusSearchCommand(a *app) *cobra.Command {
 			}
 			call, err := target.Find(args[0])
 			if err != nil {
-				return usageError{err}
+				return diag.UsageError{Err: err}
 			}
-			index, err := readStore(workdir, func(store *corpus.Store) (*seed.Index, error) { return campaign.IndexOf(store, target) })
+			index, err := readStore(workdir, func(store *corpus.Store) (*seed.Index, error) { return stored.IndexOf(store, target) })
 			if err != nil {
 				return err
 			}

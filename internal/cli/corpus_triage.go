@@ -10,6 +10,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	"longtail/internal/seed"
+	"longtail/internal/seed/intake"
 )
 
 func init() { register("corpus", corpusTriageCommand) }
@@ -50,10 +51,10 @@ func corpusTriageCommand(a *app) *cobra.Command {
 func (a *app) triage(run *campaign.Campaign, texts []string) ([]string, error) {
 	var group errgroup.Group
 	var invalid atomic.Int64
-	group.SetLimit(campaign.SeedsAtOnce)
+	group.SetLimit(intake.AtOnce)
 	for _, text := range texts {
 		group.Go(func() error {
-			verdict, err := run.Submit("corpus", text)
+			verdict, err := run.Seeds().Submit("corpus", text)
 			if verdict.State == seed.Invalid {
 				invalid.Add(1)
 			}

@@ -40,7 +40,7 @@ func coverCommand(a *app) *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if f.limit < 1 {
-				return usagef("--limit must be above 0")
+				return diag.Usagef("--limit must be above 0")
 			}
 			view, err := f.open()
 			if err != nil {
@@ -75,14 +75,14 @@ func (a *app) cover(f coverFlags, view *campaign.View, coverage *report.Coverage
 	}
 	selected, err := coverage.Select(name)
 	if err != nil {
-		return usageError{err}
+		return diag.UsageError{Err: err}
 	}
 	if err := a.writeCoverage(f, coverage, selected); err != nil {
 		return err
 	}
 	switch {
 	case line > 0 && selected.File == nil:
-		return usagef("%s is no file, so it has no line %d", name, line)
+		return diag.Usagef("%s is no file, so it has no line %d", name, line)
 	case line > 0:
 		return a.showLine(view, coverage, selected.File, line)
 	case f.compare != "":
@@ -110,7 +110,7 @@ func (a *app) writeCoverage(f coverFlags, coverage *report.Coverage, selected co
 	if f.html == "" && f.lcov == "" {
 		return nil
 	} else if selected.ByName {
-		return usagef("--html and --lcov take a directory or a file, and no function")
+		return diag.Usagef("--html and --lcov take a directory or a file, and no function")
 	}
 	files := coverage.Under(selected.Path)
 	if selected.File != nil {
@@ -168,7 +168,7 @@ func printGaps(w io.Writer, gaps []report.Gap) {
 func (a *app) showLine(view *campaign.View, coverage *report.Coverage, file *codemap.File, number int) error {
 	line := file.Line(number)
 	if len(line.Blocks) == 0 {
-		return usagef("no statement that gives coverage starts at %s:%d; 'longtail cover FUNCTION' marks those that do", file.Path, number)
+		return diag.Usagef("no statement that gives coverage starts at %s:%d; 'longtail cover FUNCTION' marks those that do", file.Path, number)
 	}
 	programs, err := view.Reaching(coverage.Map, line)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/crash"
+	"longtail/internal/disk"
 	"longtail/internal/kernel"
 )
 
@@ -20,7 +21,7 @@ func crashParseCommand(a *app) *cobra.Command {
 		Short: "Find and title the first crash in a console log",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, err := readInput(args[0], crash.MaxLogSize)
+			log, err := disk.ReadInput(args[0], crash.MaxLogSize)
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"longtail/internal/bundle"
 	"longtail/internal/config"
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 )
 
@@ -27,7 +28,7 @@ func descBundleCommand(a *app) *cobra.Command {
 		Example: "  longtail desc bundle --descriptions ~/syzkaller openat read close > files.json",
 		RunE: func(_ *cobra.Command, names []string) error {
 			if listFile != "" {
-				text, err := readInput(listFile, config.MaxSize)
+				text, err := disk.ReadInput(listFile, config.MaxSize)
 				if err != nil {
 					return err
 				}
@@ -36,14 +37,14 @@ func descBundleCommand(a *app) *cobra.Command {
 					names = append(names, name)
 				}
 			}
-			descriptions, err := spec.compile()
+			descriptions, err := spec.Compile()
 			if err != nil {
 				return err
 			}
-			calls := descriptions.inOrder()
+			calls := descriptions.InOrder()
 			if len(names) > 0 {
 				if calls, err = callsNamed(descriptions.Target, strings.Fields(strings.ReplaceAll(strings.Join(names, " "), ",", " "))); err != nil {
-					return usageError{err}
+					return diag.UsageError{Err: err}
 				}
 			}
 			b := bundle.New(slices.DeleteFunc(calls, func(call *prog.Syscall) bool { return call == nil }))

@@ -55,7 +55,7 @@ func descCheckCommand(a *app) *cobra.Command {
 				for _, dropped := range result.Dropped {
 					fmt.Fprintf(w, "left out %s: %s\n", dropped.Name, dropped.Reason)
 				}
-				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, cmp.Or(spec.arch, defaultArch))
+				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, cmp.Or(spec.Arch, defaultArch))
 				if result.Generated > 0 {
 					fmt.Fprintf(w, "%d of the calls are written and %d generated\n", result.Written, result.Generated)
 				}
@@ -75,7 +75,7 @@ const maxUnknownShown = 10
 
 func checkDescriptions(spec targetSpec) (descCheckResult, error) {
 	result := descCheckResult{Dropped: []syzlang.Dropped{}}
-	compiled, err := spec.compile()
+	compiled, err := spec.Compile()
 	if err == nil {
 		for _, unknown := range compiled.Unknown[:min(len(compiled.Unknown), maxUnknownShown)] {
 			err = errors.Join(err, unknown)

@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/diag"
 	"longtail/internal/disk"
 	"longtail/internal/exec/native"
 	"longtail/internal/kernel"
 	"longtail/internal/syzlang"
 	"longtail/internal/syzlang/extract"
+	"longtail/internal/target"
 )
 
 func init() { register("desc", descExtractCommand) }
@@ -27,15 +29,15 @@ func descExtractCommand(a *app) *cobra.Command {
 		Short: "Write a .const file for each description file, from the kernel's headers",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if spec = spec.withArgs(args); spec.descriptions == "" {
-				return usagef("name a description file, or a directory of them")
+			if spec = spec.withArgs(args); spec.Descriptions == "" {
+				return diag.Usagef("name a description file, or a directory of them")
 			}
-			spec.arch = cmp.Or(spec.arch, defaultArch)
-			if spec.arch != native.CompatArch && (kernel.Options{Arch: spec.arch}).Check() != nil {
-				return usagef("--arch %s: constants can be extracted only for amd64, 386 and arm64", spec.arch)
+			spec.Arch = cmp.Or(spec.Arch, defaultArch)
+			if spec.Arch != native.CompatArch && (kernel.Options{Arch: spec.Arch}).Check() != nil {
+				return diag.Usagef("--arch %s: constants can be extracted only for amd64, 386 and arm64", spec.Arch)
 			}
 			if tree.Source == "" && tree.Objects != "" {
-				return usagef("--objects needs --source")
+				return diag.Usagef("--objects needs --source")
 			}
 			return a.extractConstants(cmd.Context(), spec, tree)
 		},
@@ -47,23 +49,23 @@ func descExtractCommand(a *app) *cobra.Command {
 }
 
 func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extract.Tree) error {
-	sources, err := spec.read()
+	sources, err := spec.Read()
 	if err != nil {
 		return err
 	}
-	all, err := syzlang.ConstantNeeds(sources, spec.arch)
+	all, err := syzlang.ConstantNeeds(sources, spec.Arch)
 	if err != nil {
 		return err
 	}
 	if tree.Source == "" {
-		tree.Source, tree.Objects, err = kernel.Headers(ctx, spec.arch, func(p kernel.Progress) { a.log.Info("kernel: " + p.Step) })
+		tree.Source, tree.Objects, err = kernel.Headers(ctx, spec.Arch, func(p kernel.Progress) { a.log.Info("kernel: " + p.Step) })
 		if err != nil {
 			return err
 		}
 	}
-	tree.Objects, tree.Arch = cmp.Or(tree.Objects, tree.Source), spec.arch
+	tree.Objects, tree.Arch = cmp.Or(tree.Objects, tree.Source), spec.Arch
 	for _, needs := range all {
-		if isBuiltin(needs.File) {
+		if target.IsBuiltin(needs.File) {
 			continue
 		}
 		values, err := tree.Constants(ctx, needs)
@@ -74,7 +76,7 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 		if i := slices.IndexFunc(sources, func(s syzlang.Source) bool { return s.Name == old.Name }); i >= 0 {
 			old = sources[i]
 		}
-		text, err := syzlang.FormatConsts(old, spec.arch, needs.Names, values)
+		text, err := syzlang.FormatConsts(old, spec.Arch, needs.Names, values)
 		if err == nil {
 			err = disk.WriteFile(old.Name, []byte(text))
 		}

@@ -16,6 +16,7 @@ import (
 	"longtail/internal/syzlang"
 	"longtail/internal/syzlang/extract"
 	"longtail/internal/syzlang/generate"
+	"longtail/internal/target"
 )
 
 func init() { register("desc", descGenerateCommand) }
@@ -88,21 +89,21 @@ func descGenerateCommand(a *app) *cobra.Command {
 func (f *descGenerateFlags) check(paths []string) error {
 	switch {
 	case len(paths) == 0:
-		return usagef("name a C header or source, a YAML netlink specification, or a directory of them")
+		return diag.Usagef("name a C header or source, a YAML netlink specification, or a directory of them")
 	case f.tree.Source == "" && f.tree.Objects != "":
-		return usagef("--objects needs --source")
+		return diag.Usagef("--objects needs --source")
 	case f.Arch == "" || (kernel.Options{Arch: f.Arch}).Check() != nil:
-		return usagef("--arch must be amd64 or arm64")
+		return diag.Usagef("--arch must be amd64 or arm64")
 	case f.force && f.out == "":
-		return usagef("--force needs --out")
+		return diag.Usagef("--force needs --out")
 	case slices.ContainsFunc(f.Devices, func(path string) bool { return !filepath.IsAbs(path) }):
-		return usagef("--device takes a full path, such as /dev/rtc0")
+		return diag.Usagef("--device takes a full path, such as /dev/rtc0")
 	}
 	return nil
 }
 
 func (a *app) deliver(generated *generate.Result, f descGenerateFlags) error {
-	builtin, err := readBuiltin()
+	builtin, err := target.ReadBuiltin()
 	if err != nil {
 		return err
 	}

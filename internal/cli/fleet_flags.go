@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"longtail/internal/corpus"
+	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/fleet"
 	"longtail/internal/fleet/broker"
 )
@@ -31,7 +33,7 @@ func (f *fleetFlags) readKey() (*tls.Config, error) {
 	if f.key == "" {
 		return nil, nil
 	}
-	text, err := readInput(f.key, broker.MaxKeySize)
+	text, err := disk.ReadInput(f.key, broker.MaxKeySize)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +46,7 @@ func (f *fleetFlags) access() (access fleet.Access, err error) {
 		return access, err
 	}
 	if err := access.Check(); err != nil {
-		return access, usageError{err}
+		return access, diag.UsageError{Err: err}
 	}
 	return access, nil
 }
@@ -54,7 +56,7 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9-]`)
 // nameFor needs nothing stored, so a workdir that is copied to another machine does not pass for the first.
 func (f *fleetFlags) nameFor(workdir string) (string, error) {
 	if f.name != "" && !fleet.ValidName.MatchString(f.name) {
-		return "", usagef("a machine's name has up to 64 letters, digits, dashes and underscores")
+		return "", diag.Usagef("a machine's name has up to 64 letters, digits, dashes and underscores")
 	} else if f.name != "" {
 		return f.name, nil
 	}

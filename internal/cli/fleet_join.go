@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/campaign"
+	"longtail/internal/diag"
 	"longtail/internal/fleet"
 	"longtail/internal/hub"
 )
@@ -22,7 +23,7 @@ func fleetJoinCommand(a *app) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if f.fleet.servers = splitCommas(args); len(f.fleet.servers) == 0 {
-				return usagef("name a server, such as 127.0.0.1")
+				return diag.Usagef("name a server, such as 127.0.0.1")
 			}
 			return a.runFuzzCommand(cmd, &f)
 		},

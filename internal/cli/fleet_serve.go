@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/campaign"
+	"longtail/internal/diag"
 	"longtail/internal/disk"
 	"longtail/internal/fleet"
 	"longtail/internal/fleet/broker"
@@ -62,11 +63,11 @@ func (s *fleetServer) run(ctx context.Context) (err error) {
 	s.broker.Peers, s.broker.Dir, s.broker.Log = patterns(s.broker.Peers), filepath.Join(workdir, "nats"), s.log
 	needsKey, err := s.broker.NeedsKey()
 	if err != nil {
-		return usageError{err}
+		return diag.UsageError{Err: err}
 	} else if s.replicas < 0 || s.replicas > 5 {
-		return usagef("--replicas must be from 1 to 5")
+		return diag.Usagef("--replicas must be from 1 to 5")
 	} else if needsKey && s.key == "" && s.broker.Cluster != "" {
-		return usagef("the servers of a cluster need the same --key; 'longtail fleet key' makes one")
+		return diag.Usagef("the servers of a cluster need the same --key; 'longtail fleet key' makes one")
 	}
 	if s.broker.Name, err = s.nameFor(workdir); err != nil {
 		return err

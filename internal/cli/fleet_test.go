@@ -11,6 +11,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/corpus"
 	"longtail/internal/crash"
+	"longtail/internal/seed/intake"
 	"longtail/internal/testenv"
 )
 
@@ -24,7 +25,7 @@ func trapFlags(t *testing.T) []string {
 // provoke gives a run the seed for one of LKDTM's crashes.
 func provoke(t *testing.T, workdir, kind string) {
 	text := `r0 = openat$trap(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1, 0)` + "\nwrite(r0, &AUTO='" + kind + "', AUTO)\n"
-	dir := filepath.Join(workdir, campaign.SeedDirName)
+	dir := filepath.Join(workdir, intake.DirName)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}

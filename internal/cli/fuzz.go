@@ -14,11 +14,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"longtail/internal/calls"
 	"longtail/internal/campaign"
 	"longtail/internal/corpus/exchange"
+	"longtail/internal/diag"
 	"longtail/internal/exec/native"
 	"longtail/internal/hub"
+	"longtail/internal/module"
 	"longtail/internal/patch"
+	"longtail/internal/seed/intake"
 )
 
 func init() { register("", fuzzCommand) }
@@ -63,16 +67,16 @@ func (a *app) runFuzzCommand(cmd *cobra.Command, f *fuzzFlags) error {
 		return err
 	}
 	if f.hub.Interval < time.Second {
-		return usagef("--hub-interval must be at least 1s")
+		return diag.Usagef("--hub-interval must be at least 1s")
 	}
 	leave, err := a.joinFleet(f)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, campaign.SeedDirName))
-	summary, err := a.fuzz(cmd.Context(), f)
-	return a.conclude(f, summary, err)
+	f.SeedDir = cmp.Or(f.SeedDir, filepath.Join(f.workdir, intake.DirName))
+	result, err := a.fuzz(cmd.Context(), f)
+	return a.conclude(f.workdir, result, err)
 }
 
 func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
@@ -129,15 +133,15 @@ func (f *fuzzFlags) settle(a *app, flags *pflag.FlagSet) error {
 func (f *fuzzFlags) check() error {
 	switch {
 	case f.VMs < 0 || f.VMs > maxVMs:
-		return usagef("--vms must be from 1 to %d", maxVMs)
+		return diag.Usagef("--vms must be from 1 to %d", maxVMs)
 	case f.Duration < 0 || f.MaxExecs < 0:
-		return usagef("--duration and --max-execs cannot be negative")
+		return diag.Usagef("--duration and --max-execs cannot be negative")
 	case f.ReproShare < 0 || f.ReproShare > 100:
-		return usagef("--repro-share must be from 0 to 100")
+		return diag.Usagef("--repro-share must be from 0 to 100")
 	case f.RaceShare < 0 || f.RaceShare > 100:
-		return usagef("--race-share must be from 0 to 100")
+		return diag.Usagef("--race-share must be from 0 to 100")
 	case f.feedback != "on" && f.feedback != "off":
-		return usagef("--feedback must be on or off")
+		return diag.Usagef("--feedback must be on or off")
 	}
 	return cmp.Or(f.seeding.check(), f.checkAim(), f.guest.check(&f.spec))
 }
@@ -145,97 +149,117 @@ func (f *fuzzFlags) check() error {
 // patterns drops the spaces and stray commas of a typed list.
 func patterns(lists []string) []string { return strings.Fields(strings.Join(lists, " ")) }
 
-// fuzz returns a summary whenever fuzzing has begun, even with an error, but none for a task.
-func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (_ *campaign.Summary, err error) {
+// fuzzResult has a summary whenever fuzzing has begun, even with an error, but none for a task.
+type fuzzResult struct {
+	*campaign.Summary
+	Patch *patch.Report `json:"patch,omitempty"`
+}
+
+func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err error) {
 	if err := f.check(); err != nil {
-		return nil, err
+		return result, err
 	}
 	// A driver's calls are known only once it is built. Any others are checked before the slow steps.
+	driver := module.Options{Dir: f.aim.module, Target: f.spec.Spec, Calls: f.patterns(), Focus: patterns(f.aim.focus)}
 	if f.aim.module == "" {
-		if err := a.selectCalls(f); err != nil {
-			return nil, err
-		}
+		err = a.selectCalls(f)
+	} else {
+		err = driver.Check(f.workdir)
+	}
+	if err != nil {
+		return result, err
 	}
 	run, err := campaign.Open(ctx, f.workdir, a.log)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	defer func() { err = errors.Join(err, run.Close()) }()
 	if err := a.adoptCorpus(run, f.workdir); err != nil {
-		return nil, err
-	}
-	if err = a.buildAimed(ctx, f); err == nil && f.aim.module != "" {
-		err = a.selectCalls(f)
-	}
-	if err != nil {
-		return nil, err
+		return result, err
 	}
 	stopServing, err := a.startSeeding(f, run)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	defer stopServing()
-	f.guest.Setup = f.setup()
-	if f.Guest, err = f.guest.resolve(ctx, a); err == nil {
-		err = a.takeAim(f)
+	if err := a.completeConfig(ctx, f); err != nil {
+		return result, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	if f.Blind = f.feedback == "off"; f.Guest.OnHosts() {
-		f.VMs = min(cmp.Or(f.VMs, maxVMs), len(f.Guest.Stock.Hosts))
-	} else if f.VMs == 0 {
-		f.VMs = f.Guest.DefaultVMs()
-	}
-	if f.Log = a.log; f.Task != nil {
-		return nil, run.Run(ctx, f.Config)
-	}
-	view := a.watch(run.Summary)
-	err = run.Run(ctx, f.Config)
-	view.close()
-	if hasEnd := f.MaxCrashes > 0 || f.aim.patch != "" || f.aim.module != ""; hasEnd && err == nil && ctx.Err() == nil && f.ReproShare > 0 {
-		err = a.finishReproducing(ctx, f, run)
-	}
-	if f.aim.patched != nil && err == nil {
-		if ctx.Err() == nil {
-			a.judgePatch(ctx, f, run)
+	switch {
+	case f.aim.patch != "":
+		f.aim.build.Progress = a.logBuild()
+		result.Patch, err = patch.Check(ctx, run, f.Config, patch.Options{Change: f.aim.patch, Build: f.aim.build, Focus: driver.Focus})
+	case f.aim.module != "":
+		_, err = module.Fuzz(ctx, run, f.Config, driver)
+	default:
+		if err = f.TakeAim(driver.Focus, nil); err == nil {
+			err = run.Run(ctx, f.Config)
 		}
-		// A run that was cut short proves nothing of a patch.
-		err = ctx.Err()
 	}
-	return run.Summary(), err
+	if f.Task == nil {
+		result.Summary = run.Summary()
+	}
+	return result, err
+}
+
+// completeConfig builds the kernel, unless a patch is to.
+func (a *app) completeConfig(ctx context.Context, f *fuzzFlags) (err error) {
+	f.Log = a.log
+	f.Blind = f.feedback == "off"
+	f.FinishRepro = f.MaxCrashes > 0
+	if f.Task == nil {
+		f.Watch = func(summary func() *campaign.Summary) func() { return a.watch(summary).close }
+	}
+	f.aim.build.Arch = f.guest.Arch
+	if f.aim.patch == "" && f.guest.Kernel == "" && f.aim.buildsKernel() {
+		f.aim.build.Source = f.guest.Source
+		built, err := a.buildKernel(ctx, f.aim.build)
+		if err != nil {
+			return err
+		}
+		f.guest.Kernel = built.Image
+	}
+	f.guest.Setup = f.setup()
+	if f.aim.patch != "" {
+		f.Guest, err = f.guest.withoutKernel()
+	} else {
+		f.Guest, err = f.guest.resolve(ctx, a)
+	}
+	return err
+}
+
+func (f *fuzzFlags) patterns() calls.Patterns {
+	return calls.Patterns{Enable: patterns(f.enable), Disable: patterns(f.disable), Generated: f.generated}
 }
 
 func (a *app) selectCalls(f *fuzzFlags) (err error) {
 	if f.Target == nil {
-		if f.Target, err = a.loadTarget(f.spec); err != nil {
+		f.Target, err = a.loadTarget(f.spec)
+		if err != nil {
 			return err
 		}
 	}
-	if f.Calls, err = campaign.Select(f.Target, patterns(f.enable), patterns(f.disable), f.generated); err != nil {
-		return usageError{err}
+	f.Calls, err = calls.Select(f.Target, f.patterns())
+	if err != nil {
+		return diag.UsageError{Err: err}
 	}
-	f.Likely = f.driverCalls()
 	return nil
 }
 
 // conclude prints what there is to tell of a run, and returns the error that gives its exit status.
-func (a *app) conclude(f *fuzzFlags, summary *campaign.Summary, err error) error {
-	result := struct {
-		*campaign.Summary
-		Patch *patch.Report `json:"patch,omitempty"`
-	}{Summary: summary}
-	if p := f.aim.patched; p != nil && (err == nil || errors.Is(err, errNoCode)) {
-		result.Patch, err = p.Report, p.deliver(f.workdir)
-	} else if summary == nil {
+func (a *app) conclude(workdir string, result fuzzResult, err error) error {
+	if result.Summary == nil && result.Patch == nil {
 		return err
 	}
+	if result.Patch != nil && err == nil {
+		err = statusOfPatch(result.Patch)
+	}
 	return errors.Join(err, a.result(result, func(w io.Writer) {
-		if summary != nil {
-			printSummary(w, summary, f.workdir)
+		if result.Summary != nil {
+			printSummary(w, result.Summary, workdir)
 		}
 		if result.Patch != nil {
-			f.aim.patched.print(w, f.workdir)
+			printPatch(w, result.Patch, workdir)
 		}
 	}))
 }

@@ -13,20 +13,21 @@ import (
 	"github.com/spf13/pflag"
 
 	"longtail/executor"
-	"longtail/internal/campaign"
+	"longtail/internal/diag"
 	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // guestFlags holds the flags of the commands that boot guests, and what a config adds to them.
 type guestFlags struct {
-	campaign.GuestConfig
+	guests.Config
 	executor, cmdline string
 	modules           []string
 
-	stock campaign.Stock
+	stock guests.Stock
 	// stockBinary is syz-executor's path, if it is not the checkout's own.
 	syzkaller, stockBinary, initrd string
 }
@@ -41,7 +42,7 @@ const maxCPUs = 64
 func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	g.Procs = 1
 	flags.StringVar(&g.Kernel, "kernel", "", "`path` of a bzImage, of an arm64 Image or of a kernel's build directory (default: the one from 'kernel build')")
-	flags.TextVar(&g.Accel, "accel", vm.Auto, "`accelerator`: kvm, tcg (emulation), or auto for KVM where it works")
+	flags.TextVar(&g.Accel, "accel", qemu.Auto, "`accelerator`: kvm, tcg (emulation), or auto for KVM where it works")
 	flags.StringVar(&g.executor, "executor", nativeExecutor, "the `kind` of executor in the guests: native, or syz for syzkaller's own")
 	flags.StringVar(&g.syzkaller, "syzkaller", "", "a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
 	flags.StringVar(&g.Sandbox, "sandbox", "none", "`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
@@ -63,80 +64,85 @@ func (g *guestFlags) check(spec *targetSpec) error {
 	if err := g.checkLimits(); err != nil || len(g.stock.Hosts) > 0 {
 		return err
 	}
-	g.Compat = g.Compat || spec.arch == native.CompatArch
+	g.Compat = g.Compat || spec.Arch == native.CompatArch
 	if !g.Compat {
 		return g.checkArch(spec)
 	}
 	if g.executor == stockExecutor {
-		return usagef("32-bit calls need the native executor")
+		return diag.Usagef("32-bit calls need the native executor")
 	}
-	if spec.arch != "" && spec.arch != native.CompatArch && spec.arch != defaultArch {
-		return usagef("--compat is for x86-64 kernels, and --arch is %s", spec.arch)
+	if spec.Arch != "" && spec.Arch != native.CompatArch && spec.Arch != defaultArch {
+		return diag.Usagef("--compat is for x86-64 kernels, and --arch is %s", spec.Arch)
 	}
-	spec.arch = native.CompatArch
-	return g.checkArch(&targetSpec{arch: defaultArch})
+	spec.Arch = native.CompatArch
+	return g.checkArch(new(specOf("", defaultArch)))
 }
 
 func (g *guestFlags) checkArch(spec *targetSpec) error {
-	if g.Arch = cmp.Or(spec.arch, defaultArch); g.Kernel != "" {
+	if g.Arch = cmp.Or(spec.Arch, defaultArch); g.Kernel != "" {
 		image, err := kernel.FindImage(g.Kernel)
 		if err != nil {
 			return err
 		}
-		if g.Arch = kernel.ArchOf(image); spec.arch != "" && spec.arch != g.Arch {
-			return usagef("--arch %s: %s is a kernel for %s", spec.arch, image, g.Arch)
+		if g.Arch = kernel.ArchOf(image); spec.Arch != "" && spec.Arch != g.Arch {
+			return diag.Usagef("--arch %s: %s is a kernel for %s", spec.Arch, image, g.Arch)
 		}
 	}
 	if err := (kernel.Options{Arch: g.Arch}).Check(); err != nil {
-		return usageError{err}
+		return diag.UsageError{Err: err}
 	}
-	if spec.arch = g.Arch; g.IsForeign() && (g.executor == stockExecutor || g.Accel == vm.KVM) {
-		return usagef("%s guests run only on the native executor, under emulation", g.Arch)
+	if spec.Arch = g.Arch; g.IsForeign() && (g.executor == stockExecutor || g.Accel == qemu.KVM) {
+		return diag.Usagef("%s guests run only on the native executor, under emulation", g.Arch)
 	} else if g.IsForeign() {
-		g.Accel = vm.TCG
+		g.Accel = qemu.TCG
 	}
 	return g.CheckHost()
 }
 
 func (g *guestFlags) checkLimits() error {
-	maxProcs, maxMemory, sandbox := native.MaxProcs, vm.MaxMemoryMiB, g.Sandbox
+	maxProcs, maxMemory, sandbox := native.MaxProcs, qemu.MaxMemoryMiB, g.Sandbox
 	if g.executor == stockExecutor {
 		maxProcs, maxMemory = flatrpc.MaxProcs, 1<<20
 	}
 	switch {
 	case g.executor != nativeExecutor && g.executor != stockExecutor:
-		return usagef("--executor must be native or syz")
+		return diag.Usagef("--executor must be native or syz")
 	case flatrpc.Sandboxes[sandbox] == 0:
-		return usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
+		return diag.Usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
 	case g.executor == nativeExecutor && !slices.Contains(executor.Sandboxes, sandbox):
-		return usagef("the sandbox %s needs --executor syz; the native executor has %s", sandbox, strings.Join(executor.Sandboxes, ", "))
+		return diag.Usagef("the sandbox %s needs --executor syz; the native executor has %s", sandbox, strings.Join(executor.Sandboxes, ", "))
 	case g.executor == stockExecutor && len(g.modules) > 0:
-		return usagef("--load-module needs the native executor")
+		return diag.Usagef("--load-module needs the native executor")
 	case g.Procs < 1 || g.Procs > maxProcs:
-		return usagef("--procs must be from 1 to %d", maxProcs)
+		return diag.Usagef("--procs must be from 1 to %d", maxProcs)
 	case g.CPUs < 1 || g.CPUs > maxCPUs:
-		return usagef("--cpus must be from 1 to %d", maxCPUs)
-	case g.MemoryMiB < vm.MinMemoryMiB || g.MemoryMiB > maxMemory:
-		return usagef("--memory must be from %d to %d MiB", vm.MinMemoryMiB, maxMemory)
+		return diag.Usagef("--cpus must be from 1 to %d", maxCPUs)
+	case g.MemoryMiB < qemu.MinMemoryMiB || g.MemoryMiB > maxMemory:
+		return diag.Usagef("--memory must be from %d to %d MiB", qemu.MinMemoryMiB, maxMemory)
 	case len(g.cmdline) > maxCmdline:
-		return usagef("--cmdline is over the limit of %d bytes", maxCmdline)
+		return diag.Usagef("--cmdline is over the limit of %d bytes", maxCmdline)
 	}
 	return nil
 }
 
-// resolve returns the guests' configuration, and builds the default kernel if that is needed.
-func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestConfig, err error) {
-	cfg = g.GuestConfig
-	if cfg.Cmdline = slices.Concat(cfg.Cmdline, strings.Fields(g.cmdline)); g.executor == stockExecutor {
+// withoutKernel returns the guests' configuration, with the kernel as the user has named it.
+func (g *guestFlags) withoutKernel() (cfg guests.Config, err error) {
+	cfg = g.Config
+	cfg.Cmdline = slices.Concat(cfg.Cmdline, strings.Fields(g.cmdline))
+	if g.executor == stockExecutor {
 		cfg.Stock = new(g.stock)
 		cfg.Stock.Options.Sandbox = g.Sandbox
-		if cfg.Stock.Checkout, err = g.openCheckout(); err != nil {
-			return cfg, err
-		}
+		cfg.Stock.Checkout, err = g.openCheckout()
 	}
-	if g.initrd != "" {
+	if err == nil && g.initrd != "" {
 		cfg.Initramfs, err = os.ReadFile(g.initrd)
 	}
+	return cfg, err
+}
+
+// resolve returns the guests' configuration, and builds the default kernel if that is needed.
+func (g *guestFlags) resolve(ctx context.Context, a *app) (guests.Config, error) {
+	cfg, err := g.withoutKernel()
 	// A disk image can hold its own kernel.
 	if err == nil && !cfg.OnHosts() && (cfg.Image == "" || cfg.Kernel != "") {
 		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel, g.Arch)
@@ -144,20 +150,15 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (cfg campaign.GuestCon
 	if err == nil {
 		cfg.Modules, err = kernel.LinkModules(ctx, cfg.Kernel, g.modules)
 	}
-	if err == nil && cfg.Compat {
-		if config, _ := kernel.ReadConfig(cfg.Kernel); len(config) > 0 && config["IA32_EMULATION"] != "y" {
-			err = fmt.Errorf("%s takes no 32-bit calls; build it with CONFIG_IA32_EMULATION=y, or use 'kernel build --profile wide'", cfg.Kernel)
-		}
-	}
 	return cfg, err
 }
 
-func (a *app) startRunner(ctx context.Context, g *guestFlags) (*campaign.Runner, error) {
+func (a *app) startRunner(ctx context.Context, g *guestFlags) (*guests.Runner, error) {
 	guest, err := g.resolve(ctx, a)
 	if err != nil {
 		return nil, err
 	}
-	return campaign.NewRunner(ctx, guest, a.log)
+	return guests.NewRunner(ctx, guest, a.log)
 }
 
 func (g *guestFlags) openCheckout() (*flatrpc.Checkout, error) {
@@ -165,7 +166,7 @@ func (g *guestFlags) openCheckout() (*flatrpc.Checkout, error) {
 	if dir == "" {
 		return nil, errors.New("syz-executor knows calls by IDs that only its checkout gives; name that with --syzkaller or SYZKALLER_DIR")
 	}
-	table, err := targetSpec{descriptions: dir}.compile()
+	table, err := specOf(dir, "").Compile()
 	if err != nil {
 		return nil, fmt.Errorf("%s is no usable checkout of syzkaller: %w", dir, err)
 	}

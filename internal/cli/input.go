@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -14,23 +13,8 @@ import (
 	"longtail/internal/prog"
 )
 
-// readInput returns the text of a file, or of standard input for "-".
-func readInput(path string, limit int64) (string, error) {
-	var text []byte
-	var err error
-	if path == "-" {
-		text, err = disk.ReadAll(os.Stdin, limit)
-	} else {
-		text, err = disk.ReadFile(path, limit)
-	}
-	if errors.Is(err, disk.ErrTooLarge) {
-		return "", fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
-	}
-	return string(text), err
-}
-
 func readProgram(target *prog.Target, path string, strict bool) (*prog.Prog, error) {
-	text, err := readInput(path, prog.MaxTextSize)
+	text, err := disk.ReadInput(path, prog.MaxTextSize)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +59,7 @@ func findCalls(target *prog.Target, lists []string) (calls []*prog.Syscall, err 
 		matches := []*prog.Syscall{target.Syscall(pattern)}
 		if matches[0] == nil {
 			if matches, err = target.Match(pattern); err != nil {
-				return nil, usageError{err}
+				return nil, diag.UsageError{Err: err}
 			}
 		}
 		calls = append(calls, slices.DeleteFunc(matches, func(call *prog.Syscall) bool { return slices.Contains(calls, call) })...)

@@ -11,6 +11,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"longtail/internal/diag"
 	"longtail/internal/kernel"
 )
 
@@ -24,7 +25,7 @@ func kernelBuildCommand(a *app) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := opts.Check(); err != nil {
-				return usageError{err}
+				return diag.UsageError{Err: err}
 			}
 			built, err := a.buildKernel(cmd.Context(), opts)
 			if err != nil {
@@ -45,8 +46,6 @@ func addBuildFlags(flags *pflag.FlagSet, opts *kernel.Options) {
 	flags.StringVar(&opts.Profile, "profile", "default", "the kernel's `profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
 	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add to the kernel's; may be repeated")
 }
-
-const defaultArch = "amd64"
 
 // logBuild returns what logs a build's steps, and its count of objects now and then.
 func (a *app) logBuild() func(kernel.Progress) {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"longtail/internal/campaign"
+	"longtail/internal/diag"
+	"longtail/internal/guests"
 	"longtail/internal/prog"
 )
 
@@ -38,25 +39,25 @@ func progMinimizeCommand(a *app) *cobra.Command {
 }
 
 // property returns the way to learn what a program does now, and must go on doing.
-func (f minimizeFlags) property(target *prog.Target) (func(*campaign.Runner) (campaign.Property, error), error) {
+func (f minimizeFlags) property(target *prog.Target) (func(*guests.Runner) (guests.Property, error), error) {
 	switch kind, name, _ := strings.Cut(f.keep, ":"); kind {
 	case "coverage":
-		return func(*campaign.Runner) (campaign.Property, error) { return campaign.Coverage(nil), nil }, nil
+		return func(*guests.Runner) (guests.Property, error) { return guests.Coverage(nil), nil }, nil
 	case "new":
-		return func(runner *campaign.Runner) (campaign.Property, error) {
+		return func(runner *guests.Runner) (guests.Property, error) {
 			known, err := readStore(f.workdir, runner.StoredEdges)
-			return campaign.Coverage(known), err
+			return guests.Coverage(known), err
 		}, nil
 	case "crash":
-		return func(*campaign.Runner) (campaign.Property, error) { return campaign.Crash, nil }, nil
+		return func(*guests.Runner) (guests.Property, error) { return guests.Crash, nil }, nil
 	case "success":
 		call, err := target.Find(name)
 		if err != nil {
-			return nil, usageError{err}
+			return nil, diag.UsageError{Err: err}
 		}
-		return func(*campaign.Runner) (campaign.Property, error) { return campaign.Success(call), nil }, nil
+		return func(*guests.Runner) (guests.Property, error) { return guests.Success(call), nil }, nil
 	}
-	return nil, usagef("--keep must be coverage, new, success:CALL or crash")
+	return nil, diag.Usagef("--keep must be coverage, new, success:CALL or crash")
 }
 
 func (a *app) minimize(ctx context.Context, f minimizeFlags, file string) error {

@@ -15,6 +15,7 @@ import (
 
 	"longtail/internal/corpus/exchange"
 	"longtail/internal/diag"
+	"longtail/internal/disk"
 	"longtail/internal/prog"
 )
 
@@ -69,11 +70,11 @@ const maxDraftsSize = 256 << 20
 // drafts makes each only when it is wanted: a draft takes far more memory than a short line.
 func (f repairFlags) drafts(file string) iter.Seq[draft] {
 	if !f.jsonl {
-		text, err := readInput(file, prog.MaxTextSize)
+		text, err := disk.ReadInput(file, prog.MaxTextSize)
 		return slices.Values([]draft{{f.call, text, file, err}})
 	}
 	return func(yield func(draft) bool) {
-		text, err := readInput(file, maxDraftsSize)
+		text, err := disk.ReadInput(file, maxDraftsSize)
 		number, isEmpty := 0, true
 		for line := range strings.Lines(diag.Normalize(text)) {
 			number++
@@ -128,7 +129,7 @@ func (a *app) repairFiles(f repairFlags, files []string) (outcome error) {
 		return err
 	}
 	if _, err := target.Find(f.call); f.call != "" && err != nil {
-		return usageError{err}
+		return diag.UsageError{Err: err}
 	}
 	for _, file := range files {
 		for d := range f.drafts(file) {

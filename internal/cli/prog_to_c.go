@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"longtail/internal/crash"
+	"longtail/internal/disk"
 	"longtail/internal/repro"
 )
 
@@ -24,7 +25,7 @@ func progToCCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := readInput(args[0], crash.MaxLogSize)
+			text, err := disk.ReadInput(args[0], crash.MaxLogSize)
 			if err != nil {
 				return err
 			}

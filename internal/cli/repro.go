@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -15,7 +13,9 @@ import (
 
 	"longtail/internal/campaign"
 	"longtail/internal/crash"
+	"longtail/internal/diag"
 	"longtail/internal/repro"
+	"longtail/internal/repro/judge"
 	"longtail/internal/repro/queue"
 )
 
@@ -58,112 +58,58 @@ func (f *fuzzFlags) addReproFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.guest.Procs, "procs", 0, "programs that a guest can run at once (default: 2 for each of its CPUs)")
 }
 
-// subject is what repro is given: a file's text, or a crash of the workdir.
-type subject struct {
-	name, text string
-	isFile     bool
-	// saved is the crash. Of a repro.prog that lies among a crash's files, it has only the directory.
-	saved crash.Crash
-	// known is what the text says, and setup what it is to be run in.
-	known repro.Reproducer
-	setup repro.Setup
-}
-
-func (f *reproFlags) findSubject(arg string) (s subject, err error) {
-	if info, statErr := os.Stat(arg); arg == "-" || statErr == nil && !info.IsDir() {
-		s.name, s.isFile = arg, true
-		dir, name := filepath.Split(absolute(arg))
-		if name == crash.ReproFile && exists(filepath.Join(dir, "description")) {
-			s.saved.Dir = dir
-		}
-		s.text, err = readInput(arg, crash.MaxLogSize)
-		return s, err
-	}
-	s.saved, err = crash.NewStore(f.workdir).Find(arg)
-	if err != nil {
-		return s, fmt.Errorf("%s is no file, and %w", arg, err)
-	}
-	if !f.again {
-		s.name, s.text = s.saved.Path(crash.ReproFile), s.saved.ReproducerFile(crash.ReproFile)
-	}
-	return s, nil
-}
-
-// adoptSubject sets the flags that the user has left open as the subject's header and its crash say.
-func (f *reproFlags) adoptSubject(flags *pflag.FlagSet, s *subject, isCheck bool) (err error) {
-	s.known, err = repro.ReadHeader(s.text)
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.name, err)
-	}
-	s.known.Title = cmp.Or(s.saved.Title, s.known.Title)
-	first, err := setupOf(s.saved)
-	if err != nil {
+// adoptSubject sets the flags that the user has left open as the subject's header and its crash say, and
+// then reads its programs.
+func (a *app) adoptSubject(f *reproFlags, flags *pflag.FlagSet, s *judge.Subject, isCheck bool) (err error) {
+	if err := s.ReadSetup(); err != nil {
 		return err
 	}
-	s.setup = s.known.SetupGiven(first)
-	if s.isFile {
-		delete(s.setup, "kernel")
-	}
-	adopted := maps.Clone(s.setup)
-	if isCheck && adopted["cpus"] == "" {
+	setup := s.Setup
+	if isCheck && setup["cpus"] == "" {
 		// An older header does not say how many CPUs it needs, and two do for most.
-		adopted["cpus"] = "2"
+		setup = setup.With("cpus", "2")
 	}
-	if err := f.adoptSetup(flags, adopted); err != nil {
-		return fmt.Errorf("%s: %w", cmp.Or(s.name, s.saved.Dir), err)
+	if err := f.adoptSetup(flags, setup); err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(s.Name, s.Saved.Dir), err)
 	}
-	return nil
-}
-
-// readSubject reads the programs, once the descriptions are settled.
-func (a *app) readSubject(f *reproFlags, s *subject) (err error) {
 	if err := f.check(); err != nil {
 		return err
 	}
+	f.guest.Setup = f.setup()
 	f.Target, err = a.loadTarget(f.spec)
 	if err != nil {
 		return err
 	}
-	if s.text == "" && !s.isFile {
-		f.job.History, err = repro.HistoryOf(f.Target, s.saved, 0)
-		if f.again {
-			f.job.History.Draft = nil
-		}
-		return err
-	}
-	title := s.known.Title
-	s.known, f.job.History, err = repro.Read(f.Target, s.text)
-	s.known.Title = title
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.name, err)
-	}
-	return nil
+	return s.ReadPrograms(f.Target)
 }
 
 func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, arg string) error {
 	if f.job.Attempts < 1 || f.runs < 1 || f.job.Budget <= 0 {
-		return usagef("--attempts, --runs and --budget must be above 0")
+		return diag.Usagef("--attempts, --runs and --budget must be above 0")
 	}
 	if err := f.settle(a, flags); err != nil {
 		return err
 	}
-	s, err := f.findSubject(arg)
+	s, err := judge.Find(arg, f.workdir)
 	if err != nil {
 		return err
 	}
-	isCheck := !f.again && (s.saved.Reproduced || repro.IsMeasured(s.text))
-	err = f.adoptSubject(flags, &s, isCheck)
-	if err == nil {
-		err = a.readSubject(f, &s)
+	if !f.again && s.IsReproducer() {
+		return a.printVerdict(a.verify(ctx, f, flags, s))
 	}
-	if isCheck {
-		return a.verify(ctx, f, s, err)
+	if f.again && !s.IsFile {
+		s.Name = ""
+		s.Text = ""
 	}
-	if err != nil {
+	if err := a.adoptSubject(f, flags, s, false); err != nil {
 		return err
 	}
-	f.job.Title = s.known.Title
-	if report := f.guest.Filter.Parse(s.text); report != nil {
+	f.job.History = s.History
+	if f.again && !s.IsFile {
+		f.job.History.Draft = nil
+	}
+	f.job.Title = s.Known.Title
+	if report := f.guest.Filter.Parse(s.Text); report != nil {
 		f.job.Title = report.Title
 	}
 	return a.search(ctx, f)
@@ -187,16 +133,12 @@ type reproResult struct {
 	Seconds      float64 `json:"seconds"`
 }
 
-func (a *app) showProgress(p repro.Progress) {
-	a.log.Info(p.Stage, "trial", p.Trials, "programs", p.Programs, "calls", p.Calls)
-}
-
 func (a *app) search(ctx context.Context, f *reproFlags) error {
 	if count := f.job.History.Unreadable; count > 0 {
 		a.log.Warn("some programs do not fit the descriptions, and are left out; see --descriptions", "programs", count)
 	}
 	began := time.Now()
-	f.guest.Setup, f.job.Progress = f.setup(), a.showProgress
+	f.job.Progress = judge.LogProgress(a.log)
 	runner, err := a.startRunner(ctx, &f.guest)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/diag"
 	"longtail/internal/repro/queue"
 )
 
@@ -65,7 +66,7 @@ func numberAt(args []string, index int, name string, otherwise int) (int, error)
 	}
 	number, err := strconv.ParseInt(args[index], 10, 32)
 	if err != nil || number < 1 {
-		return 0, usagef("%s must be a whole number above 0, not %q", name, args[index])
+		return 0, diag.Usagef("%s must be a whole number above 0, not %q", name, args[index])
 	}
 	return int(number), nil
 }
@@ -88,7 +89,7 @@ func queueStatus(q queue.Queue, args []string) (any, error) {
 func record(q queue.Queue, field string, args []string, worker string) (any, error) {
 	outcome := args[len(args)-1]
 	if outcome != queue.Succeeded && outcome != queue.Failed && outcome != queue.TimedOut {
-		return nil, usagef("OUTCOME must be succeeded, failed or timed_out, not %q", outcome)
+		return nil, diag.Usagef("OUTCOME must be succeeded, failed or timed_out, not %q", outcome)
 	}
 	done, err := q.Record(queue.Key{Type: args[0], Signature: args[1]}, worker, outcome)
 	return map[string]bool{field: done}, err

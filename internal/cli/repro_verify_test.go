@@ -13,7 +13,7 @@ import (
 	"longtail/internal/crash"
 	"longtail/internal/repro"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 const selectSlot = `r0 = openat$slots(0, &AUTO='/dev/slots\x00', 2, 0)` + "\nioctl$SELECT(r0, AUTO, 0x8)\n"
@@ -98,12 +98,12 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 		"inlined": "INLINED", "older": "WITHOUT_COMMAND",
 	})
 	a := &app{log: slog.New(slog.DiscardHandler)}
-	target, err := a.loadTarget(targetSpec{descriptions: slotsDescriptions()})
+	target, err := a.loadTarget(specOf(slotsDescriptions(), ""))
 	if err != nil {
 		t.Fatal(err)
 	}
 	guest := guestFlags{modules: modules}
-	guest.Config = vm.Config{Kernel: testenv.Kernel(t, false).Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}
+	guest.Config.Config = qemu.Config{Kernel: testenv.Kernel(t, false).Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}
 	guest.Procs = 2
 	runner, err := a.startRunner(t.Context(), &guest)
 	if err != nil {

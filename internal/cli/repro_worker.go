@@ -11,7 +11,9 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
+	"longtail/internal/guests"
 	"longtail/internal/repro"
+	"longtail/internal/repro/judge"
 	"longtail/internal/repro/queue"
 )
 
@@ -61,7 +63,7 @@ type worker struct {
 	lease    time.Duration
 	attempts int
 	// runner is started for the first entry, so an empty queue boots nothing.
-	runner *campaign.Runner
+	runner *guests.Runner
 }
 
 func workerCommand(a *app, use, short string, isBatch bool) *cobra.Command {
@@ -128,7 +130,7 @@ func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
 
 func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerReport {
 	r := workerReport{Claimed: true, AttemptNumber: e.Attempts + 1, Planned: w.attempts, Type: e.Type, Signature: e.Signature, Summary: e.Summary, Outcome: queue.Failed}
-	err := campaign.Work(ctx, q, e, w.lease, func() (string, error) {
+	err := q.Work(ctx, e, w.lease, func() (string, error) {
 		attempt := w.reproduceCrash
 		if e.Type == queue.Timeout {
 			attempt = w.replayTimeout
@@ -147,7 +149,7 @@ func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerR
 }
 
 func (w *worker) reproduceCrash(ctx context.Context, e queue.Entry, r *workerReport) error {
-	job := repro.Job{Attempts: w.attempts, Budget: campaign.ReproBudget, Progress: w.showProgress}
+	job := repro.Job{Attempts: w.attempts, Budget: campaign.ReproBudget, Progress: judge.LogProgress(w.log)}
 	result, err := w.runner.ReproduceEntry(ctx, w.Target, crash.NewStore(w.workdir), e, job)
 	if r.Run, r.Reproduced, r.OutputLength = result.Attempts, result.Programs != nil, len(result.Outcome.Log); r.Reproduced {
 		r.CrashTitle = result.Title

@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"longtail/internal/diag"
 )
 
 // app is what every command shares. Results go to stdout; progress and logs go to stderr.
@@ -52,11 +54,6 @@ var groups = map[string]string{
 	"seed":         "Make and judge programs for the calls that fuzzing rarely reaches",
 }
 
-// usageError makes a command exit with status 2.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // statusError makes a command exit with a status of its own.
 type statusError struct {
 	error
@@ -87,7 +84,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	switch {
 	case err == nil:
 		return 0
-	case !started || errors.As(err, &usageError{}):
+	case !started || errors.As(err, &diag.UsageError{}):
 		fmt.Fprintf(stderr, "longtail: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
 		return 2
 	case errors.Is(err, context.Canceled):
@@ -150,7 +147,7 @@ func groupCommand(name string) *cobra.Command {
 			for _, child := range cmd.Commands() {
 				names = append(names, child.Name())
 			}
-			return usagef("%s needs a subcommand: %s", name, strings.Join(names, ", "))
+			return diag.Usagef("%s needs a subcommand: %s", name, strings.Join(names, ", "))
 		},
 	}
 }

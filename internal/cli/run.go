@@ -13,6 +13,7 @@ import (
 
 	"longtail/internal/cover"
 	"longtail/internal/crash"
+	"longtail/internal/diag"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
@@ -69,7 +70,7 @@ func runCommand(a *app) *cobra.Command {
 
 func (a *app) run(ctx context.Context, f runFlags, files []string) error {
 	if f.repeat < 1 {
-		return usagef("--repeat must be at least 1")
+		return diag.Usagef("--repeat must be at least 1")
 	}
 	if err := f.guest.check(&f.spec); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/diag"
 	"longtail/internal/disk"
 	"longtail/internal/seed/attach"
 )
@@ -29,14 +30,14 @@ func seedAttachCommand(a *app) *cobra.Command {
 		Example: "  longtail seed attach --manager http://127.0.0.1:56741 --descriptions ~/syzkaller",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			spec.descriptions = cmp.Or(spec.descriptions, os.Getenv("SYZKALLER_DIR"))
+			spec.Descriptions = cmp.Or(spec.Descriptions, os.Getenv("SYZKALLER_DIR"))
 			switch address, _ := url.Parse(cfg.URL); {
 			case address == nil || address.Scheme != "http" && address.Scheme != "https":
-				return usagef(`--manager must be the address of syz-manager's "http", such as http://127.0.0.1:56741`)
-			case spec.descriptions == "":
-				return usagef("name the manager's checkout with --descriptions or SYZKALLER_DIR")
+				return diag.Usagef(`--manager must be the address of syz-manager's "http", such as http://127.0.0.1:56741`)
+			case spec.Descriptions == "":
+				return diag.Usagef("name the manager's checkout with --descriptions or SYZKALLER_DIR")
 			case cfg.Batch < 1 || cfg.Interval <= 0 || duration < 0:
-				return usagef("--batch and --interval must be above 0, and --duration cannot be negative")
+				return diag.Usagef("--batch and --interval must be above 0, and --duration cannot be negative")
 			}
 			if err = model.check(); err == nil && model.URL != "" {
 				cfg.Model, err = model.connect(workdir, 0), disk.MkdirAll(workdir)

@@ -156,10 +156,10 @@ func evaluateSeed(ctx context.Context, run *campaign.Campaign, d draft) (each ev
 	if strict, _ := run.Target().Parse(d.Text, prog.Strict); strict != nil && len(strict.Calls) > 0 {
 		each.Valid = d.Target == "" || slices.Contains(strict.CallNames(), d.Target)
 	}
-	if each.Verdict, err = run.Submit(d.name, d.Text); err != nil || each.State == seed.Invalid || each.State == seed.Crashed {
+	if each.Verdict, err = run.Seeds().Submit(d.name, d.Text); err != nil || each.State == seed.Invalid || each.State == seed.Crashed {
 		return each, err
 	}
-	p, _ := run.ReadSeed(d.Text)
+	p, _ := run.Seeds().ReadSeed(d.Text)
 	if each.Target == "" {
 		each.Target = p.Calls[len(p.Calls)-1].Meta.Name
 	}

@@ -13,8 +13,10 @@ import (
 
 	"longtail/internal/campaign"
 	"longtail/internal/corpus/exchange"
+	"longtail/internal/diag"
 	"longtail/internal/disk"
 	"longtail/internal/prog"
+	"longtail/internal/seed/intake"
 	"longtail/internal/seed/llm"
 )
 
@@ -46,7 +48,7 @@ func seedGenerateCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if len(patterns(f.calls)) == 0 && f.like == "" {
-				return usagef("name --calls, or a program with --like; 'longtail calls --rare' lists calls that need seeds")
+				return diag.Usagef("name --calls, or a program with --like; 'longtail calls --rare' lists calls that need seeds")
 			}
 			if err := cmp.Or(f.llm.check(), f.settle(a, cmd.Flags())); err != nil {
 				return err
@@ -73,7 +75,7 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 		}
 	}
 	calls, err := findCalls(f.Target, f.calls)
-	if f.out = cmp.Or(f.out, filepath.Join(f.workdir, campaign.SeedDirName)); err != nil {
+	if f.out = cmp.Or(f.out, filepath.Join(f.workdir, intake.DirName)); err != nil {
 		return err
 	}
 	var client *llm.Client
@@ -81,7 +83,7 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 		f.Plan, client, err = nil, f.llm.connect(f.workdir, 0), disk.MkdirAll(f.workdir)
 	}
 	return cmp.Or(err, a.runTask(ctx, f.taskFlags, true, func(ctx context.Context, run *campaign.Campaign) error {
-		planner, writer := run.Fuzzer().Planner(), run.Writer(client)
+		planner, writer := run.Planner(), run.Seeds().Writer(client)
 		if like != nil {
 			planner.Follow(like)
 		}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"longtail/internal/campaign"
 	"longtail/internal/diag"
+	"longtail/internal/seed/intake"
 )
 
 func init() { register("seed", seedListCommand) }
@@ -20,7 +20,7 @@ func seedListCommand(a *app) *cobra.Command {
 		Short: "Show the verdict of each seed that a workdir has been given",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			verdicts, err := readStore(workdir, campaign.Verdicts)
+			verdicts, err := readStore(workdir, intake.Verdicts)
 			if err != nil {
 				return err
 			}

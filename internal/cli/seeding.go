@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"longtail/internal/campaign"
+	"longtail/internal/diag"
 	"longtail/internal/seed/llm"
 	"longtail/internal/web"
 )
@@ -35,13 +36,13 @@ func (s *seedingFlags) addFlags(flags *pflag.FlagSet) {
 func (s *seedingFlags) check() error {
 	switch {
 	case !slices.Contains([]string{"", "off", "plan", "llm"}, s.mode):
-		return usagef("--seeding must be off, plan or llm")
+		return diag.Usagef("--seeding must be off, plan or llm")
 	case s.mode == "llm" && s.llm.URL == "":
-		return usagef("--seeding llm needs --llm-url, such as http://127.0.0.1:8080/v1")
+		return diag.Usagef("--seeding llm needs --llm-url, such as http://127.0.0.1:8080/v1")
 	case s.mode != "llm" && s.llm.URL != "":
-		return usagef("--llm-url has no effect without --seeding llm")
+		return diag.Usagef("--llm-url has no effect without --seeding llm")
 	case s.mode == "llm" && s.perHour < 1:
-		return usagef("--llm-rate must be at least 1")
+		return diag.Usagef("--llm-rate must be at least 1")
 	}
 	return s.llm.check()
 }
@@ -66,10 +67,10 @@ func (l *llmFlags) check() error {
 		return nil
 	}
 	if parsed, err := url.Parse(l.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil {
-		return usagef("--llm-url must look like http://127.0.0.1:8080/v1; a key goes in %s", keyVariable)
+		return diag.Usagef("--llm-url must look like http://127.0.0.1:8080/v1; a key goes in %s", keyVariable)
 	}
 	if l.TokenCap < 1 || l.Timeout <= 0 || l.Examples < 0 {
-		return usagef("--llm-tokens and --llm-timeout must be above 0, and --llm-examples cannot be negative")
+		return diag.Usagef("--llm-tokens and --llm-timeout must be above 0, and --llm-examples cannot be negative")
 	}
 	return nil
 }
@@ -83,9 +84,7 @@ func (l llmFlags) connect(workdir string, interval time.Duration) *llm.Client {
 // startSeeding adds the planner and the model to a run, and starts its API.
 func (a *app) startSeeding(f *fuzzFlags, run *campaign.Campaign) (stop func(), err error) {
 	s := f.seeding
-	if (s.mode == "plan" || s.mode == "llm") && f.feedback != "off" {
-		f.Plan = slices.Clone(f.Calls.Enabled)
-	}
+	f.PlanAll = s.mode == "plan" || s.mode == "llm"
 	if s.mode == "llm" {
 		client := s.llm.connect(f.workdir, time.Hour/time.Duration(s.perHour))
 		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error {

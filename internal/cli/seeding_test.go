@@ -17,6 +17,7 @@ import (
 
 	"longtail/internal/campaign"
 	"longtail/internal/seed"
+	"longtail/internal/seed/intake"
 	"longtail/internal/testenv"
 	"longtail/internal/vm"
 )
@@ -64,7 +65,7 @@ func TestSeedsComeFromFilesAndTheAPI(t *testing.T) {
 	for name, text := range map[string]string{
 		"deep": deep, "copy": deep, "typo": "getuidd()", "disabled": "getpid()", "plain": "\ufeffgetuid()\r\n", "huge": strings.Repeat(" ", seed.MaxSize+1),
 	} {
-		_ = os.WriteFile(filepath.Join(workdir, campaign.SeedDirName, name), []byte(text), 0o644)
+		_ = os.WriteFile(filepath.Join(workdir, intake.DirName, name), []byte(text), 0o644)
 	}
 	var verdicts []seed.Verdict
 	p.await("verdicts", func() bool {
@@ -152,7 +153,7 @@ func TestPlannedSeedsSucceedAndAreMeasured(t *testing.T) {
 	longtail(t, slices.Concat([]string{"seed", "generate", "--calls", "listen,write,getpid"}, common)...).
 		exits(0, "listen: succeeds", "write: succeeds", "getpid: it is not among the calls")
 	var e evaluation
-	longtail(t, slices.Concat([]string{"seed", "evaluate", "--json", filepath.Join(workdir, campaign.SeedDirName), writeFile(t, "bad", "nope()")}, common)...).exits(0).decode(&e)
+	longtail(t, slices.Concat([]string{"seed", "evaluate", "--json", filepath.Join(workdir, intake.DirName), writeFile(t, "bad", "nope()")}, common)...).exits(0).decode(&e)
 	if e.Seeds != 3 || e.Valid != 2 || e.Succeeded != 2 || e.Covered != 2 || e.ContextEffective == 0 || e.Gain == 0 {
 		t.Errorf("%+v", e)
 	}

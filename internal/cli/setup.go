@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"longtail/internal/crash"
-	"longtail/internal/diag"
 	"longtail/internal/exec/native"
 	"longtail/internal/repro"
 )
@@ -35,12 +32,12 @@ func (f *fuzzFlags) setup() repro.Setup {
 	}
 	return repro.Setup{
 		"kernel":       absolute(g.Kernel),
-		"descriptions": list(strings.Split(f.spec.descriptions, ",")),
+		"descriptions": list(strings.Split(f.spec.Descriptions, ",")),
 		"load-module":  list(g.modules),
 		"cmdline":      strings.Join(cmdline, " "),
 		"executor":     g.executor,
 		"sandbox":      g.Sandbox,
-		"arch":         cmp.Or(f.spec.arch, g.Arch, defaultArch),
+		"arch":         cmp.Or(f.spec.Arch, g.Arch, defaultArch),
 		"cpus":         strconv.Itoa(g.CPUs),
 		"memory":       strconv.Itoa(g.MemoryMiB),
 		"procs":        strconv.Itoa(g.Procs),
@@ -53,18 +50,6 @@ func absolute(path string) string {
 		return whole
 	}
 	return path
-}
-
-// setupOf returns the flags of a crash's first showing, or nil.
-func setupOf(c crash.Crash) (setup repro.Setup, err error) {
-	text := strings.TrimSpace(diag.Normalize(c.Read(crash.SetupFile)))
-	if text == "" {
-		return nil, nil
-	}
-	if err := json.Unmarshal([]byte(text), &setup); err != nil {
-		return nil, fmt.Errorf("%s: %w; remove it, and give the flags yourself", c.Path(crash.SetupFile), err)
-	}
-	return setup, nil
 }
 
 // adoptSetup takes a set-up's flags for those that neither the user nor a config has given.

@@ -15,6 +15,7 @@ import (
 
 	"longtail/descriptions"
 	"longtail/internal/corpus"
+	"longtail/internal/diag"
 	"longtail/internal/repro/queue"
 )
 
@@ -67,9 +68,9 @@ func smokeCommand(a *app) *cobra.Command {
 				return err
 			}
 			if len(targets) > 1 {
-				return usagef("smoke takes one target; smoke-suite takes several")
+				return diag.Usagef("smoke takes one target; smoke-suite takes several")
 			}
-			f.spec = targetSpec{descriptions: cmp.Or(f.spec.descriptions, "core")}.withArgs(targets)
+			f.spec = specOf(cmp.Or(f.spec.Descriptions, "core"), "").withArgs(targets)
 			summary, err := a.smoke(cmd.Context(), f, "smoke", "run")
 			if summary != nil {
 				err = errors.Join(err, a.printJSON(summary))
@@ -96,7 +97,7 @@ func smokeSuiteCommand(a *app) *cobra.Command {
 				targets = descriptions.SmokeSuite()
 			}
 			runs := []*smokeSummary{}
-			for _, f.spec.descriptions = range targets {
+			for _, f.spec.Descriptions = range targets {
 				summary, problem := a.smoke(cmd.Context(), f, "smoke-suite", "target")
 				if summary == nil {
 					return errors.Join(err, problem)
@@ -149,7 +150,7 @@ func (a *app) smoke(ctx context.Context, f fuzzFlags, command, noun string) (*sm
 	slug := strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(label), "-"), "-")
 	f.workdir = filepath.Join(f.workdir, command, cmp.Or(slug[max(len(slug)-200, 0):], "target"))
 	// A mistake must not cost the last run's results, nor may a run that is still going.
-	_, err := f.spec.compile()
+	_, err := f.spec.Compile()
 	if err = errors.Join(err, f.check()); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/testenv"
 	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
+	"longtail/internal/vm/ssh"
 )
 
 type object = map[string]any
@@ -92,8 +94,8 @@ func TestAnIsolatedMachine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	guest, err := vm.Start(vm.Config{
-		Kernel: kernel.Image, Cmdline: []string{"root=/dev/vda", "console=ttyS0", "acpi=noirq", "tsc=reliable"}, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024,
+	guest, err := qemu.Start(qemu.Config{
+		Kernel: kernel.Image, Cmdline: []string{"root=/dev/vda", "console=ttyS0", "acpi=noirq", "tsc=reliable"}, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024,
 		Image: image, ImageDevice: virtioDisk, NetworkDevice: "virtio-net-pci", SSHPort: port,
 	})
 	if err != nil {
@@ -101,9 +103,9 @@ func TestAnIsolatedMachine(t *testing.T) {
 	}
 	defer guest.Close()
 	address := fmt.Sprint("127.0.0.1:", port)
-	remote, err := vm.Login{User: "root", Key: key}.Await(t.Context(), address, 5*time.Minute)
+	remote, err := ssh.Login{User: "root", Key: key}.Await(t.Context(), address, 5*time.Minute)
 	if err != nil {
-		t.Fatal(err, guest.Console.Text())
+		t.Fatal(err, guest.Console().Text())
 	}
 	remote.Close()
 	config := object{

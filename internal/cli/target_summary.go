@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"longtail/internal/diag"
 	"longtail/internal/prog"
+	"longtail/internal/target"
 )
 
 func init() { register("", targetSummaryCommand) }
@@ -59,10 +61,10 @@ func targetSummaryCommand(a *app) *cobra.Command {
 			spec, limit := targetSpec{}.withArgs(args), 10
 			if len(args) == 2 {
 				if limit, err = strconv.Atoi(args[1]); err != nil || limit < 0 {
-					return usagef("the limit %q is no count", args[1])
+					return diag.Usagef("the limit %q is no count", args[1])
 				}
 			}
-			descriptions, err := spec.compile()
+			descriptions, err := spec.Compile()
 			if err != nil {
 				return err
 			}
@@ -82,10 +84,10 @@ func (a *app) printJSON(value any) error {
 
 // label is what syzkaller-rust calls a target.
 func (s targetSpec) label() string {
-	if s.descriptions == "" || s.descriptions == "builtin" {
+	if s.Descriptions == "" || s.Descriptions == "builtin" {
 		return "builtin:linux/amd64-minimal"
 	}
-	return s.descriptions
+	return s.Descriptions
 }
 
 func countIf(calls []*prog.Syscall, test func(*prog.Syscall) bool) int {
@@ -96,9 +98,9 @@ func isTestHelper(call *prog.Syscall) bool {
 	return call.Attrs.KFuzzTest || strings.HasPrefix(call.Name, "syz_kvm_assert")
 }
 
-func summarize(spec targetSpec, descriptions loaded, limit int) targetSummary {
+func summarize(spec targetSpec, descriptions target.Compiled, limit int) targetSummary {
 	target := descriptions.Target
-	calls := slices.DeleteFunc(descriptions.inOrder(), func(call *prog.Syscall) bool { return call == nil })
+	calls := slices.DeleteFunc(descriptions.InOrder(), func(call *prog.Syscall) bool { return call == nil })
 	s := targetSummary{
 		Source: spec.label(), SampleLimit: limit, Total: len(calls), ResourceKinds: len(target.Resources),
 		Disabled:         countIf(calls, func(c *prog.Syscall) bool { return c.Attrs.Disabled }),

@@ -6,7 +6,7 @@ import (
 )
 
 func TestBuiltInCallsGetTheirImages(t *testing.T) {
-	target, err := (&app{log: slog.New(slog.DiscardHandler)}).loadTarget(targetSpec{arch: defaultArch})
+	target, err := (&app{log: slog.New(slog.DiscardHandler)}).loadTarget(specOf("", defaultArch))
 	if err != nil {
 		t.Fatal(err)
 	}

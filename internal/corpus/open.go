@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"golang.org/x/sys/unix"
 	"modernc.org/sqlite"
 
 	"longtail/internal/disk"
@@ -43,18 +44,18 @@ func connect(path, options string) (*sql.DB, error) {
 // Open opens a workdir's database for writing, and makes or upgrades it if need be. It refuses a damaged
 // one before SQLite can write: that would delete or overwrite the log of a database that it cannot read.
 func Open(workdir string) (*Store, error) {
-	s, err := locate(workdir)
-	isNew := errors.Is(err, ErrNoDatabase)
-	if isNew {
-		if err := create(filepath.Join(workdir, FileName)); err != nil {
-			return nil, err
-		}
-		s, err = locate(workdir)
-	}
+	return openWriter(workdir, func(s *Store) error {
+		_, err := s.Check()
+		return err
+	})
+}
+
+func openWriter(workdir string, check func(*Store) error) (*Store, error) {
+	s, isNew, err := locateOrCreate(workdir)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.Check(); err != nil {
+	if err := check(s); err != nil {
 		return nil, err
 	}
 	// A run may have been killed between a commit's write and its sync. From here on, that counts as saved.
@@ -106,6 +107,29 @@ func OpenExisting(workdir string) (*Store, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+func locateOrCreate(workdir string) (s *Store, isNew bool, err error) {
+	s, err = locate(workdir)
+	if !errors.Is(err, ErrNoDatabase) {
+		return s, false, err
+	}
+	// Of two processes that find none, the second must not put its own in the place of the first one's.
+	dir, err := os.Open(workdir)
+	if err != nil {
+		return nil, false, writeError(filepath.Join(workdir, FileName), err)
+	}
+	defer dir.Close()
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
+	s, err = locate(workdir)
+	if !errors.Is(err, ErrNoDatabase) {
+		return s, false, err
+	}
+	if err := create(filepath.Join(workdir, FileName)); err != nil {
+		return nil, false, err
+	}
+	s, err = locate(workdir)
+	return s, true, err
 }
 
 // create puts a whole, empty database in place at once, so that no kill leaves one that looks damaged.

@@ -37,8 +37,8 @@ var sample = Record{Text: "getpid()\n", Signals: []Signal{{0, []uint32{1, 0x8100
 // Each file is a database as a release wrote it. They are never edited.
 func TestEveryFormatVersionOpensWhole(t *testing.T) {
 	dumps, _ := filepath.Glob("testdata/version*.sql")
-	if len(dumps) != len(migrations) {
-		t.Fatalf("%d samples for %d versions", len(dumps), len(migrations))
+	if len(dumps) != 1+len(migrations) {
+		t.Fatalf("%d samples for %d versions", len(dumps), 1+len(migrations))
 	}
 	for _, dump := range dumps {
 		script, _ := os.ReadFile(dump)

@@ -118,10 +118,18 @@ func (s *Set) AddEdges(edges []uint32) []uint32 {
 // Intersect returns those of the edges, or blocks, that others holds.
 func Intersect[T uint32 | uint64](edges, others []T) []T {
 	others = slices.Sorted(slices.Values(others))
-	return slices.DeleteFunc(slices.Clone(edges), func(e T) bool {
-		_, ok := slices.BinarySearch(others, e)
-		return !ok
-	})
+	return slices.DeleteFunc(slices.Clone(edges), func(e T) bool { return !Contains(others, e) })
+}
+
+// Without returns those of the edges that the sorted others lack.
+func Without(edges, others []uint32) []uint32 {
+	return slices.DeleteFunc(slices.Clone(edges), func(e uint32) bool { return Contains(others, e) })
+}
+
+// Contains reports whether sorted values hold one.
+func Contains[T uint32 | uint64](sorted []T, value T) bool {
+	_, found := slices.BinarySearch(sorted, value)
+	return found
 }
 
 // Keep returns those of the sorted edges that the trace holds.

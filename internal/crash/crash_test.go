@@ -130,7 +130,7 @@ func TestALossIsACrashUnlessAnotherCauseIsShown(t *testing.T) {
 		{Loss{Console: initDied}, "panic"},
 		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Segmentation fault", ExecutorFailed: true}, KindLost},
 		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Killed", ExecutorFailed: true}, KindExecutor},
-		{Loss{Console: initDied, Reason: "executor failed: forking a nursery: Cannot allocate memory", ExecutorFailed: true}, KindExecutor},
+		{Loss{Console: initDied, Reason: "executor failed: forking a fork server: Cannot allocate memory", ExecutorFailed: true}, KindExecutor},
 		{Loss{Console: oom + initDied, LastWords: oom + initDied, ExecutorFailed: true}, KindMemory},
 		{Loss{Console: oom + initDied, LastWords: initDied, ExecutorFailed: true}, KindLost},
 		{Loss{Console: oom, LastWords: oom, State: idle}, KindLost},

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"longtail/internal/campaign"
 	"longtail/internal/crash"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // provoked holds the bugs of testdata/provoke. Where syzkaller's title is wrong, differs says how.
@@ -49,9 +49,9 @@ func TestRealReportsOfLockdepAndUBSAN(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	guest := vm.Config{Arch: "amd64", Kernel: built.Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}
-	cfg := campaign.GuestConfig{Config: guest, Procs: 1, Modules: modules}
-	runner, err := campaign.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
+	guest := qemu.Config{Arch: "amd64", Kernel: built.Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}
+	cfg := guests.Config{Config: guest, Procs: 1, Modules: modules}
+	runner, err := guests.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

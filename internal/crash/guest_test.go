@@ -11,23 +11,23 @@ import (
 	"testing"
 	"time"
 
-	"longtail/internal/campaign"
 	"longtail/internal/crash"
+	"longtail/internal/guests"
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 var update = flag.Bool("update", false, "write the log of each kind in testdata anew")
 
 // provoke returns what comes of one of LKDTM's crash types.
-func provoke(t *testing.T, runner *campaign.Runner, kind string, linger time.Duration) repro.Outcome {
+func provoke(t *testing.T, runner *guests.Runner, kind string, linger time.Duration) repro.Outcome {
 	return provokeOn(t, runner, "amd64", kind, linger)
 }
 
-func provokeOn(t *testing.T, runner *campaign.Runner, arch, kind string, linger time.Duration) repro.Outcome {
+func provokeOn(t *testing.T, runner *guests.Runner, arch, kind string, linger time.Duration) repro.Outcome {
 	text := fmt.Sprintf("r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\\x00', 1, 0)\nwrite(r0, &AUTO='%s', AUTO)", strings.ToUpper(kind))
 	p, err := testenv.BuiltinFor(t, arch).Target.Parse(text, prog.Trusted)
 	if err != nil {
@@ -41,9 +41,9 @@ func provokeOn(t *testing.T, runner *campaign.Runner, arch, kind string, linger 
 	return outcome
 }
 
-func start(t *testing.T, image string) *campaign.Runner {
-	cfg := campaign.GuestConfig{Config: vm.Config{Arch: kernel.ArchOf(image), Kernel: image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
-	runner, err := campaign.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
+func start(t *testing.T, image string) *guests.Runner {
+	cfg := guests.Config{Config: qemu.Config{Arch: kernel.ArchOf(image), Kernel: image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
+	runner, err := guests.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

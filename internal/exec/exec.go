@@ -35,7 +35,7 @@ type Request struct {
 	Loops int
 	// OnlyNew lets the executor leave out the edges that it has reported before, and the trace.
 	OnlyNew bool
-	// Done is called exactly once. It must be quick, and must not keep the Result or its slices.
+	// Done is for the maker of the request. It must be quick, and must not keep the Result or its slices.
 	Done func(*Result)
 }
 
@@ -98,6 +98,9 @@ func (c *CallResult) Succeeded() bool { return c.Finished && c.Errno == 0 }
 type Source interface {
 	// Next returns a request, or nil if there is none just now. It does not block.
 	Next() *Request
+	// Done gets each of its requests back exactly once, on the goroutine that calls Next, and passes the
+	// result on to the request's own Done. It must be quick.
+	Done(*Request, *Result)
 }
 
 // Features says what a guest's kernel can do for the fuzzer.

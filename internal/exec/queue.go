@@ -30,6 +30,9 @@ func (q *Queue) Next() *Request {
 	return r
 }
 
+// Done implements Source.
+func (*Queue) Done(request *Request, result *Result) { request.Done(result) }
+
 // Do submits a request, again if a guest goes down before running it, and waits for what read
 // makes of its result. It fails only when ctx ends.
 func Do[T any](ctx context.Context, q *Queue, r Request, read func(*Result) T) (T, error) {

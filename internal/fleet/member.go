@@ -69,7 +69,7 @@ func (m *Member) Run(ctx context.Context, run *campaign.Campaign) error {
 func (m *Member) receive(ctx context.Context) error {
 	return m.receivePrograms(ctx, m.run.Store(), func(found []fuzz.Shared, left uint64) error {
 		m.behind.Store(left + uint64(len(found)))
-		_, err := m.run.Receive(found)
+		_, err := m.run.Seeds().Receive(found)
 		m.behind.Store(left)
 		return err
 	})

@@ -10,14 +10,17 @@ import (
 	"longtail/internal/cover"
 	"longtail/internal/exec"
 	"longtail/internal/exec/native"
+	"longtail/internal/fuzz/feedback"
+	"longtail/internal/fuzz/schedule"
+	"longtail/internal/fuzz/strategy"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // startGuest returns the queue of a real guest.
 func startGuest(t *testing.T) *exec.Queue {
-	cfg := vm.Config{Kernel: testenv.Kernel(t, false).Image, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024}
+	cfg := qemu.Config{Kernel: testenv.Kernel(t, false).Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}
 	var err error
 	if cfg.Initramfs, err = native.Initramfs(t.Context(), "amd64", nil); err != nil {
 		t.Fatal(err)
@@ -36,17 +39,21 @@ func startGuest(t *testing.T) *exec.Queue {
 	return queue
 }
 
-func newSource(t *testing.T, target *prog.Target, names ...string) *source {
+func newFuzzer(t *testing.T, target *prog.Target, names ...string) *Fuzzer {
 	store, err := corpus.Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg := Config{Target: target, Store: store, Features: exec.Features{Coverage: true, Faults: true}}
+	var enabled []*prog.Syscall
 	for _, name := range names {
-		cfg.Enabled = append(cfg.Enabled, target.Syscall(name))
+		enabled = append(enabled, target.Syscall(name))
+	}
+	env, err := strategy.NewEnv(target, enabled, nil, exec.Features{Coverage: true, Faults: true})
+	if err != nil {
+		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancelCause(t.Context())
-	f, err := New(ctx, stop, cfg)
+	f, err := New(ctx, stop, Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +61,12 @@ func newSource(t *testing.T, target *prog.Target, names ...string) *source {
 		f.Close()
 		store.Close()
 	})
-	return f.NewSource().(*source)
+	return f
+}
+
+func (f *Fuzzer) requestOf(p *prog.Prog, use strategy.Use) *exec.Request {
+	turn := schedule.Turn{Area: f.cfg.Areas.All[0]}
+	return f.requestFor(nil, &strategy.Trial{Prog: p, Exact: true, Use: use, Strategy: "generate", Turn: turn})
 }
 
 func TestNoCoverageIsLost(t *testing.T) {
@@ -75,37 +87,35 @@ func TestNoCoverageIsLost(t *testing.T) {
 	}
 
 	t.Run("a block counts though its edge's hash is known", func(t *testing.T) {
-		s, rnd := newSource(t, target, "openat", "write", "read", "mmap", "socket", "pipe", "mkdir"), rand.New(rand.NewPCG(1, 0))
+		s, rnd := newFuzzer(t, target, "openat", "write", "read", "mmap", "socket", "pipe", "mkdir"), rand.New(rand.NewPCG(1, 0))
 		reached := cover.NewSet()
 		for range 50 {
-			p := s.generator.Generate(rnd, nil, 10)
-			_, _ = exec.Do(t.Context(), guest, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) []finding {
+			p := s.cfg.Generator.Generate(rnd, nil, 10)
+			_, _ = exec.Do(t.Context(), guest, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) []feedback.Finding {
 				reached.AddBlocks(Blocks(result))
-				return s.findings(p, result)
+				return s.cfg.Signal.Findings(p, result)
 			})
 		}
-		if s.blocks.Len() != reached.Len() || reached.Len() < 1000 {
-			t.Errorf("%d of %d blocks are recorded", s.blocks.Len(), reached.Len())
+		if s.Blocks().Len() != reached.Len() || reached.Len() < 1000 {
+			t.Errorf("%d of %d blocks are recorded", s.Blocks().Len(), reached.Len())
 		}
 	})
 	t.Run("injected faults use up no retries", func(t *testing.T) {
-		s, p := newSource(t, target, "eventfd"), testenv.Parse(t, target, "eventfd(0)")
-		from := origin{area: s.areas[0], strategy: injectFaults}
-		for range maxStrikes + 1 {
-			from.area.faults = []fault{{&entry{prog: func() *prog.Prog { return p }}, 1}}
-			edges := run(t, s.nextFault(from)(), func(r *exec.Result) bool { return r.Calls[0].FaultInjected })
-			if slices.ContainsFunc(edges, s.edges.Has) || len(s.strikes) > 0 {
-				t.Fatalf("%d edges stay seen, and %d have lost a retry", s.edges.Len(), len(s.strikes))
+		s, p := newFuzzer(t, target, "eventfd"), testenv.Parse(t, target, "eventfd(0) (fail_nth: 1)")
+		for range feedback.Retries + 2 {
+			edges := run(t, s.requestOf(p, strategy.ForCredit), func(r *exec.Result) bool { return r.Calls[0].FaultInjected })
+			if slices.ContainsFunc(edges, s.cfg.Signal.Seen.Has) {
+				t.Fatalf("%d edges stay seen", s.cfg.Signal.Seen.Len())
 			}
 		}
 	})
 	t.Run("what a timeout has found can be found again", func(t *testing.T) {
-		s := newSource(t, target, "getrandom")
+		s := newFuzzer(t, target, "getrandom")
 		p := testenv.Parse(t, target, `getrandom(&AUTO=""/0x100000, AUTO, 0) (rerun: 100000)`)
-		request := s.try(p, origin{area: s.areas[0], strategy: generate})
+		request := s.requestOf(p, strategy.ForCorpus)
 		edges := run(t, request, func(r *exec.Result) bool { return r.Status == exec.TimedOut })
-		if slices.ContainsFunc(edges, s.edges.Has) || s.blocks.Len() == 0 {
-			t.Errorf("%d edges stay seen; %d blocks", s.edges.Len(), s.blocks.Len())
+		if slices.ContainsFunc(edges, s.cfg.Signal.Seen.Has) || s.Blocks().Len() == 0 {
+			t.Errorf("%d edges stay seen; %d blocks", s.cfg.Signal.Seen.Len(), s.Blocks().Len())
 		}
 	})
 }

@@ -6,26 +6,25 @@ import (
 	"slices"
 
 	"longtail/internal/corpus"
+	"longtail/internal/fuzz/schedule"
+	"longtail/internal/fuzz/stats"
 )
 
-// Keys of the store's state. Those that end in a slash are followed by the kernel's identity.
-const (
-	statsKey   = "stats"
-	blocksKey  = "blocks/"
-	digestsKey = "digests/"
-)
+// Keys of the store's state. The one that ends in a slash is followed by the kernel's identity.
+const statsKey, blocksKey = "stats", "blocks/"
 
 // Saved is the statistics that a workdir keeps.
 type Saved struct {
-	Execs int64                `json:"execs"`
-	Calls map[string]CallStats `json:"calls"`
-	Hangs Hangs                `json:"hangs"`
+	Execs int64                 `json:"execs"`
+	Calls map[string]stats.Call `json:"calls"`
+	Hangs schedule.Hangs        `json:"hangs"`
 }
 
 // LoadSaved reads a workdir's statistics.
 func LoadSaved(store *corpus.Store) (Saved, error) {
-	saved := Saved{Calls: map[string]CallStats{}, Hangs: Hangs{}}
-	return saved, store.Load(statsKey, &saved)
+	saved := Saved{Calls: map[string]stats.Call{}, Hangs: schedule.Hangs{}}
+	err := store.Load(statsKey, &saved)
+	return saved, err
 }
 
 // LoadBlocks returns the keys of the blocks that a workdir's runs have reached on a kernel.
@@ -39,6 +38,29 @@ func SaveBlocks(store *corpus.Store, kernel string, keys []uint32) error {
 	return store.Save(blocksKey+kernel, keys)
 }
 
+// earlierRuns is what Save adds this run's counts to.
+type earlierRuns struct {
+	execs int64
+	// blocks holds those that Fuzzer.Blocks leaves out, and savedBlocks is its size at the last save.
+	blocks      []uint32
+	savedBlocks int
+}
+
+func (f *Fuzzer) loadEarlierRuns() (Saved, error) {
+	if err := f.cfg.Store.UseKernel(f.cfg.Kernel); err != nil {
+		return Saved{}, err
+	}
+	saved, savedErr := LoadSaved(f.cfg.Store)
+	blocks, err := LoadBlocks(f.cfg.Store, f.cfg.Kernel)
+	f.earlier.execs = saved.Execs
+	if f.cfg.OwnBlocks {
+		f.earlier.blocks = blocks
+	} else {
+		f.Blocks().AddEdges(blocks)
+	}
+	return saved, errors.Join(savedErr, err)
+}
+
 // Save stores the statistics. Programs are stored as they are found.
 func (f *Fuzzer) Save() error {
 	// Calls that today's descriptions lack keep their counts.
@@ -46,17 +68,20 @@ func (f *Fuzzer) Save() error {
 	if err != nil {
 		return err
 	}
-	f.mu.Lock()
-	saved.Execs = f.totals.earlierExecs + f.totals.execs
-	f.hangs.forget(saved.Execs)
-	saved.Hangs = maps.Clone(f.hangs)
-	f.mu.Unlock()
+	saved.Execs = f.earlier.execs + f.counters.Execs.Load()
+	saved.Hangs = f.hangs.Hangs()
 	maps.Copy(saved.Calls, f.Calls())
-	// The blocks take a megabyte, and late in a run they seldom change.
-	if count := f.blocks.Len(); count != f.savedBlocks {
-		keys := f.blocks.Values()
-		keys = append(keys, slices.DeleteFunc(slices.Clone(f.earlierBlocks), f.blocks.Has)...)
-		f.savedBlocks, err = count, SaveBlocks(f.cfg.Store, f.cfg.Kernel, keys)
+	return errors.Join(f.saveBlocks(), f.cfg.Store.Save(statsKey, saved))
+}
+
+func (f *Fuzzer) saveBlocks() error {
+	blocks := f.Blocks()
+	// They take a megabyte, and late in a run they seldom change.
+	count := blocks.Len()
+	if count == f.earlier.savedBlocks {
+		return nil
 	}
-	return errors.Join(err, f.cfg.Store.Save(statsKey, saved))
+	f.earlier.savedBlocks = count
+	others := slices.DeleteFunc(slices.Clone(f.earlier.blocks), blocks.Has)
+	return SaveBlocks(f.cfg.Store, f.cfg.Kernel, append(blocks.Values(), others...))
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"longtail/internal/corpus"
+	"longtail/internal/exec"
+	"longtail/internal/fuzz/strategy"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
 )
@@ -44,15 +46,14 @@ func BenchmarkCorpusSize(b *testing.B) {
 			before, began := heapMiB(), time.Now()
 			ctx, stop := context.WithCancelCause(b.Context())
 			defer stop(nil)
-			f, err := New(ctx, stop, Config{Target: target, Enabled: enabled, Store: store})
+			env, _ := strategy.NewEnv(target, enabled, nil, exec.Features{Coverage: true})
+			f, err := New(ctx, stop, Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
 			if err != nil {
 				b.Fatal(err)
 			}
 			start, memory := time.Since(began), heapMiB()-before
 			for b.Loop() {
-				if a := f.areas[f.byArea.choose(rnd)]; len(a.entries) > 0 {
-					a.pick(rnd)
-				}
+				f.cfg.Areas.Choose(rnd).Pick(rnd)
 			}
 			b.ReportMetric(start.Seconds(), "s-to-start")
 			b.ReportMetric(memory, "MiB")

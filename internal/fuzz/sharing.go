@@ -2,11 +2,11 @@ package fuzz
 
 import (
 	"cmp"
-	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"longtail/internal/corpus"
+	"longtail/internal/fuzz/pool"
+	"longtail/internal/fuzz/triage"
 	"longtail/internal/prog"
 )
 
@@ -17,21 +17,14 @@ type Shared struct {
 	Setting string
 }
 
-func (f *Fuzzer) settingOf(calls []*prog.Syscall) string {
-	hash := fnv.New64a()
-	for _, call := range calls {
-		fmt.Fprintln(hash, f.digests[call.Name])
-	}
-	return fmt.Sprintf("%s/%x", f.cfg.Kernel, hash.Sum64())
-}
-
 // Findings returns what the corpus has gained since the finding with some ID.
 func (f *Fuzzer) Findings(after int64, limit int) (shared []Shared, err error) {
 	found, err := f.cfg.Store.Findings(after, limit)
 	for _, each := range found {
 		s := Shared{Finding: each}
-		if calls := f.cfg.Target.CallsIn(each.Text); each.Kernel == f.cfg.Kernel && f.canMake(calls) {
-			s.Setting = f.settingOf(calls)
+		calls := f.cfg.Target.CallsIn(each.Text)
+		if each.Kernel == f.cfg.Kernel && f.pool.CanMake(calls) {
+			s.Setting = f.pool.Setting(calls)
 		}
 		shared = append(shared, s)
 	}
@@ -42,33 +35,40 @@ func (f *Fuzzer) Findings(after int64, limit int) (shared []Shared, err error) {
 // it is run to see. Receive fails only when the run ends.
 func (f *Fuzzer) Receive(s Shared) (kept bool, err error) {
 	calls := f.cfg.Target.CallsIn(s.Text)
-	if f.cfg.Blind || !f.canMake(calls) {
+	if f.cfg.NoImports || !f.pool.CanMake(calls) {
 		return false, nil
 	}
-	holds := len(s.Signals) == 1 && s.Signals[0].Call >= 0 && s.Signals[0].Call < len(calls) && s.Setting == f.settingOf(calls)
-	if holds {
+	hasSignal := len(s.Signals) == 1 && s.Signals[0].Call >= 0 && s.Signals[0].Call < len(calls)
+	signalHolds := hasSignal && s.Setting == f.pool.Setting(calls)
+	if signalHolds {
 		for _, block := range s.Blocks {
-			f.blocks.Add(block)
+			f.cfg.Signal.Blocks.Add(block)
 		}
-		if !slices.ContainsFunc(s.Signals[0].Edges, func(edge uint32) bool { return !f.kept.Has(edge) }) {
+		if !f.pool.Lacks(s.Signals[0].Edges) {
 			return false, nil
 		}
 	}
-	p := f.parse(s.Text)
-	switch {
-	case p == nil || !slices.Equal(p.Syscalls(), calls):
+	p, _ := f.cfg.Target.Parse(s.Text, prog.Lenient)
+	if p == nil || !slices.Equal(p.Syscalls(), calls) {
 		return false, nil
-	case holds:
-		signal := s.Signals[0]
-		f.edges.AddEdges(signal.Edges)
-		subsumed := f.subsumedBy(p, s.Text, signal.Call, signal.Cost, signal.Edges)
-		return f.keep(keeper{s.Record, p, f.seemsToSucceed(calls, signal.Call), subsumed, true}), f.ctx.Err()
 	}
+	if signalHolds {
+		return f.adopt(pool.Candidate{Record: s.Record, Calls: calls, Origin: pool.Shared})
+	}
+	job := triage.Job{Prog: p.WithoutProps(), Received: s.Received}
 	// What the fleet sends has been minimised already.
-	t, asItIs := &triage{Fuzzer: f, queue: &f.seeds, received: s.Received}, ""
 	if s.Received {
-		asItIs = s.Text
+		job.Text = s.Text
 	}
-	outcome, err := t.try(p.WithoutProps(), asItIs)
-	return outcome.Gain > 0, cmp.Or(err, f.ctx.Err())
+	gain, err := f.try(job, nil)
+	return gain > 0, cmp.Or(err, f.ctx.Err())
+}
+
+func (f *Fuzzer) adopt(c pool.Candidate) (kept bool, err error) {
+	edges := c.Signals[0].Edges
+	f.cfg.Signal.Seen.AddEdges(edges)
+	c.Subsumed = f.pool.SubsumedBy(c, edges)
+	kept, err = f.pool.Keep(c)
+	f.stopAt(err)
+	return kept, f.ctx.Err()
 }

@@ -163,7 +163,7 @@ func (s *session) triageWaiting() (kept int, err error) {
 	for _, text := range s.Waiting {
 		programs = append(programs, fuzz.Shared{Finding: corpus.Finding{Record: corpus.Record{Text: text}}})
 	}
-	if kept, err = s.run.Receive(programs); err != nil {
+	if kept, err = s.run.Seeds().Receive(programs); err != nil {
 		return kept, err
 	}
 	s.Waiting = nil

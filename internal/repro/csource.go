@@ -91,9 +91,9 @@ func (f *cFile) program(name string, p *prog.Prog, mounts uint32) {
 	if f.Repeat && (mounts != 0 || slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.FileSystem() != "" })) {
 		lines = append(lines, "unshare(CLONE_NEWNS);")
 	}
-	for i, name := range executor.Mounts {
+	for i, plan := range executor.Mounts {
 		if mounts>>i&1 != 0 {
-			lines = append(lines, fmt.Sprintf("add_mount(%q, (char[32]){0});", name))
+			lines = append(lines, fmt.Sprintf("add_mount(%q, (char[32]){0});", plan.Name))
 		}
 	}
 	stepsBefore := f.steps
@@ -133,8 +133,8 @@ func (f *cFile) main(programs []string, parallel bool) {
 	add(uses("syz_init_net_socket", "syz_emit_vhci", "syz_vhci_connect"), "remember_first_network();")
 	add(f.User == "namespace", "become_nobody();", "enter_user_namespace();")
 	add(f.Sandbox || f.User == "namespace" || f.devices != 0 || uses("syz_emit_ethernet", "syz_extract_tcp_res"), "network_create();")
-	for i, name := range executor.Devices {
-		add(f.devices>>i&1 != 0, fmt.Sprintf("add_device(%q);", name))
+	for i, plan := range executor.Devices {
+		add(f.devices>>i&1 != 0, fmt.Sprintf("add_device(%q);", plan.Name))
 	}
 	add(f.User == "setuid", "become_nobody();")
 	add(f.Sandbox, "sandbox_confine_worker();", "survive_signals();")

@@ -2,16 +2,28 @@ package repro
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"longtail/internal/crash"
+	"longtail/internal/diag"
 )
 
 // Setup says how guests were made: it has the values of flags, by their names.
 type Setup map[string]string
+
+// With returns a copy that has one more value.
+func (s Setup) With(name, value string) Setup {
+	changed := Setup{}
+	maps.Copy(changed, s)
+	changed[name] = value
+	return changed
+}
 
 // forHeader leaves out what is empty, and the kernel, since a reproducer is for trying on others.
 func (s Setup) forHeader() Setup {
@@ -89,4 +101,16 @@ func cmdlineWeakening(needed, used []string) string {
 		}
 	}
 	return ""
+}
+
+// SetupOf returns the flags of a crash's first showing, or nil.
+func SetupOf(c crash.Crash) (setup Setup, err error) {
+	text := strings.TrimSpace(diag.Normalize(c.Read(crash.SetupFile)))
+	if text == "" {
+		return nil, nil
+	}
+	if err := json.Unmarshal([]byte(text), &setup); err != nil {
+		return nil, fmt.Errorf("%s: %w; remove it, and give the flags yourself", c.Path(crash.SetupFile), err)
+	}
+	return setup, nil
 }

@@ -43,11 +43,11 @@ const (
 )
 
 // judge keeps the try that got furthest into new code. Shared holds the blocks of all goals.
-func (g *goal) judge(request *exec.Request, result *exec.Result, shared map[uint64]bool) {
+func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bool) {
 	if result.Status == exec.NotRun {
 		return
 	}
-	p, furthest, most := request.Prog, -1, 0
+	p, furthest, most := attempt.Prog, -1, 0
 	g.programs, g.patience = g.programs+1, g.patience-1
 	for i := range result.Calls {
 		call := &result.Calls[i]
@@ -56,7 +56,7 @@ func (g *goal) judge(request *exec.Request, result *exec.Result, shared map[uint
 		case call.Succeeded():
 			g.worked, g.patience = p.Filter(func(other int) bool { return other <= i }), 0
 			return
-		case request.Collect == exec.CollectComparisons:
+		case attempt.Traced:
 			if i == len(g.best.Calls)-1 {
 				g.hints = prog.BestHints(g.best.Hints(i, call.Comparisons), maxHints)
 				g.patience += len(g.hints)
@@ -117,7 +117,7 @@ func (g *goal) answer() string {
 	if g.errno == blocked {
 		return "a wait that never ended"
 	}
-	return ErrnoName(int(g.errno))
+	return exec.ErrnoName(int(g.errno))
 }
 
 // Progress is how the planner has fared with a call.

@@ -134,11 +134,17 @@ func (p *Planner) revive(wanted func(*goal) bool) {
 	}
 }
 
-// Plan returns a program for the goal whose turn it is, or nil if there is none just now.
-func (p *Planner) Plan(rnd *rand.Rand) (*exec.Request, *prog.Syscall) { return p.PlanAmong(rnd, nil) }
+// Attempt is a program for one call.
+type Attempt struct {
+	Prog *prog.Prog
+	Call *prog.Syscall
+	// Traced asks for its comparisons, in the place of its coverage.
+	Traced bool
+}
 
-// PlanAmong is Plan for the calls whose IDs are set in wanted, unless that is nil.
-func (p *Planner) PlanAmong(rnd *rand.Rand, wanted []bool) (*exec.Request, *prog.Syscall) {
+// Plan returns an attempt at the goal whose turn it is, or nil if there is none just now. Wanted, unless
+// it is nil, marks the calls to choose from by ID. That goal then waits for Judge.
+func (p *Planner) Plan(rnd *rand.Rand, wanted []bool) *Attempt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool { return p.solved(g.call) })
@@ -149,21 +155,24 @@ func (p *Planner) PlanAmong(rnd *rand.Rand, wanted []bool) (*exec.Request, *prog
 		}
 	}
 	if g == nil {
-		return nil, nil
+		return nil
 	}
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *goal) bool { return other == g })
-	request := p.attempt(rnd, g)
 	p.flying++
-	request.Done = func(result *exec.Result) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		g.judge(request, result, p.seen)
-		if g.wait(result.Elapsed, p.Missing(g.call) != nil); !g.givenUp {
-			p.waiting = append(p.waiting, g)
-		}
-		p.flying--
+	return p.attempt(rnd, g)
+}
+
+// Judge learns from an attempt's result.
+func (p *Planner) Judge(attempt *Attempt, result *exec.Result) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g := p.goals[attempt.Call]
+	g.judge(attempt, result, p.seen)
+	g.wait(result.Elapsed, p.Missing(g.call) != nil)
+	if !g.givenUp {
+		p.waiting = append(p.waiting, g)
 	}
-	return request, g.call
+	p.flying--
 }
 
 // Follow has the planner start from a program for each of its calls that is a goal.

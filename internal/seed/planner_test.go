@@ -72,13 +72,13 @@ func runToy(p *prog.Prog) *exec.Result {
 
 func planUntilIdle(t *testing.T, planner *Planner, seed uint64, run func(*prog.Prog) *exec.Result) {
 	for rnd := rand.New(rand.NewPCG(seed, 0)); !planner.Idle(); {
-		if request, _ := planner.Plan(rnd); request != nil {
+		if request := planner.Plan(rnd, nil); request != nil {
 			if err := request.Prog.Validate(); err != nil {
 				t.Fatal(seed, err)
 			}
 			result := run(request.Prog)
 			planner.Observe(request.Prog, result)
-			request.Done(result)
+			planner.Judge(request, result)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"syscall"
 
-	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
 
@@ -40,25 +39,26 @@ func remedyFor(errno syscall.Errno) remedy {
 const triesPerProgram = 6
 
 // attempt follows the best errno so far, and one time in three doubts it.
-func (p *Planner) attempt(rnd *rand.Rand, g *goal) *exec.Request {
-	request := &exec.Request{Prog: g.best, Collect: exec.CollectCoverage}
+func (p *Planner) attempt(rnd *rand.Rand, g *goal) *Attempt {
+	attempt := &Attempt{Prog: g.best, Call: g.call}
 	tactic := remedyFor(g.errno)
 	if rnd.IntN(3) == 0 {
 		tactic = remedy(rnd.IntN(len(diagnoses)))
 	}
 	switch {
 	case g.best == nil || tactic == otherResource || g.errno == syscall.ENOENT && rnd.IntN(3) > 0 || len(g.best.Calls) > prog.MaxCalls/2:
-		request.Prog = p.afresh(rnd, g.call)
+		attempt.Prog = p.afresh(rnd, g.call)
 	case tactic == earlierStep:
-		request.Prog = p.generator.Precede(rnd, g.best, p.steps(rnd, g)...)
+		attempt.Prog = p.generator.Precede(rnd, g.best, p.steps(rnd, g)...)
 	case len(g.hints) > 0:
-		request.Prog, g.hints = g.best.WithHint(g.hints[0]), g.hints[1:]
+		attempt.Prog, g.hints = g.best.WithHint(g.hints[0]), g.hints[1:]
 	case p.comparisons && !g.traced && remedyFor(g.errno) == otherArguments && rnd.IntN(2) == 0:
-		request.Collect, g.traced = exec.CollectComparisons, true
+		attempt.Traced = true
+		g.traced = true
 	default:
-		request.Prog = p.generator.Vary(rnd, g.best, triesPerProgram)
+		attempt.Prog = p.generator.Vary(rnd, g.best, triesPerProgram)
 	}
-	return request
+	return attempt
 }
 
 // afresh tries a call after each of a few different set-ups.

@@ -1,11 +1,6 @@
 package seed
 
 import (
-	"cmp"
-	"strconv"
-
-	"golang.org/x/sys/unix"
-
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
@@ -64,20 +59,11 @@ func OutcomeOf(p *prog.Prog, result *exec.Result) Outcome {
 		case !call.Finished:
 			answer = "blocked"
 		case call.Errno != 0:
-			answer = ErrnoName(call.Errno)
+			answer = exec.ErrnoName(call.Errno)
 		}
 		outcome.Calls = append(outcome.Calls, CallOutcome{p.Calls[i].Meta.Name, answer})
 	}
 	return outcome
-}
-
-// ErrnoName returns an errno's name, or its number if it has none.
-func ErrnoName(errno int) string {
-	if errno == int(unix.EOPNOTSUPP) {
-		// The kernel's source never uses its other name, ENOTSUP.
-		return "EOPNOTSUPP"
-	}
-	return cmp.Or(unix.ErrnoName(unix.Errno(errno)), strconv.Itoa(errno))
 }
 
 // Succeeded reports whether a call has returned without an error.

@@ -69,6 +69,13 @@ func (c *Console) Text() string {
 	return string(c.text)
 }
 
+// Len returns the length of Text.
+func (c *Console) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.text)
+}
+
 // Mark notes how far the output has come.
 func (c *Console) Mark() {
 	c.mu.Lock()

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"longtail/internal/campaign"
 	"longtail/internal/diag"
 	"longtail/internal/seed"
+	"longtail/internal/seed/intake"
 )
 
 // answer sends a value, unless there is an error.
@@ -23,7 +23,7 @@ func answer(w http.ResponseWriter, value any, err error) {
 
 func (s *Server) summary(w http.ResponseWriter, _ *http.Request) {
 	if s.run != nil && s.run.Fuzzer() == nil {
-		unavailable(w, campaign.ErrNotFuzzing)
+		unavailable(w, intake.ErrNotFuzzing)
 		return
 	}
 	status, err := s.view.Status()
@@ -90,6 +90,6 @@ func (s *Server) judge(given submitted, repair bool) (result judged, err error) 
 		}
 		text, result.Fixes = repaired.Text, repaired.Fixes
 	}
-	result.Verdict, err = s.run.Submit(source, text)
+	result.Verdict, err = s.run.Seeds().Submit(source, text)
 	return result, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"longtail/internal/campaign"
 	"longtail/internal/seed"
+	"longtail/internal/seed/intake"
 )
 
 const callsPerPage = 100
@@ -51,7 +52,7 @@ var callStates = []string{"failing", "untried", "avoided", "succeeded", "disable
 
 func (s *Server) calls(r *http.Request, _ *campaign.Status) (page, error) {
 	states, statesErr := campaign.CallStates(s.view.Store)
-	verdicts, err := campaign.Verdicts(s.view.Store)
+	verdicts, err := intake.Verdicts(s.view.Store)
 	query, wanted, seeds, gains := strings.ToLower(strings.TrimSpace(r.FormValue("q"))), r.FormValue("state"), seedsByCall(verdicts), map[string]float64{}
 	for _, call := range campaign.Rare([][]campaign.CallState{states}) {
 		gains[call.Name] = call.Gain

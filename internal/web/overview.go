@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"longtail/internal/campaign"
-	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/stats"
 )
 
 func (s *Server) overview(_ *http.Request, status *campaign.Status) (page, error) {
@@ -30,12 +30,12 @@ func (s *Server) overview(_ *http.Request, status *campaign.Status) (page, error
 
 type strategyRow struct {
 	Name string
-	fuzz.StrategyStats
+	stats.Strategy
 }
 
 func (s *Server) executions(_ *http.Request, status *campaign.Status) (page, error) {
 	var strategies []strategyRow
-	triage := strategyRow{"triage and seeds", fuzz.StrategyStats{Execs: status.RunExecs}}
+	triage := strategyRow{"triage and seeds", stats.Strategy{Execs: status.RunExecs}}
 	var total float64
 	for _, a := range status.Areas {
 		triage.Seconds, total = triage.Seconds+a.TriageSeconds, total+a.Seconds+a.TriageSeconds

@@ -13,6 +13,8 @@ import (
 	"longtail/internal/corpus"
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/stats"
+	"longtail/internal/guests"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
 )
@@ -21,16 +23,16 @@ import (
 func fillWorkdir(b *testing.B, workdir string) error {
 	image, target, rnd := testenv.Kernel(b, false).Image, testenv.Builtin(b).Target, rand.New(rand.NewPCG(1, 0))
 	store, storeErr := corpus.Open(workdir)
-	var guest campaign.GuestConfig
+	var guest guests.Config
 	guest.Kernel = image
 	code, codeErr := guest.ReadCode()
-	identity, err := campaign.KernelIdentity(image, exec.Features{Coverage: true})
+	identity, err := guests.KernelIdentity(image, exec.Features{Coverage: true})
 	if err = errors.Join(err, storeErr, codeErr); err != nil {
 		return err
 	}
 	defer store.Close()
 	generator, _ := prog.NewGenerator(target, slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled }), nil)
-	texts, calls, keys := map[string]bool{}, map[string]fuzz.CallStats{}, []uint32{}
+	texts, calls, keys := map[string]bool{}, map[string]stats.Call{}, []uint32{}
 	var programs []string
 	for len(programs) < 200000 {
 		if text := generator.Generate(rnd, nil, 4).Text(); !texts[text] {
@@ -45,7 +47,7 @@ func fillWorkdir(b *testing.B, workdir string) error {
 		err = errors.Join(err, store.Add(identity, corpus.Record{Text: programs[i], Blocks: blocks}))
 	}
 	for i := range 8000 {
-		calls[fmt.Sprint("ioctl$N", i)] = fuzz.CallStats{Execs: 1000, Succeeded: int64(i % 3), Errnos: map[string]int64{"EINVAL": 900, "EBADF": 98}}
+		calls[fmt.Sprint("ioctl$N", i)] = stats.Call{Execs: 1000, Succeeded: int64(i % 3), Errnos: map[string]int64{"EINVAL": 900, "EBADF": 98}}
 	}
 	return errors.Join(err, store.Save("stats", fuzz.Saved{Calls: calls}), store.Save("blocks/"+identity, keys),
 		store.Save("kernel", map[string]string{"identity": identity, "image": image}), store.Save("status", map[string]any{"updated": "2026-01-01T00:00:00Z", "corpus": len(programs)}))

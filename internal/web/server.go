@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"longtail/internal/campaign"
+	"longtail/internal/seed/intake"
 )
 
 // TokenVariable names the environment variable that holds the API's token.
@@ -60,7 +61,7 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("serving the API: %w; choose another --http, or off", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token, slots: make(chan struct{}, campaign.SeedsAtOnce)}
+	s := &Server{URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token, slots: make(chan struct{}, intake.AtOnce)}
 	s.bodies = semaphore.NewWeighted(maxBodiesBytes)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, json.RawMessage(openAPI)) })
@@ -133,7 +134,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 func (s *Server) whileFuzzing(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if s.run == nil || s.run.Fuzzer() == nil {
-			unavailable(w, campaign.ErrNotFuzzing)
+			unavailable(w, intake.ErrNotFuzzing)
 		} else {
 			next(w, r)
 		}

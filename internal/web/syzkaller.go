@@ -93,7 +93,7 @@ func (s *Server) addCandidate(w http.ResponseWriter, r *http.Request) {
 	defer file.Close()
 	text, err := io.ReadAll(file)
 	if err == nil {
-		_, err = s.run.ReadSeed(string(text))
+		_, err = s.run.Seeds().ReadSeed(string(text))
 	}
 	if err != nil {
 		refuse(w, err)
@@ -102,7 +102,7 @@ func (s *Server) addCandidate(w http.ResponseWriter, r *http.Request) {
 	s.slots <- struct{}{}
 	s.work.Go(func() {
 		// Its verdict is saved, unless the run ends first.
-		_, _ = s.run.Submit("addcandidate", string(text))
+		_, _ = s.run.Seeds().Submit("addcandidate", string(text))
 		<-s.slots
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // MemoryMiB is that of every guest.
@@ -39,7 +39,7 @@ func (m Manager) Config() map[string]any {
 		accel = "-machine accel=tcg"
 	}
 	// It gets longtail's own tuning of the guest. Its init is the image's, and it sets its own panics.
-	cmdline := slices.DeleteFunc(vm.Config{}.InitramfsCmdline(), func(option string) bool {
+	cmdline := slices.DeleteFunc(qemu.Config{}.InitramfsCmdline(), func(option string) bool {
 		return strings.HasPrefix(option, "rdinit") || strings.Contains(option, "panic")
 	})
 	return map[string]any{

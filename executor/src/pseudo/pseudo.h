@@ -13,16 +13,6 @@
 
 #define IOCTL(fd, command, argument) RAW(SYS_ioctl, fd, command, (uintptr_t)(argument))
 
-typedef long pseudo_call(const uint64_t *args);
-
-pseudo_call syz_80211_inject_frame, syz_80211_join_ibss, syz_clone, syz_clone3, syz_create_resource, syz_emit_ethernet,
-    syz_emit_vhci, syz_extract_tcp_res, syz_fuse_handle_req, syz_genetlink_get_family_id, syz_init_net_socket,
-    syz_io_uring_complete, syz_io_uring_modify_offsets, syz_io_uring_setup, syz_io_uring_submit, syz_kvm_setup_cpu,
-    syz_memcpy_off, syz_mount_image, syz_open_dev, syz_open_procfs, syz_open_pts, syz_pidfd_open, syz_read_part_table,
-    syz_ublk_add_dev, syz_ublk_process_io, syz_ublk_setup_io_uring, syz_ublk_setup_queues, syz_usb_connect,
-    syz_usb_control_io, syz_usb_disconnect, syz_usb_ep_read, syz_usb_ep_write, syz_usb_serve, syz_usbip_server_init,
-    syz_vhci_connect;
-
 unsigned proc_id(void);
 
 // loop.c

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"longtail/internal/exec/flatrpc/wire"
 	"longtail/internal/vm"
 )
 
@@ -59,32 +60,27 @@ func Connect(ctx context.Context, machine *Machine, checkout *Checkout, opts Opt
 			return err
 		}
 		// The cause is mostly on the console, and a guest takes a moment to print it and stop.
-		vm.AwaitReport(machine.down)
-		if match := failure.FindString(machine.console.Text()); match != "" {
+		vm.AwaitReport(machine.Down())
+		if match := failure.FindString(machine.Console().Text()); match != "" {
 			err = errors.New(match)
 		}
 		return vm.Permanent{Err: fmt.Errorf("connecting to syz-executor: %w", err)}
 	}
-	var err error
-	if machine.guest != nil {
-		err = machine.guest.AwaitBoot(ctx, setUp)
-	} else {
-		err = setUp(ctx)
-	}
+	err := machine.AwaitBoot(ctx, setUp)
 	if boot, ok := errors.AsType[*vm.BootError](err); ok {
 		boot.Reason = cmp.Or(failure.FindString(boot.Console), boot.Reason)
 	}
 	if err != nil {
-		return nil, errors.Join(err, machine.close())
+		return nil, errors.Join(err, machine.Close())
 	}
 	if machine.watchdogs == (vm.Watchdogs{}) {
-		machine.watchdogs = vm.ReadWatchdogs(machine.console.Text())
+		machine.watchdogs = vm.ReadWatchdogs(machine.Console().Text())
 	}
 	return e, nil
 }
 
 // exchange sends a message and reads the answer.
-func exchange[T any](e *Executor, message []byte, read func(table) T) (answer T, err error) {
+func exchange[T any](e *Executor, message []byte, read func(*frame) T) (answer T, err error) {
 	if len(message) > 0 {
 		if _, err = e.machine.conn.Write(message); err != nil {
 			return answer, err
@@ -99,7 +95,7 @@ func exchange[T any](e *Executor, message []byte, read func(table) T) (answer T,
 
 func (e *Executor) handshake() (info infoRequest, err error) {
 	cookie := rand.Uint64()
-	hello, err := exchange(e, encodeHello(cookie), decodeConnectRequest)
+	hello, err := exchange(e, pack(&wire.HelloT{Cookie: cookie}), decodeConnectRequest)
 	if err != nil {
 		return info, err
 	}
@@ -119,6 +115,6 @@ func (e *Executor) handshake() (info infoRequest, err error) {
 	if info.err != "" {
 		return info, fmt.Errorf("it reports %.200q", info.err)
 	}
-	_, err = e.machine.conn.Write(encodeInfoReply())
+	_, err = e.machine.conn.Write(pack(&wire.GoAheadT{}))
 	return info, err
 }

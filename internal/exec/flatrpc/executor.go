@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"longtail/internal/exec"
+	"longtail/internal/exec/flatrpc/wire"
 	"longtail/internal/vm"
 )
 
@@ -41,33 +42,31 @@ const recentKept = 16
 var failure = regexp.MustCompile(`SYZFAIL: .*|executor failed: .*`)
 
 // Console implements exec.Executor.
-func (e *Executor) Console() string { return e.machine.console.Text() }
+func (e *Executor) Console() string { return e.machine.Console().Text() }
 
 // Close implements exec.Executor.
-func (e *Executor) Close() error { return e.machine.close() }
+func (e *Executor) Close() error { return e.machine.Close() }
 
 // Run implements exec.Executor. It can be called only once.
 func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	e.pending = map[int64]*pending{}
 	reason := e.serve(ctx, source)
 	if reason != "" {
-		vm.AwaitReport(e.machine.down)
+		vm.AwaitReport(e.machine.Down())
 	}
 	for _, id := range slices.Sorted(maps.Keys(e.pending)) {
 		status := exec.NotRun
 		if reason != "" && e.pending[id].started {
 			status = exec.Lost
 		}
-		e.pending[id].Done(&exec.Result{Status: status})
+		source.Done(e.pending[id].Request, &exec.Result{Status: status})
 	}
 	if reason == "" {
 		return nil
 	}
-	loss := &exec.Loss{Reason: reason, Console: e.Console(), Recent: slices.Concat(e.recent[:]...)}
-	loss.LastWords = e.machine.console.SinceMark()
-	if e.machine.guest != nil {
-		loss.Console, loss.State = e.machine.guest.Examine()
-	}
+	loss := &exec.Loss{Reason: reason, Recent: slices.Concat(e.recent[:]...)}
+	loss.LastWords = e.machine.Console().SinceMark()
+	loss.Console, loss.State = e.machine.Examine()
 	if match := failure.FindString(loss.Console); match != "" {
 		loss.Reason, loss.ExecutorFailed = match, true
 	}
@@ -130,21 +129,21 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 			e.outbox = e.outbox[1:]
 		case message := <-incoming:
 			heard = time.Now()
-			e.handle(message)
+			e.handle(message, source)
 		case err := <-broken:
 			if errors.Is(err, errMalformed) {
 				return errMalformed.Error()
 			}
 			return "lost connection to test machine"
-		case <-e.machine.down:
+		case <-e.machine.Down():
 			return "lost connection to test machine"
-		case <-e.machine.console.Alarm():
+		case <-e.machine.Console().Alarm():
 			return "the kernel reported a bug"
 		case <-ticks:
 		}
 	}
 	select {
-	case <-e.machine.console.Alarm():
+	case <-e.machine.Console().Alarm():
 		return "the kernel reported a bug"
 	default:
 		return ""
@@ -161,31 +160,31 @@ func (e *Executor) feed(source exec.Source) {
 		e.lastID++
 		message, err := e.encode(e.lastID, request)
 		if err != nil {
-			request.Done(&exec.Result{Status: exec.Refused, Err: err})
+			source.Done(request, &exec.Result{Status: exec.Refused, Err: err})
 			continue
 		}
 		e.pending[e.lastID], e.outbox = &pending{Request: request}, append(e.outbox, message)
 	}
 }
 
-func (e *Executor) handle(m guestMessage) {
+func (e *Executor) handle(m guestMessage, source exec.Source) {
 	// Messages about a request can still come after it was reported as hung.
 	request := e.pending[m.id]
 	switch {
 	case request == nil:
-	case m.kind == guestExecuting && request.Prog != nil:
+	case m.kind == wire.NewsStarted && request.Prog != nil:
 		request.started = true
 		recent := append(e.recent[m.proc], exec.Execution{Prog: request.Prog, Proc: m.proc, ID: int(m.id), Started: time.Now()})
 		e.recent[m.proc] = recent[max(len(recent)-recentKept, 0):]
-	case m.kind == guestExecResult:
+	case m.kind == wire.NewsResult:
 		delete(e.pending, m.id)
-		e.machine.console.Mark()
+		e.machine.Console().Mark()
 		result, signal := e.decode(request.Request, m)
 		// The executor learns no signal by itself, and would send the same edges for ever. Those of a
 		// program that timed out are not triaged, and must come again.
 		if request.OnlyNew && result.Status != exec.TimedOut && len(signal) > 0 && e.Profile.features.Coverage {
-			e.outbox = append(e.outbox, encodeSignalUpdate(signal))
+			e.outbox = append(e.outbox, packOrder(wire.OrderKnownSignal, &wire.KnownSignalT{Signal: signal}))
 		}
-		request.Done(result)
+		source.Done(request.Request, result)
 	}
 }

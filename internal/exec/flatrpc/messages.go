@@ -5,10 +5,13 @@ import (
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
+	"longtail/internal/exec/flatrpc/wire"
 	"longtail/internal/prog"
 )
 
-// This file follows syzkaller's pkg/flatrpc/flatrpc.fbs. Numbers that look bare are its fields' slots.
+//go:generate flatc --go --go-namespace wire --gen-onefile --gen-object-api -o wire wire.fbs
+
+// The flags are those of syzkaller's pkg/flatrpc/flatrpc.fbs.
 
 const (
 	envSignal uint64 = 1 << 1
@@ -44,21 +47,20 @@ const (
 const (
 	returnOutput, returnError uint64 = 1, 2
 	requestGlob               uint64 = 2
-
-	hostExecRequest, hostSignalUpdate = 1, 2
-	guestExecResult, guestExecuting   = 1, 2
 )
 
-func finish(b *flatbuffers.Builder) []byte {
-	b.FinishSizePrefixed(b.EndObject())
+type packer interface {
+	Pack(*flatbuffers.Builder) flatbuffers.UOffsetT
+}
+
+func pack(message packer) []byte {
+	b := flatbuffers.NewBuilder(0)
+	b.FinishSizePrefixed(message.Pack(b))
 	return b.FinishedBytes()
 }
 
-func encodeHello(cookie uint64) []byte {
-	b := flatbuffers.NewBuilder(0)
-	b.StartObject(1)
-	b.PrependUint64Slot(0, cookie, 0)
-	return finish(b)
+func packOrder(kind wire.Order, order any) []byte {
+	return pack(&wire.FromHostT{Order: &wire.OrderT{Type: kind, Value: order}})
 }
 
 type connectRequest struct {
@@ -66,27 +68,17 @@ type connectRequest struct {
 	arch, gitRevision, syzRevision string
 }
 
-func decodeConnectRequest(t table) connectRequest {
-	return connectRequest{t.scalar(0, 8), t.text(2), t.text(3), t.text(4)}
+func decodeConnectRequest(f *frame) connectRequest {
+	m := wire.GetRootAsGreeting(f.data, 0)
+	return connectRequest{m.Cookie(), f.text(m.Arch()), f.text(m.Commit()), f.text(m.DescriptionsHash())}
 }
 
 func encodeConnectReply(opts Options, features uint64, files []string) []byte {
-	b := flatbuffers.NewBuilder(0)
-	var names []flatbuffers.UOffsetT
-	for _, file := range files {
-		names = append(names, b.CreateString(file))
-	}
-	list := b.CreateVectorOfTables(names)
-	b.StartObject(12)
-	b.PrependBoolSlot(1, !opts.NoCover, false)
-	b.PrependBoolSlot(2, true, false)
-	b.PrependBoolSlot(3, true, false)
-	for i, value := range []int64{int64(opts.Procs), int64(opts.Slowdown), opts.CallTimeout.Milliseconds(), opts.ProgramTimeout.Milliseconds()} {
-		b.PrependInt32Slot(4+i, int32(value), 0)
-	}
-	b.PrependUint64Slot(10, features, 0)
-	b.PrependUOffsetTSlot(11, list, 0)
-	return finish(b)
+	return pack(&wire.SettingsT{
+		Coverage: !opts.NoCover, Edges: true, KernelIsWide: true, Procs: int32(opts.Procs), Slowdown: int32(opts.Slowdown),
+		CallTimeoutMs: int32(opts.CallTimeout.Milliseconds()), ProgramTimeoutMs: int32(opts.ProgramTimeout.Milliseconds()),
+		Features: features, Files: files,
+	})
 }
 
 type infoRequest struct {
@@ -96,35 +88,20 @@ type infoRequest struct {
 	files   map[string]string
 }
 
-func decodeInfoRequest(t table) infoRequest {
-	info := infoRequest{err: t.text(0), files: map[string]string{}}
-	tables(t, 1, func(feature table) bool {
-		if feature.text(2) == "" {
-			info.working |= feature.scalar(0, 8)
+func decodeInfoRequest(f *frame) infoRequest {
+	m := wire.GetRootAsSurvey(f.data, 0)
+	info := infoRequest{err: f.text(m.Problem()), files: map[string]string{}}
+	for _, feature := range tables(f, m.FeaturesLength(), m.Features) {
+		if len(feature.Problem()) == 0 {
+			info.working |= feature.Bit()
 		}
-		return true
-	})
-	tables(t, 2, func(file table) bool {
-		if file.scalar(1, 1) != 0 {
-			info.files[file.text(0)] = file.text(3)
+	}
+	for _, file := range tables(f, m.FilesLength(), m.Files) {
+		if file.Exists() {
+			info.files[f.text(file.Path())] = f.text(file.Text())
 		}
-		return true
-	})
+	}
 	return info
-}
-
-func encodeInfoReply() []byte {
-	b := flatbuffers.NewBuilder(0)
-	b.StartObject(1)
-	return finish(b)
-}
-
-func finishHostMessage(b *flatbuffers.Builder, kind byte) []byte {
-	message := b.EndObject()
-	b.StartObject(2)
-	b.PrependByteSlot(0, kind, 0)
-	b.PrependUOffsetTSlot(1, message, 0)
-	return finish(b)
 }
 
 type execRequest struct {
@@ -136,42 +113,19 @@ type execRequest struct {
 }
 
 func (r execRequest) encode() []byte {
-	b := flatbuffers.NewBuilder(len(r.data) + 512)
-	data := b.CreateByteVector(r.data)
-	b.StartVector(4, r.allSignal, 4)
-	for call := r.allSignal - 1; call >= 0; call-- {
-		b.PrependInt32(int32(call))
+	calls := make([]int32, r.allSignal)
+	for i := range calls {
+		calls[i] = int32(i)
 	}
-	calls := b.EndVector(r.allSignal)
-	b.StartObject(7)
-	b.PrependInt64Slot(0, r.id, 0)
-	b.PrependUint64Slot(1, r.kind, 0)
-	b.PrependUOffsetTSlot(3, data, 0)
-	b.Prep(8, 24)
-	b.PrependInt64(r.sandboxArg)
-	b.PrependUint64(r.exec)
-	b.PrependUint64(r.env)
-	b.PrependStructSlot(4, b.Offset(), 0)
-	b.PrependUint64Slot(5, r.flags, 0)
-	b.PrependUOffsetTSlot(6, calls, 0)
-	return finishHostMessage(b, hostExecRequest)
+	return packOrder(wire.OrderRun, &wire.RunT{
+		Id: r.id, Kind: r.kind, Data: r.data, Returns: r.flags, CallsWithAllSignal: calls,
+		Options: &wire.RunOptionsT{Env: r.env, Exec: r.exec, SandboxArg: r.sandboxArg},
+	})
 }
 
-func encodeSignalUpdate(signal []uint64) []byte {
-	b := flatbuffers.NewBuilder(8*len(signal) + 64)
-	b.StartVector(8, len(signal), 8)
-	for _, value := range signal {
-		b.PrependUint64(value)
-	}
-	values := b.EndVector(len(signal))
-	b.StartObject(1)
-	b.PrependUOffsetTSlot(0, values, 0)
-	return finishHostMessage(b, hostSignalUpdate)
-}
-
-// guestMessage is an ExecutingMessage or an ExecResult.
+// guestMessage says that a request has started, or what came of it.
 type guestMessage struct {
-	kind         uint64
+	kind         wire.News
 	id           int64
 	proc         int
 	output, err  string
@@ -181,31 +135,60 @@ type guestMessage struct {
 }
 
 type callInfo struct {
-	flags         uint64
+	flags         byte
 	errno         int
 	signal, cover []uint64
 	comparisons   []prog.Comparison
 }
 
-func decodeGuestMessage(root table) guestMessage {
-	m, t := guestMessage{kind: root.scalar(0, 1)}, root.table(1)
-	if m.kind == guestExecResult || m.kind == guestExecuting {
-		m.id, m.proc = int64(t.scalar(0, 8)), int(t.scalar(1, 4)%MaxProcs)
+func decodeGuestMessage(f *frame) guestMessage {
+	root := wire.GetRootAsFromGuest(f.data, 0)
+	var body flatbuffers.Table
+	if !root.News(&body) {
+		return guestMessage{}
 	}
-	if m.kind == guestExecResult {
-		info := t.table(5)
-		m.output, m.hanged, m.err = t.text(2), t.scalar(3, 1) != 0, t.text(4)
-		m.calls, m.extra, m.elapsed = tables(info, 0, decodeCall), tables(info, 1, decodeCall), time.Duration(min(info.scalar(3, 8), uint64(time.Hour)))
+	switch root.NewsType() {
+	case wire.NewsStarted:
+		var started wire.Started
+		started.Init(body.Bytes, body.Pos)
+		return guestMessage{kind: wire.NewsStarted, id: started.Id(), proc: int(started.Proc() % MaxProcs)}
+	case wire.NewsResult:
+		var result wire.Result
+		result.Init(body.Bytes, body.Pos)
+		return decodeResult(f, &result)
+	}
+	return guestMessage{}
+}
+
+func decodeResult(f *frame, result *wire.Result) guestMessage {
+	m := guestMessage{
+		kind: wire.NewsResult, id: result.Id(), proc: int(result.Proc() % MaxProcs),
+		output: f.text(result.Output()), err: f.text(result.Problem()), hanged: result.Hanged(),
+	}
+	if calls := result.Calls(nil); calls != nil {
+		m.calls = decodeCalls(f, tables(f, calls.OwnLength(), calls.Own))
+		m.extra = decodeCalls(f, tables(f, calls.RemoteLength(), calls.Remote))
+		m.elapsed = time.Duration(min(calls.Nanoseconds(), uint64(time.Hour)))
 	}
 	return m
 }
 
-func decodeCall(t table) callInfo {
-	return callInfo{
-		flags: t.scalar(0, 1), errno: int(min(t.scalar(1, 4), 4095)), signal: t.words(2), cover: t.words(3),
+const wordSize, comparisonSize, maxErrno = 8, 32, 4095
+
+func decodeCalls(f *frame, calls []wire.Call) (infos []callInfo) {
+	for _, call := range calls {
 		// Operands arrive sign-extended, and a constant one comes second.
-		comparisons: vector(t, 4, 32, func(at int) prog.Comparison {
-			return prog.Comparison{PC: t.number(at, 8), B: t.number(at+8, 8), A: t.number(at+16, 8), Const: t.number(at+24, 1) != 0, Size: 8}
-		}),
+		comparison := func(i int) prog.Comparison {
+			var c wire.Comparison
+			call.Comparisons(&c, i)
+			return prog.Comparison{PC: c.Pc(), A: c.Second(), B: c.First(), Const: c.IsConstant(), Size: wordSize}
+		}
+		infos = append(infos, callInfo{
+			flags: call.Flags(), errno: int(min(call.Errno(), maxErrno)),
+			signal:      vector(f, call.SignalLength(), wordSize, call.Signal),
+			cover:       vector(f, call.BlocksLength(), wordSize, call.Blocks),
+			comparisons: vector(f, call.ComparisonsLength(), comparisonSize, comparison),
+		})
 	}
+	return infos
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"longtail/internal/exec"
+	"longtail/internal/exec/flatrpc/wire"
 	"longtail/internal/prog"
 	"longtail/internal/vm"
 )
@@ -42,7 +43,7 @@ func (e *Executor) probe(info infoRequest) (_ *Profile, err error) {
 	works := func(env, flags uint64) bool {
 		request := execRequest{id: 1, env: p.env | env, exec: flags | execThreaded, flags: returnOutput | returnError, data: program, sandboxArg: e.opts.SandboxArg}
 		last = guestMessage{}
-		for message := request.encode(); err == nil && last.kind != guestExecResult; message = nil {
+		for message := request.encode(); err == nil && last.kind != wire.NewsResult; message = nil {
 			last, err = exchange(e, message, decodeGuestMessage)
 		}
 		return err == nil && last.err == "" && len(last.calls) == 1 && last.calls[0].flags&callFinished != 0

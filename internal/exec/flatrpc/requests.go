@@ -32,7 +32,7 @@ func (e *Executor) encode(id int64, r *exec.Request) (_ []byte, err error) {
 	if request.data, err = r.Prog.Encode(nil, e.checkout.callWord); err != nil {
 		return nil, err
 	}
-	exec.Disarm(request.data, e.machine.console.Starts)
+	exec.Disarm(request.data, e.machine.Console().Starts)
 	return request.encode(), nil
 }
 

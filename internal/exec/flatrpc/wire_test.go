@@ -29,7 +29,12 @@ func resultFrame(calls, signal int) []byte {
 	b.StartObject(6)
 	b.PrependInt64Slot(0, 7, 0)
 	b.PrependUOffsetTSlot(5, info, 0)
-	return finishHostMessage(b, guestExecResult)
+	result := b.EndObject()
+	b.StartObject(2)
+	b.PrependByteSlot(0, 1, 0)
+	b.PrependUOffsetTSlot(1, result, 0)
+	b.FinishSizePrefixed(b.EndObject())
+	return b.FinishedBytes()
 }
 
 func readMessage(frame []byte) (guestMessage, error) {

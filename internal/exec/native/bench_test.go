@@ -18,7 +18,7 @@ func BenchmarkPrograms(b *testing.B) {
 		{"memory", `mprotect(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0x1)`},
 		{"blocked", "pause()\ngetpid()"},
 		{"worker", `setgid(0x0)`},
-		{"nursery", `mseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0x0)`},
+		{"fork server", `mseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0x0)`},
 		{"mounts", `mount$new(&AUTO='none\x00', &AUTO='.\x00', &AUTO='tmpfs\x00', 0x0, 0x0)`},
 		{"network", "r0 = socket$inet_udp(AUTO, 0x2, 0x0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo\\x00', 0x0})"},
 	} {

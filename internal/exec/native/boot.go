@@ -11,6 +11,7 @@ import (
 
 	"longtail/internal/kernel"
 	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 var (
@@ -20,7 +21,7 @@ var (
 
 // Boot starts a guest, and waits until its executor is ready. Cfg.Initramfs must come from Initramfs,
 // with the same modules.
-func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage, modules ...kernel.Module) (*Executor, error) {
+func Boot(ctx context.Context, cfg qemu.Config, procs int, usage *Usage, modules ...kernel.Module) (*Executor, error) {
 	guest, l, err := boot(ctx, cfg, procs, modules)
 	if err != nil {
 		return nil, err
@@ -28,24 +29,24 @@ func Boot(ctx context.Context, cfg vm.Config, procs int, usage *Usage, modules .
 	return l.connect(guest, usage)
 }
 
-func boot(ctx context.Context, cfg vm.Config, procs int, modules []kernel.Module) (*vm.Guest, layout, error) {
+func boot(ctx context.Context, cfg qemu.Config, procs int, modules []kernel.Module) (*qemu.Guest, layout, error) {
 	// Each proc has a USB controller of its own.
 	own := []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", max(procs, 1))}
 	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), own, cfg.Cmdline)
 	l := layout{procs: procs, timeout: programTimeout}
-	guest, err := vm.Start(cfg)
+	guest, err := qemu.Start(cfg)
 	if err != nil {
 		return nil, l, err
 	}
-	if cfg.Accel == vm.TCG {
+	if cfg.Accel == qemu.TCG {
 		l.timeout *= emulationSlowdown
 	}
 	if l.rootFrame, err = awaitReady(ctx, guest); err != nil {
 		guest.Close()
 		return nil, l, err
 	}
-	l.moved = readRelocation(guest.Console.Text(), modules)
-	l.watchdogs = vm.ReadWatchdogs(guest.Console.Text())
+	l.moved = readRelocation(guest.Console().Text(), modules)
+	l.watchdogs = vm.ReadWatchdogs(guest.Console().Text())
 	return guest, l, nil
 }
 
@@ -58,10 +59,10 @@ type layout struct {
 	watchdogs vm.Watchdogs
 }
 
-func (l layout) connect(guest *vm.Guest, usage *Usage) (*Executor, error) {
+func (l layout) connect(guest *qemu.Guest, usage *Usage) (*Executor, error) {
 	e := &Executor{
 		guest: guest, usage: usage, timeout: l.timeout, watchdogs: l.watchdogs, rootFrame: l.rootFrame,
-		startsReport: guest.Console.Starts, decoder: decoder{moved: l.moved},
+		startsReport: guest.Console().Starts, decoder: decoder{moved: l.moved},
 	}
 	if err := e.attach(guest.RAM, l.rootFrame, l.procs); err != nil {
 		guest.Close()
@@ -72,7 +73,7 @@ func (l layout) connect(guest *vm.Guest, usage *Usage) (*Executor, error) {
 
 // Snapshot is a guest that has just booted. Starting a copy takes a fraction of a boot.
 type Snapshot struct {
-	*vm.Snapshot
+	*qemu.Snapshot
 	layout layout
 }
 
@@ -94,9 +95,9 @@ func (s *Snapshot) Resume(usage *Usage) (*Executor, error) {
 	return s.layout.connect(guest, usage)
 }
 
-func awaitReady(ctx context.Context, guest *vm.Guest) (frame uint32, err error) {
+func awaitReady(ctx context.Context, guest *qemu.Guest) (frame uint32, err error) {
 	err = guest.AwaitBoot(ctx, func(context.Context) error {
-		match := readyLine.FindStringSubmatch(guest.Console.Text())
+		match := readyLine.FindStringSubmatch(guest.Console().Text())
 		if match == nil {
 			return errors.New("the executor is not ready")
 		}

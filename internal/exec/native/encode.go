@@ -21,7 +21,7 @@ const globTimeout = 30 * time.Second
 func callWord(call *prog.Syscall) uint64 {
 	number := call.NR % firstPseudoCall
 	if call.Pseudo {
-		number = firstPseudoCall + uint64(slices.Index(executor.PseudoCalls, call.CallName))
+		number = firstPseudoCall + uint64(executor.PseudoCallIndex(call.CallName))
 	}
 	return number | uint64(call.Attrs.Timeout.Milliseconds())<<16
 }

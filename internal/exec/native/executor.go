@@ -12,6 +12,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 const (
@@ -31,7 +32,8 @@ type Executor struct {
 	// Compat is set, likewise, if its initramfs is for CompatArch.
 	Compat bool
 
-	guest     *vm.Guest
+	guest     *qemu.Guest
+	source    exec.Source
 	root      *rootPage
 	rootFrame uint32
 	features  uint32
@@ -80,24 +82,25 @@ func (e *Executor) Unsupported(call *prog.Syscall) string {
 }
 
 // Console implements exec.Executor.
-func (e *Executor) Console() string { return e.guest.Console.Text() }
+func (e *Executor) Console() string { return e.guest.Console().Text() }
 
 // Close implements exec.Executor.
 func (e *Executor) Close() error { return e.guest.Close() }
 
 // Run implements exec.Executor. It can be called only once.
 func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
+	e.source = source
 	var loss *exec.Loss
-	if reason := e.serve(ctx, source); reason != "" {
+	if reason := e.serve(ctx); reason != "" {
 		loss = e.examine(reason)
 	}
 	e.guest.Kill()
 	recent := e.executions()
 	for _, p := range e.procs {
-		p.abandon(loss != nil, &e.decoder)
+		p.abandon(loss != nil, &e.decoder, source)
 	}
 	for _, waiting := range slices.Concat(e.strict, e.tolerant) {
-		waiting.Done(&exec.Result{Status: exec.NotRun})
+		source.Done(waiting, &exec.Result{Status: exec.NotRun})
 	}
 	if loss != nil {
 		loss.Recent = recent
@@ -119,7 +122,7 @@ func (e *Executor) collect(p *proc) bool {
 		result := e.decoder.decode(p, pending)
 		e.pace += (result.Elapsed/time.Duration(len(e.procs)) - e.pace) / 32
 		p.retire(result.Elapsed)
-		pending.request.Done(result)
+		e.source.Done(pending.request, result)
 	}
 	return true
 }

@@ -15,6 +15,7 @@ import (
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
 	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 func TestExecutorCompilesWithoutWarnings(t *testing.T) {
@@ -237,8 +238,8 @@ func TestSeveralProcsOnSeveralCPUs(t *testing.T) {
 
 // The guard is tried inside a guest, since the executor must never start on the machine that tests it.
 func TestExecutorRefusesAMachineThatLongtailDidNotPrepare(t *testing.T) {
-	cfg := guestConfig(t, vm.Config{}.InitramfsCmdline()...)
-	guest, err := vm.Start(cfg)
+	cfg := guestConfig(t, qemu.Config{}.InitramfsCmdline()...)
+	guest, err := qemu.Start(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -273,7 +274,8 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 			}
 			queue.Submit(&request)
 		}
-		e.feed(&queue)
+		e.source = &queue
+		e.feed()
 		for i := range words {
 			words[i] = rnd.Uint32() >> rnd.UintN(32)
 		}
@@ -281,7 +283,7 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 		for _, proc := range e.procs {
 			proc.counters.finished = rnd.Uint32N(8)
 			e.collect(proc)
-			proc.abandon(true, &e.decoder)
+			proc.abandon(true, &e.decoder, &queue)
 		}
 		if done != 10 {
 			t.Fatalf("seed %d: %d of 10 requests ended", seed, done)

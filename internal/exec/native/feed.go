@@ -15,7 +15,7 @@ const horizon = 30 * time.Millisecond
 const maxWaiting = 256
 
 // feed takes requests until the procs that explore are full.
-func (e *Executor) feed(source exec.Source) {
+func (e *Executor) feed() {
 	depth := uint32(min(2+horizon/max(e.pace, 1), slotCount))
 	strictProcs, tolerantProcs := e.procs, e.procs[min(1, len(e.procs)-1):]
 	for {
@@ -26,7 +26,7 @@ func (e *Executor) feed(source exec.Source) {
 		if len(e.tolerant) > 0 || len(e.strict) >= maxWaiting || len(e.procs) == 1 && e.procs[0].inFlight() >= depth {
 			return
 		}
-		switch request := source.Next(); {
+		switch request := e.source.Next(); {
 		case request == nil:
 			return
 		case request.Tolerant:
@@ -46,7 +46,7 @@ func (e *Executor) place(requests []*exec.Request, procs []*proc, depth uint32) 
 		}
 		header, err := e.encode(requests[0])
 		if err != nil {
-			requests[0].Done(&exec.Result{Status: exec.Refused, Err: err})
+			e.source.Done(requests[0], &exec.Result{Status: exec.Refused, Err: err})
 		} else if !p.submit(requests[0], header, e.encoded) {
 			break
 		}

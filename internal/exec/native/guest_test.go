@@ -9,7 +9,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/kernel"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 type testGuest struct {
@@ -19,23 +19,23 @@ type testGuest struct {
 	lost  chan *exec.Loss
 }
 
-func guestConfig(tb testing.TB, cmdline ...string) vm.Config {
+func guestConfig(tb testing.TB, cmdline ...string) qemu.Config {
 	return configFor(tb, testenv.Kernel(tb, false).Image, cmdline)
 }
 
-func otherGuestConfig(tb testing.TB, opts kernel.Options) vm.Config {
+func otherGuestConfig(tb testing.TB, opts kernel.Options) qemu.Config {
 	return configFor(tb, testenv.OtherKernel(tb, opts).Image, nil)
 }
 
-func configFor(tb testing.TB, image string, cmdline []string) vm.Config {
+func configFor(tb testing.TB, image string, cmdline []string) qemu.Config {
 	initramfs, err := Initramfs(tb.Context(), kernel.ArchOf(image), nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return vm.Config{Arch: kernel.ArchOf(image), Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: vm.TCG, CPUs: 1, MemoryMiB: 1024, Alarm: crash.Starts}
+	return qemu.Config{Arch: kernel.ArchOf(image), Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024, Alarm: crash.Starts}
 }
 
-func startGuest(tb testing.TB, cfg vm.Config, procs int) *testGuest {
+func startGuest(tb testing.TB, cfg qemu.Config, procs int) *testGuest {
 	executor, err := Boot(tb.Context(), cfg, procs, nil)
 	if err != nil {
 		tb.Fatal(err)

@@ -6,13 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/cavaliergopher/cpio"
 
@@ -27,7 +26,6 @@ func compilerFlags(arch string) []string {
 		"-O2", "-static", "-s", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra",
 		// Threads share one thread-local block, and leave signal handlers by a jump.
 		"-fno-stack-protector", "-fcf-protection=none",
-		fmt.Sprint("-DHOST_ROOT_SIZE=", unsafe.Sizeof(rootPage{})), fmt.Sprint("-DHOST_SLOT_SIZE=", slotSize), fmt.Sprint("-DHOST_RING_SIZE=", ringSize),
 	}
 	if arch == CompatArch {
 		flags = append(flags, "-DCOMPAT")
@@ -40,18 +38,26 @@ func findCompiler(arch, purpose string) (string, error) {
 	return tools.GCC.Name, hostdeps.Require(purpose, tools.GCC, tools.CLibrary)
 }
 
+func executorSource() map[string]string {
+	source := executor.Source()
+	source["host.h"] = hostHeader()
+	return source
+}
+
+func writeSource(dir string, source map[string]string) (err error) {
+	for name, text := range source {
+		path := filepath.Join(dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+	}
+	return err
+}
+
 // buildExecutor compiles the embedded source, or finds the result in the cache.
 func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, error) {
-	source := executor.Source()
-	names, _ := fs.Glob(source, "*.[ch]")
-	pseudo, _ := fs.Glob(source, "pseudo/*")
-	names = append(names, pseudo...)
+	source := executorSource()
+	names := slices.Sorted(maps.Keys(source))
 	hash := sha256.New()
-	fmt.Fprintln(hash, hostdeps.ToolchainFor(arch).Prefix, flags)
-	for _, name := range names {
-		text, _ := fs.ReadFile(source, name)
-		hash.Write(text)
-	}
+	fmt.Fprintln(hash, hostdeps.ToolchainFor(arch).Prefix, flags, source)
 	cache, err := hostdeps.CacheDir("executor")
 	if err != nil {
 		return nil, err
@@ -69,7 +75,7 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, source); err != nil {
+	if err := writeSource(dir, source); err != nil {
 		return nil, err
 	}
 	units := slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".c") })

@@ -121,7 +121,7 @@ func (p *proc) executions() (recent []exec.Execution) {
 }
 
 // abandon ends every request of a guest that has stopped.
-func (p *proc) abandon(lost bool, d *decoder) {
+func (p *proc) abandon(lost bool, d *decoder, source exec.Source) {
 	running := lost && p.isRunning()
 	for ; p.inFlight() > 0; p.consumed++ {
 		request, result := p.oldest().request, &exec.Result{Status: exec.NotRun}
@@ -129,6 +129,6 @@ func (p *proc) abandon(lost bool, d *decoder) {
 			result = d.decodeLost(p)
 		}
 		running = false
-		request.Done(result)
+		source.Done(request, result)
 	}
 }

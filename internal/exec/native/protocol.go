@@ -2,16 +2,19 @@ package native
 
 import "unsafe"
 
-// This file mirrors executor/src/protocol.h, whose comments explain the fields.
+// The executor gets these constants through host.h. The structs mirror those of executor/src/protocol.h, whose
+// comments explain the fields.
 
 const (
 	pageSize = 4096
 	// MaxProcs is the most procs that one guest has.
-	MaxProcs         = 16
-	maxThreads       = 8
-	maxCalls         = 64
-	slotCount        = 32
-	dataBytes        = 4 << 20
+	MaxProcs   = 16
+	maxThreads = 8
+	maxCalls   = 64
+	maxArgs    = 9
+	slotCount  = 32
+	dataBytes  = 4 << 20
+	// The first thread runs nearly every call; the others only those after a blocked one.
 	mainTraceWords   = 512 << 10
 	spareTraceWords  = 64 << 10
 	remoteTraceWords = 256 << 10
@@ -27,6 +30,7 @@ const (
 	featureFaults
 )
 
+// What the guest's CPU is doing. The host samples it to say where the time goes.
 const (
 	activityExecutor = iota
 	activityCall
@@ -43,6 +47,7 @@ const (
 	requestPages
 	requestTolerant
 	requestRemote
+	// The program reads the tap, so what earlier ones have sent there must go.
 	requestTap
 )
 

@@ -17,7 +17,7 @@ import (
 	"longtail/internal/repro"
 	"longtail/internal/syzlang"
 	"longtail/internal/testenv"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // An effect is a program whose lines each end in what the call should give.
@@ -238,12 +238,42 @@ func (e effect) parse(t *testing.T, target *prog.Target) (p *prog.Prog, want str
 	return p, want[1:]
 }
 
+// A pseudo-syscall's effect is tested if, without the call, a later one gives another answer.
 func TestEveryPseudoCallHasAnEffectTested(t *testing.T) {
-	for _, name := range executor.PseudoCalls {
-		if !slices.ContainsFunc(slices.Concat(effects, wideEffects), func(e effect) bool { return strings.Contains(e.text, name+"(") }) {
-			t.Errorf("%s has no test", name)
+	target, inDefault := looseTarget(t, "amd64"), map[string]bool{}
+	for _, e := range effects {
+		p, _ := e.parse(t, target)
+		for _, call := range p.Syscalls() {
+			inDefault[call.CallName] = true
 		}
 	}
+	check := func(t *testing.T, cfg qemu.Config, effects []effect, isDefault bool) {
+		g := startGuest(t, cfg, 1)
+		for _, call := range executor.PseudoCalls {
+			if inDefault[call.Name] == isDefault && !g.missesCall(t, target, effects, call.Name) {
+				t.Errorf("no test would notice if %s did nothing", call.Name)
+			}
+		}
+	}
+	t.Run("default", func(t *testing.T) { check(t, guestConfig(t), effects, true) })
+	t.Run("wide", func(t *testing.T) { check(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects, false) })
+}
+
+func (g *testGuest) missesCall(t *testing.T, target *prog.Target, effects []effect, name string) bool {
+	for _, e := range effects {
+		p, want := e.parse(t, target)
+		for i, call := range p.Syscalls() {
+			if call.CallName != name {
+				continue
+			}
+			without := p.Filter(func(other int) bool { return other != i })
+			got := strings.ReplaceAll(outcomes(g.do(t, exec.Request{Prog: without})), "~", "")
+			if !slices.Equal(strings.Fields(got)[i:], strings.Fields(want)[i+1:]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func TestPseudoCalls(t *testing.T) { checkEffects(t, guestConfig(t), effects) }
@@ -256,7 +286,7 @@ func TestPseudoCallsOnARM64(t *testing.T) {
 	checkEffects(t, otherGuestConfig(t, kernel.Options{Arch: "arm64", PlantedBugs: true}), effects)
 }
 
-func checkEffects(t *testing.T, cfg vm.Config, effects []effect) {
+func checkEffects(t *testing.T, cfg qemu.Config, effects []effect) {
 	target := looseTarget(t, cfg.Arch)
 	t.Run("executor", func(t *testing.T) {
 		g := startGuest(t, cfg, 1)
@@ -290,7 +320,7 @@ __attribute__((constructor)) static void open_console(void)
 `
 
 // The program is made to print each result. It ends with the first line of a report, which is how its console is returned.
-func checkEffectsInC(t *testing.T, cfg vm.Config, target *prog.Target, effects []effect, user string) {
+func checkEffectsInC(t *testing.T, cfg qemu.Config, target *prog.Target, effects []effect, user string) {
 	var recipe repro.Recipe
 	var want []string
 	for _, e := range append(slices.Clone(effects), effect{text: `write(1, &AUTO='BUG: the end\x0a', AUTO) => ok`}) {

@@ -15,6 +15,7 @@ import (
 	ltexec "longtail/internal/exec"
 	"longtail/internal/kernel"
 	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // CompileC returns a C reproducer as a static program. It is for guests, and is kept in no file here.
@@ -23,7 +24,7 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	binary, err := vm.MemoryFile("reproducer", nil, 0)
+	binary, err := qemu.MemoryFile("reproducer", nil, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +44,11 @@ const reproducerLimit = 12 * time.Second
 // It is safe for concurrent use.
 type BareGuests struct {
 	// Config lacks only the initramfs.
-	Config  vm.Config
+	Config  qemu.Config
 	Modules []kernel.Module
 
 	mu       sync.Mutex
-	snapshot *vm.Snapshot
+	snapshot *qemu.Snapshot
 	layout   layout
 }
 
@@ -59,7 +60,7 @@ func (b *BareGuests) Close() {
 }
 
 // start returns a guest whose init waits for a reproducer.
-func (b *BareGuests) start(ctx context.Context) (guest *vm.Guest, l layout, err error) {
+func (b *BareGuests) start(ctx context.Context) (guest *qemu.Guest, l layout, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.snapshot != nil {
@@ -105,10 +106,10 @@ func (b *BareGuests) Run(ctx context.Context, binary []byte, linger time.Duratio
 	return loss, err
 }
 
-func watchReproducer(ctx context.Context, guest *vm.Guest, watchdogs vm.Watchdogs, linger time.Duration) (*ltexec.Loss, error) {
-	hasEnded := func() bool { return strings.Contains(guest.Console.Text(), "longtail: the reproducer has ended") }
+func watchReproducer(ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration) (*ltexec.Loss, error) {
+	hasEnded := func() bool { return strings.Contains(guest.Console().Text(), "longtail: the reproducer has ended") }
 	awaitEnd := func() (outlives bool) {
-		vm.AwaitReport(guest.Exited())
+		vm.AwaitReport(guest.Down())
 		return false
 	}
 	end, ended := time.Now().Add(reproducerLimit+watchdogs.Patience()), false

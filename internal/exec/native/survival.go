@@ -28,11 +28,11 @@ func (e *Executor) outlivesReport() bool {
 	if !e.awaitReportEnd() || e.tolerate == nil {
 		return false
 	}
-	if !e.tolerate(&exec.Loss{Reason: reported, Console: e.guest.Console.Text(), Recent: e.atReport}) {
+	if !e.tolerate(&exec.Loss{Reason: reported, Console: e.guest.Console().Text(), Recent: e.atReport}) {
 		return false
 	}
 	e.atReport = nil
-	e.guest.Console.Rearm()
+	e.guest.Console().Rearm()
 	return true
 }
 
@@ -42,12 +42,12 @@ func (e *Executor) awaitReportEnd() (alive bool) {
 	printed, beat := 0, uint32(0)
 	for began := time.Now(); time.Since(began) < vm.ReportGrace; {
 		select {
-		case <-e.guest.Exited():
+		case <-e.guest.Down():
 			return false
 		case <-time.After(interval):
 		}
 		now := atomic.LoadUint32(&e.root.heartbeat)
-		if length := len(e.guest.Console.Text()); length != printed {
+		if length := e.guest.Console().Len(); length != printed {
 			printed, beat = length, now
 		}
 		if now-beat >= quietBeats {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"longtail/internal/exec"
-	"longtail/internal/vm"
+	"longtail/internal/vm/qemu"
 )
 
 // The ways in which a loss is noticed.
@@ -36,13 +36,13 @@ type health struct {
 }
 
 // serve returns why the guest is lost, or "" when ctx ends.
-func (e *Executor) serve(ctx context.Context, source exec.Source) string {
+func (e *Executor) serve(ctx context.Context) string {
 	e.pace = horizon
 	timer, last := time.NewTimer(0), time.Now()
 	for {
 		select {
-		case <-e.guest.Console.Alarm():
-		case <-e.guest.Exited():
+		case <-e.guest.Console().Alarm():
+		case <-e.guest.Down():
 		case <-timer.C:
 		}
 		if reason := downfall(e.guest, e.outlivesReport); reason != "" || ctx.Err() != nil {
@@ -60,7 +60,7 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 			return reason
 		}
 		if e.health.overdue < quietAfter && !e.isSettling() {
-			e.feed(source)
+			e.feed()
 		}
 		timer.Reset(min(max(e.pace*slotCount/8, minPoll), maxPoll))
 	}
@@ -82,14 +82,14 @@ func (e *Executor) newlyStolen() time.Duration {
 }
 
 // downfall says whether a guest has ended, or has begun a report, whose end outlives then waits for.
-func downfall(guest *vm.Guest, outlives func() bool) (reason string) {
+func downfall(guest *qemu.Guest, outlives func() bool) (reason string) {
 	select {
-	case <-guest.Exited():
+	case <-guest.Down():
 		reason = exited
 	default:
 	}
 	select {
-	case <-guest.Console.Alarm():
+	case <-guest.Console().Alarm():
 		if outlives() {
 			return ""
 		}
@@ -122,7 +122,7 @@ func (e *Executor) collectAll(passed time.Duration) (reason string) {
 			return corrupted
 		}
 		if p.consumed != before {
-			e.guest.Console.Mark()
+			e.guest.Console().Mark()
 		}
 		overdue := p.stalledFor(passed)
 		e.health.overdue = max(e.health.overdue, overdue)
@@ -142,7 +142,7 @@ func (e *Executor) examine(reason string) *exec.Loss {
 	loss := &exec.Loss{Reason: reason, Stalled: reason == silent || reason == unkillable || reason == stopped}
 	// The OOM killer takes only programs, so it can explain a guest that thrashes and nothing else.
 	if reason == silent || reason == stopped {
-		loss.LastWords = e.guest.Console.SinceMark()
+		loss.LastWords = e.guest.Console().SinceMark()
 	}
 	if reason == unkillable || reason == stopped {
 		e.showBlockedTasks()
@@ -159,10 +159,10 @@ func (e *Executor) examine(reason string) *exec.Loss {
 const stacksLimit = 15 * time.Second
 
 func (e *Executor) showBlockedTasks() {
-	e.guest.Console.Mark()
+	e.guest.Console().Mark()
 	atomic.StoreUint32(&e.root.stacksWanted, 1)
 	for began := time.Now(); time.Since(began) < stacksLimit; time.Sleep(50 * time.Millisecond) {
-		if strings.Contains(e.guest.Console.SinceMark(), "longtail: no more blocked tasks.") {
+		if strings.Contains(e.guest.Console().SinceMark(), "longtail: no more blocked tasks.") {
 			return
 		}
 	}

@@ -1,22 +1,14 @@
-// Package queue keeps the crashes and timeouts that wait to be reproduced, in syzkaller-rust's
-// repro_queue.json. Any number of processes can share it.
+// Package queue keeps the crashes and timeouts that wait to be reproduced, in the workdir's database. Any number
+// of processes can share it.
 package queue
 
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
-	"longtail/internal/diag"
-	"longtail/internal/disk"
-	"longtail/internal/jsonlimit"
+	"longtail/internal/corpus"
 )
 
 // The types of an Entry, and the outcomes of an attempt.
@@ -60,7 +52,7 @@ type Schedule struct {
 	LeaseExpires int64  `json:"lease_expires_unix_secs,omitempty"`
 }
 
-// Contents is the file. Its entries are in the order of their turns.
+// Contents is the queue. Its entries are in the order of their turns.
 type Contents struct {
 	Version int     `json:"version"`
 	Updated int64   `json:"updated_unix_secs"`
@@ -68,9 +60,6 @@ type Contents struct {
 }
 
 const version = 4
-
-// maxFileSize is many times the queue of a workdir that is full of crashes and timeouts.
-const maxFileSize = 64 << 20
 
 // Queue is the queue of a workdir.
 type Queue struct {
@@ -81,66 +70,40 @@ type Queue struct {
 // Of returns the queue of a workdir.
 func Of(workdir string) Queue { return Queue{workdir, time.Now} }
 
-func (q Queue) path() string { return filepath.Join(q.Workdir, "repro_queue.json") }
-
 // Read returns the queue as it is now.
 func (q Queue) Read() (Contents, error) {
-	c := Contents{Version: version, Entries: []Entry{}}
-	text, err := disk.ReadFile(q.path(), maxFileSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return c, nil
-	}
-	if err == nil {
-		err = c.decode([]byte(diag.Normalize(string(text))))
-	}
-	if c.Version > version {
-		err = fmt.Errorf("its version is %d, and this longtail reads up to %d", c.Version, version)
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return c, fmt.Errorf("%w; check that this user may read it", err)
-	}
+	stored, err := corpus.ReadQueue(q.Workdir)
 	if err != nil {
-		return c, fmt.Errorf("%s: %w; move it away, and 'longtail repro-queue sync' makes a new one", q.path(), err)
+		return Contents{}, err
 	}
-	return c, nil
+	return q.contentsOf(stored)
 }
 
-// decode stops at the first entry that is none, since each takes far more memory than "{}" takes text.
-func (c *Contents) decode(text []byte) error {
-	file := struct {
-		*Contents
-		Entries jsonlimit.Each `json:"entries"`
-	}{c, func(text []byte) error {
-		var e Entry
-		if err := json.Unmarshal(text, &e); err != nil {
-			return err
-		}
-		if e.Type == "" {
-			return fmt.Errorf("entry %d has no artifact_type", len(c.Entries)+1)
-		}
-		c.Entries = append(c.Entries, e)
-		return nil
-	}}
-	return json.Unmarshal(text, &file)
+func (q Queue) contentsOf(stored corpus.Queue) (Contents, error) {
+	if stored.Updated == 0 {
+		return q.readFile()
+	}
+	c := Contents{Version: version, Updated: stored.Updated}
+	err := json.Unmarshal(stored.Entries, &c.Entries)
+	return c, err
 }
 
 func (q Queue) change(edit func(c *Contents, now int64)) error {
-	lock := flock.New(q.path()+".lock", flock.SetPermissions(0o644))
-	if err := lock.Lock(); err != nil {
-		return fmt.Errorf("%s is no workdir that can be written to: %w", q.Workdir, err)
-	}
-	defer lock.Close()
-	c, err := q.Read()
-	if err != nil {
-		return err
-	}
-	c.Version, c.Updated = version, q.Now().Unix()
-	edit(&c, c.Updated)
-	slices.SortStableFunc(c.Entries, func(a, b Entry) int {
-		return cmp.Or(b.Priority-a.Priority, a.Attempts-b.Attempts, cmp.Compare(a.FirstSeen, b.FirstSeen))
+	return corpus.EditQueue(q.Workdir, func(stored *corpus.Queue) error {
+		c, err := q.contentsOf(*stored)
+		if err != nil {
+			return err
+		}
+		c.Version = version
+		c.Updated = q.Now().Unix()
+		edit(&c, c.Updated)
+		slices.SortStableFunc(c.Entries, func(a, b Entry) int {
+			return cmp.Or(b.Priority-a.Priority, a.Attempts-b.Attempts, cmp.Compare(a.FirstSeen, b.FirstSeen))
+		})
+		stored.Updated = c.Updated
+		stored.Entries, _ = json.Marshal(c.Entries)
+		return q.export(c)
 	})
-	text, _ := json.MarshalIndent(c, "", "  ")
-	return disk.WriteFile(q.path(), append(text, '\n'))
 }
 
 // Claimable reports whether an entry's turn can come.

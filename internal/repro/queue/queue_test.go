@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -67,8 +68,26 @@ func TestWorkersNeverShareAnEntry(t *testing.T) {
 	}
 }
 
+func TestTheFileOfAnOlderWorkdirIsTakenOnce(t *testing.T) {
+	first, now := queueOf(t, 2)
+	claimed, _ := first.Claim("a", time.Minute, Any)
+	older := Queue{t.TempDir(), first.Now}
+	if err := os.Rename(first.path(), older.path()); err != nil {
+		t.Fatal(err)
+	}
+	if other, err := older.Claim("b", time.Minute, Any); err != nil || other == nil || other.Key == claimed.Key {
+		t.Fatal(other, err)
+	}
+	exported, _ := older.readFile()
+	_ = os.Remove(older.path())
+	stored, err := older.Read()
+	if err != nil || stored.Summary(now.Unix()).Leased != 2 || !reflect.DeepEqual(stored, exported) {
+		t.Errorf("%v\n%+v\n%+v", err, stored, exported)
+	}
+}
+
 func TestABrokenFileIsLeftAlone(t *testing.T) {
-	q, _ := queueOf(t, 1)
+	q := Of(t.TempDir())
 	_ = os.WriteFile(q.path(), []byte("{"), 0o644)
 	_, err := q.Sync()
 	if text, _ := os.ReadFile(q.path()); err == nil || !strings.Contains(err.Error(), "move it away") || string(text) != "{" {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"longtail/internal/ctoken"
 )
 
 // dispatch is how a function tells commands apart: by a switch on a parameter, or by comparing it.
@@ -80,7 +82,7 @@ func (d *dispatch) readSwitch(block tokens) {
 	}
 	depth := 0
 	for i, t := range block {
-		if depth += nesting(t); depth != 0 || t != "case" && t != "default" {
+		if depth += ctoken.Nesting(t); depth != 0 || t != "case" && t != "default" {
 			continue
 		}
 		if block.at(i-1) != ":" && block.at(i-2) != "fallthrough" {

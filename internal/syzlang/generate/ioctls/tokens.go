@@ -1,21 +1,22 @@
 package ioctls
 
 import (
-	"regexp"
 	"slices"
-	"strings"
+
+	"longtail/internal/ctoken"
 )
 
 // tokens is C text without its comments. Operators are split into single characters, except "->"
 // and the shifts.
 type tokens []string
 
-var token = regexp.MustCompile(`(?s)/\*.*?(?:\*/|$)|//[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|->|<<|>>|[^\s\\]`)
-
-func tokenize(text string) tokens {
-	return slices.DeleteFunc(token.FindAllString(text, -1), func(t string) bool {
-		return strings.HasPrefix(t, "/*") || strings.HasPrefix(t, "//")
-	})
+func tokenize(text string) (ts tokens) {
+	for _, token := range ctoken.Scan(text) {
+		if !token.IsComment() && token.Text != `\` {
+			ts = append(ts, token.Text)
+		}
+	}
+	return ts
 }
 
 func isName(t string) bool {
@@ -30,20 +31,10 @@ func (ts tokens) at(i int) string {
 	return ts[i]
 }
 
-func nesting(t string) int {
-	switch t {
-	case "(", "{", "[":
-		return 1
-	case ")", "}", "]":
-		return -1
-	}
-	return 0
-}
-
 func (ts tokens) depth() (deepest int) {
 	depth := 0
 	for _, t := range ts {
-		depth = max(depth+nesting(t), 0)
+		depth = max(depth+ctoken.Nesting(t), 0)
 		deepest = max(deepest, depth)
 	}
 	return deepest
@@ -51,11 +42,11 @@ func (ts tokens) depth() (deepest int) {
 
 // group returns what lies inside the bracket that opens at i, and the index after its end.
 func (ts tokens) group(i int) (inside tokens, next int) {
-	if nesting(ts.at(i)) != 1 {
+	if ctoken.Nesting(ts.at(i)) != 1 {
 		return nil, i + 1
 	}
 	for depth, end := 0, i; end < len(ts); end++ {
-		if depth += nesting(ts[end]); depth == 0 {
+		if depth += ctoken.Nesting(ts[end]); depth == 0 {
 			return ts[i+1 : end], end + 1
 		}
 	}
@@ -66,7 +57,7 @@ func (ts tokens) group(i int) (inside tokens, next int) {
 func (ts tokens) split() (parts []tokens) {
 	depth, start := 0, 0
 	for i, t := range ts {
-		if depth += nesting(t); depth == 0 && t == "," {
+		if depth += ctoken.Nesting(t); depth == 0 && t == "," {
 			parts, start = append(parts, ts[start:i]), i+1
 		}
 	}

@@ -1,0 +1,12 @@
+PRAGMA user_version = 4;
+CREATE TABLE programs (hash TEXT PRIMARY KEY, text TEXT NOT NULL, added INTEGER NOT NULL, prunable INTEGER NOT NULL DEFAULT 0);
+CREATE TABLE signals (id INTEGER PRIMARY KEY AUTOINCREMENT, kernel TEXT NOT NULL, hash TEXT NOT NULL REFERENCES programs, call INTEGER NOT NULL, edges BLOB NOT NULL, cost_us INTEGER NOT NULL, received INTEGER NOT NULL);
+CREATE INDEX signals_by_hash ON signals (hash, kernel);
+CREATE TABLE state (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE witnesses (kernel TEXT NOT NULL, hash TEXT NOT NULL REFERENCES programs, blocks BLOB NOT NULL);
+CREATE INDEX witnesses_by_hash ON witnesses (hash, kernel);
+INSERT INTO programs VALUES ('c344a67d685ce937676df58bf3bbd9421a86e9e2', 'getpid()' || char(10), 1798200000, 1);
+INSERT INTO signals VALUES (4, 'k', 'c344a67d685ce937676df58bf3bbd9421a86e9e2', 0, x'0100000002000081', 1000, 1);
+INSERT INTO state VALUES ('stats', '{"execs":5,"calls":{"getpid":{"execs":5,"succeeded":5}}}');
+INSERT INTO witnesses VALUES ('other', 'c344a67d685ce937676df58bf3bbd9421a86e9e2', x'07000000');
+CREATE TABLE repro_queue (turn INTEGER PRIMARY KEY, entry TEXT NOT NULL);

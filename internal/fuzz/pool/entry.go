@@ -1,0 +1,76 @@
+package pool
+
+import (
+	"crypto/sha1"
+	"encoding/hex"
+	"sync/atomic"
+	"time"
+	"weak"
+
+	"longtail/internal/corpus"
+	"longtail/internal/prog"
+)
+
+// Origin says how an entry has come to the pool.
+type Origin uint8
+
+// The choices of Origin.
+const (
+	// Triaged is for a program that this run has tried.
+	Triaged Origin = iota
+	// Loaded is for one that an earlier run has stored.
+	Loaded
+	// Shared is for one that another machine has triaged, and follows up on.
+	Shared
+)
+
+// Entry is a program and the call that it is kept for. Its exported fields never change.
+type Entry struct {
+	Text  string
+	Calls []*prog.Syscall
+	Call  int
+	// NewEdges counts those that it was first kept for.
+	NewEdges int
+	Cost     time.Duration
+	Origin   Origin
+	// Succeeded says how the call fared in triage.
+	Succeeded bool
+
+	target *prog.Target
+	parsed atomic.Pointer[weak.Pointer[prog.Prog]]
+	hash   [sha1.Size]byte
+	// edges is guarded by Pool.mu, and retired by Pool.writing.
+	edges   []uint32
+	retired bool
+}
+
+// NewEntry returns an entry that is in no pool.
+func NewEntry(target *prog.Target, text string, calls []*prog.Syscall, signal corpus.Signal) *Entry {
+	return &Entry{
+		Text: text, Calls: calls, Call: signal.Call, NewEdges: len(signal.Edges), Cost: signal.Cost,
+		target: target, hash: sha1.Sum([]byte(text)), edges: signal.Edges,
+	}
+}
+
+// Prog returns the program, which must not be changed. A parsed one takes many times the memory of its text,
+// and most are seldom picked, so it is parsed again whenever the collector has taken it.
+func (e *Entry) Prog() *prog.Prog {
+	if last := e.parsed.Load(); last != nil {
+		if p := last.Value(); p != nil {
+			return p
+		}
+	}
+	p, _ := e.target.Parse(e.Text, prog.Lenient)
+	// It has been run, so only a change of descriptions that no digest shows can make it fail.
+	if p == nil || len(p.Calls) != len(e.Calls) {
+		p = e.target.DefaultProg(e.Calls...)
+	}
+	e.parsed.Store(new(weak.Make(p)))
+	return p
+}
+
+func (e *Entry) syscall() *prog.Syscall { return e.Calls[e.Call] }
+
+func (e *Entry) claim() corpus.Claim {
+	return corpus.Claim{Hash: hex.EncodeToString(e.hash[:]), Call: e.Call}
+}

@@ -1,0 +1,110 @@
+// Package strategy has the ways to get the next program. To add one, write its file and add a line to All.
+package strategy
+
+import (
+	"math/rand/v2"
+
+	"longtail/internal/exec"
+	"longtail/internal/fuzz/feedback"
+	"longtail/internal/fuzz/pool"
+	"longtail/internal/fuzz/schedule"
+	"longtail/internal/prog"
+)
+
+// All lists the strategies of an ordinary run.
+var All = []Kind{
+	{Name: "generate", New: newGenerate},
+	mutation(prog.MutateInsert),
+	mutation(prog.MutateRemove),
+	mutation(prog.MutateArgs),
+	mutation(prog.MutateSplice),
+	mutation(prog.MutateRepeat),
+	mutation(prog.MutateRace),
+	mutation(prog.MutateBurst),
+	{Name: "hints", New: newHints, Firm: true},
+	{Name: "faults", New: newFaults},
+	{Name: "collide", New: newCollide},
+	{Name: "images", New: newImages, Share: imageShare},
+	{Name: "usb", New: newUSB, Share: usbShare},
+}
+
+// Kind is a line of the list.
+type Kind struct {
+	// Name is shown in the statistics.
+	Name string
+	New  func(*Env) Strategy
+	// Share, if set, is its part of the turns in the areas where it has work. The others compete for the rest.
+	Share float64
+	// Firm is set if it gives up no turn to those that have a Share.
+	Firm bool
+}
+
+// Strategy is one way to get programs. It must be safe for concurrent use.
+type Strategy interface {
+	// Next returns a trial, or nil if the strategy has no work in the area.
+	Next(*rand.Rand, *schedule.Area) *Trial
+}
+
+// Func is a strategy with no state.
+type Func func(*rand.Rand, *schedule.Area) *Trial
+
+// Next implements Strategy.
+func (f Func) Next(rnd *rand.Rand, area *schedule.Area) *Trial { return f(rnd, area) }
+
+// Follower is a strategy that has work to do for each new entry.
+type Follower interface {
+	Follow(*schedule.Area, *pool.Entry)
+}
+
+// Stage is a use of the guests' time, such as exploring or planning. It must be safe for concurrent use.
+type Stage interface {
+	// Next returns a trial, or nil to leave the turn to the next stage.
+	Next(*rand.Rand) *Trial
+	// Strategies returns the names that its trials can have.
+	Strategies() []string
+}
+
+// Trial is a program to run, and what is to come of its result.
+type Trial struct {
+	// Prog may lose the calls that are being held back, unless Exact is set.
+	Prog  *prog.Prog
+	Exact bool
+	Use   Use
+	// Observe, if set, gets the result, even that of a program that was not run. It must be quick.
+	Observe func(*exec.Result, []feedback.Finding)
+	// WholeTrace is set if Observe needs the blocks that are not new.
+	WholeTrace bool
+
+	// The stage fills in the rest. A nil Feedback is the run's, and a Turn with no area is not charged.
+	Strategy string
+	Turn     schedule.Turn
+	Feedback feedback.Feedback
+}
+
+// Use says what a trial is run for.
+type Use uint8
+
+// The choices of Use.
+const (
+	// ForCorpus has new signal triaged.
+	ForCorpus Use = iota
+	// ForCredit rewards new signal, and leaves it for a plain program to find.
+	ForCredit
+	// ForCounting has coverage measured, and nothing learned from it.
+	ForCounting
+	// ForComparisons traces those, and no coverage.
+	ForComparisons
+	// ForCrashes traces nothing.
+	ForCrashes
+)
+
+// Collect returns what the executor is to record.
+func (u Use) Collect() exec.Collect {
+	switch u {
+	case ForComparisons:
+		return exec.CollectComparisons
+	case ForCrashes:
+		return exec.CollectNothing
+	}
+	return exec.CollectCoverage
+}

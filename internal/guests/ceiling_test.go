@@ -1,0 +1,86 @@
+package guests
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"longtail/internal/calls"
+	"longtail/internal/corpus"
+	"longtail/internal/exec"
+	"longtail/internal/fuzz"
+	"longtail/internal/fuzz/strategy"
+	"longtail/internal/prog"
+	"longtail/internal/testenv"
+)
+
+// recordCalls returns what each call has done in a real guest, several times over.
+func recordCalls(b *testing.B, target *prog.Target, calls []*prog.Syscall) [][]exec.CallResult {
+	generator, err := prog.NewGenerator(target, calls, nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	recorded, rnd := make([][]exec.CallResult, len(target.Syscalls)), rand.New(rand.NewPCG(1, 0))
+	var requests []exec.Request
+	for _, call := range calls {
+		p := generator.Generate(rnd, call, 8)
+		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true, Done: func(result *exec.Result) {
+			for i, c := range result.Calls {
+				c.Trace = slices.Clone(c.Trace)
+				recorded[p.Calls[i].Meta.ID] = append(recorded[p.Calls[i].Meta.ID], c)
+			}
+		}})
+	}
+	runner := startRunner(b)
+	if err := runner.RunAll(b.Context(), requests); err != nil {
+		b.Fatal(err)
+	}
+	runner.Close()
+	return recorded
+}
+
+// BenchmarkHostCeiling is all the host's work for a program, with recorded traces for guests.
+func BenchmarkHostCeiling(b *testing.B) {
+	target := testenv.Builtin(b).Target
+	selected, _ := calls.Select(target, calls.Patterns{})
+	recorded := recordCalls(b, target, selected.Enabled)
+	store, err := corpus.Open(b.TempDir())
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer store.Close()
+	ctx, stop := context.WithCancelCause(b.Context())
+	env, _ := strategy.NewEnv(target, selected.Enabled, nil, exec.Features{Coverage: true})
+	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		var encoded []byte
+		var words []uint64
+		result := exec.Result{Elapsed: time.Millisecond}
+		for source := fuzzer.NewSource(); pb.Next(); {
+			request := source.Next()
+			encoded, _ = request.Prog.Encode(encoded[:0], func(call *prog.Syscall) uint64 { return call.NR })
+			result.Calls, words = result.Calls[:0], words[:0]
+			for _, c := range request.Prog.Calls {
+				var call exec.CallResult
+				if traces := recorded[c.Meta.ID]; len(traces) > 0 {
+					call = traces[len(encoded)%len(traces)]
+				}
+				words = append(words, call.Trace...)
+				call.Trace = words[len(words)-len(call.Trace):]
+				result.Calls = append(result.Calls, call)
+			}
+			source.Done(request, &result)
+		}
+	})
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "programs/s")
+	stop(nil)
+	if err := fuzzer.Close(); err != nil {
+		b.Fatal(err)
+	}
+}

@@ -1,0 +1,133 @@
+package guests
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"longtail/internal/cover/codemap"
+	"longtail/internal/exec"
+	"longtail/internal/exec/native"
+	"longtail/internal/kernel"
+	"longtail/internal/repro"
+)
+
+const (
+	// roundsLimit ends a trial whose programs are too slow for all its rounds.
+	roundsLimit = 20 * time.Second
+	// Tracing slows the calls down, so of a recipe's rounds only one in so many is traced.
+	tracedEvery = 10
+)
+
+// Try implements repro.Guests. It ends the guest, so that the next trial has a new one.
+func (r *Runner) Try(ctx context.Context, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
+	return r.tryIn(ctx, "", recipe, linger)
+}
+
+func (r *Runner) tryIn(ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
+	if err := r.revive(ctx); err != nil {
+		return repro.Outcome{}, err
+	}
+	calls, byProgram := repro.NewCalls(recipe)
+	// Tolerant requests meet the network as earlier ones have left it, but share few procs.
+	var round []exec.Request
+	for i, p := range recipe.Programs {
+		round = append(round, exec.Request{
+			Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox, Done: byProgram[i].Record,
+		})
+	}
+	batches := slices.Collect(slices.Chunk(round, 1))
+	if recipe.Parallel {
+		batches = [][]exec.Request{slices.Repeat(round, 2)}
+	}
+	began := time.Now()
+	for i := 0; i < recipe.Rounds && time.Since(began) < roundsLimit && r.guest.Err() == nil; i++ {
+		collect := exec.CollectNothing
+		if recipe.Traced && i%tracedEvery == 0 {
+			collect = exec.CollectCoverage
+		}
+		for _, batch := range batches {
+			r.runBatch(batch, collect)
+		}
+	}
+	select {
+	case <-r.guest.Done():
+	case <-time.After(linger):
+	}
+	outcome := r.outcomeOf(r.stopGuest())
+	outcome.Calls = calls
+	return outcome, ctx.Err()
+}
+
+// runBatch waits until requests are done, or the guest is down.
+func (r *Runner) runBatch(batch []exec.Request, collect exec.Collect) {
+	done := make(chan struct{}, len(batch))
+	for _, request := range batch {
+		record := request.Done
+		request.Collect = collect
+		request.Done = func(result *exec.Result) {
+			record(result)
+			done <- struct{}{}
+		}
+		r.queue.Submit(&request)
+	}
+	for range batch {
+		select {
+		case <-done:
+		case <-r.guest.Done():
+		}
+	}
+}
+
+// TryC implements repro.Guests.
+func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) (repro.Outcome, error) {
+	cfg := r.guests.Config
+	if cfg.Kernel == "" || r.guests.OnHosts() {
+		return repro.Outcome{}, fmt.Errorf("%w without a kernel to boot", repro.ErrNoC)
+	}
+	var loss *exec.Loss
+	binary, err := native.CompileC(ctx, cfg.Arch, source)
+	if err == nil {
+		loss, err = r.guests.bare.Run(ctx, binary, linger)
+	}
+	if err != nil {
+		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))
+	}
+	return r.outcomeOf(loss), nil
+}
+
+// Patience implements repro.Guests.
+func (r *Runner) Patience() time.Duration { return r.guests.features.Patience }
+
+// Kernel implements repro.Guests.
+func (r *Runner) Kernel() repro.Kernel {
+	g := r.guests
+	// What cannot be read is left out, and a verdict that needed it says so.
+	config, _ := kernel.ReadConfig(cmp.Or(g.Kernel, g.Vmlinux))
+	code := func() *codemap.Map {
+		r.readCode.Do(func() {
+			var err error
+			r.code, err = codemap.Read(g.symbols())
+			if err != nil {
+				g.log.Info("runs are judged without the kernel's lines", "error", err)
+			}
+		})
+		return r.code
+	}
+	return repro.Kernel{Config: config, Faults: r.guests.features.Faults, Symbols: g.symbols, Code: code}
+}
+
+func (r *Runner) outcomeOf(loss *exec.Loss) (outcome repro.Outcome) {
+	if loss == nil {
+		return outcome
+	}
+	outcome.Report, outcome.Log = r.guests.Diagnose(loss), LogOf(loss)
+	for _, e := range loss.Recent {
+		if e.InCall != nil {
+			outcome.Culprit, outcome.Call = e.Prog, e.Call
+		}
+	}
+	return outcome
+}

@@ -1,0 +1,56 @@
+package qemu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"longtail/internal/vm"
+)
+
+// InitramfsCmdline is for guests that boot longtail's initramfs. It makes every bug end the guest,
+// and keeps addresses and timing the same at each boot.
+func (cfg Config) InitramfsCmdline() []string {
+	return slices.Concat(cfg.board().cmdline, commonCmdline)
+}
+
+var commonCmdline = []string{
+	"loglevel=5", "rdinit=/init", "nokaslr", "norandmaps",
+	"panic=-1", "oops=panic", "panic_on_warn=1", "kasan.fault=panic",
+	// A line that a program writes to the kernel's log would pass for the kernel's own. Set here, this cannot be undone.
+	"printk.devkmsg=off",
+	// Closing many kinds of object waits for a grace period, which otherwise takes several ticks.
+	"rcupdate.rcu_expedited=1",
+}
+
+// A large kernel with KASAN takes minutes to boot under emulation.
+const bootTimeout = 10 * time.Minute
+
+// AwaitBoot implements vm.Machine.
+func (g *Guest) AwaitBoot(parent context.Context, ready func(context.Context) error) error {
+	ctx, stop := context.WithTimeout(parent, bootTimeout)
+	defer stop()
+	go func() {
+		select {
+		case <-g.console.Alarm():
+			vm.AwaitReport(g.exited)
+		case <-g.exited:
+		case <-ctx.Done():
+		}
+		stop()
+	}()
+	err := vm.Retry(ctx, 20*time.Millisecond, ready)
+	if err == nil || ctx.Err() == nil || parent.Err() != nil {
+		return cmp.Or(parent.Err(), err)
+	}
+	failure := &vm.BootError{Console: g.console.Text()}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		failure.Reason = fmt.Sprintf("after %v, %v", bootTimeout, err)
+	} else if failure.Console == "" {
+		failure.Reason = cmp.Or(g.Complaints(), "it ended without printing anything")
+	}
+	return failure
+}
