@@ -162,18 +162,20 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err er
 	// A driver's calls are known only once it is built. Any others are checked before the slow steps.
 	driver := module.Options{Dir: f.aim.module, Target: f.spec.Spec, Calls: f.patterns(), Focus: patterns(f.aim.focus)}
 	if f.aim.module == "" {
-		err = a.selectCalls(f)
-	} else {
-		err = driver.Check(f.workdir)
-	}
-	if err != nil {
-		return result, err
+		if err := a.selectCalls(f); err != nil {
+			return result, err
+		}
 	}
 	run, err := campaign.Open(ctx, f.workdir, a.log)
 	if err != nil {
 		return result, err
 	}
 	defer func() { err = errors.Join(err, run.Close()) }()
+	if f.aim.module != "" {
+		if err := driver.Check(f.workdir); err != nil {
+			return result, err
+		}
+	}
 	if err := a.adoptCorpus(run, f.workdir); err != nil {
 		return result, err
 	}
