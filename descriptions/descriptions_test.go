@@ -52,14 +52,18 @@ func TestConstantsAreTheHeaders(t *testing.T) {
 		for _, name := range needs.Names {
 			got, isStored := stored[name]
 			if want, defined := values[name]; !defined || !isStored || got != want {
-				t.Errorf("%s: %s is stored as %d, and the headers say %d (defined: %v); run 'make consts'", needs.File, name, got, want, defined)
+				t.Errorf("%s: %s is stored as %d, and the headers say %d (defined: %v); run 'make consts'",
+					needs.File, name, got, want, defined)
 			}
 		}
 	}
 }
 
 // inC gives the kernel's name for the structs whose own name means something else inside it.
-var inC = map[string]string{"timespec": "__kernel_timespec", "timeval": "__kernel_old_timeval", "itimerspec": "__kernel_itimerspec", "itimerval": "__kernel_old_itimerval"}
+var inC = map[string]string{
+	"timespec": "__kernel_timespec", "timeval": "__kernel_old_timeval", "itimerspec": "__kernel_itimerspec",
+	"itimerval": "__kernel_old_itimerval",
+}
 
 // Structs that the kernel has too bear its names, for themselves and their fields. The others are
 // packets, or parts of a kernel struct, whose size and place are checked where they are used.
@@ -110,7 +114,8 @@ func TestLayoutsAreTheCompilers(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d structs and %d offsets agree", structs, offsets); structs < 60 {
+	t.Logf("%d structs and %d offsets agree", structs, offsets)
+	if structs < 60 {
 		t.Error("too few structs were found in the headers")
 	}
 }
@@ -124,7 +129,9 @@ func TestEveryCallOfEverySubsetIsUsable(t *testing.T) {
 			if err != nil {
 				t.Error(name, err)
 			}
-			calls = append(calls, slices.DeleteFunc(matches, func(c *prog.Syscall) bool { return c.Name != pattern && !strings.HasSuffix(pattern, "*") })...)
+			calls = append(calls, slices.DeleteFunc(matches, func(c *prog.Syscall) bool {
+				return c.Name != pattern && !strings.HasSuffix(pattern, "*")
+			})...)
 		}
 		if _, reasons := target.Reachable(calls); len(reasons) > 0 || name == "core" && len(calls) != 41 {
 			t.Errorf("%s has %d calls: %v", name, len(calls), slices.Collect(maps.Values(reasons)))

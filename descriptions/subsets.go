@@ -53,5 +53,7 @@ func SubsetNames() []string { return slices.Sorted(maps.Keys(subsets)) }
 
 // SmokeSuite returns the subsets that smoke-suite runs by default.
 func SmokeSuite() []string {
-	return slices.DeleteFunc(SubsetNames(), func(name string) bool { return name == "core" || name == "socket-io-stress" })
+	return slices.DeleteFunc(SubsetNames(), func(name string) bool {
+		return name == "core" || name == "socket-io-stress"
+	})
 }

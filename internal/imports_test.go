@@ -108,7 +108,8 @@ var mustNotReach = map[string]string{
 }
 
 func TestImportRules(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "longtail/...").Output()
+	listing, err := exec.Command("go",
+		"list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "longtail/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,8 @@ import (
 
 var (
 	// These say that an executor or a machine has failed, or that a report could not be read.
-	noBug = regexp.MustCompile(`^$|^SYZFAIL|^lost connection|^no output|^unexpected kernel reboot|corrupted report| in corrupted$`)
+	noBug = regexp.MustCompile(
+		`^$|^SYZFAIL|^lost connection|^no output|^unexpected kernel reboot|corrupted report| in corrupted$`)
 	// One fault shows as a read or a write, in or out of bounds, by what lies next to it.
 	guiltyFunction = regexp.MustCompile(` in (\w+)$`)
 )
@@ -43,7 +44,9 @@ func (c causes) of(title string) string {
 
 // bugs returns the first crash of each cause, with a reproducer if any of that cause has one.
 func (c causes) bugs(crashes []found) (bugs []found) {
-	crashes = slices.SortedStableFunc(slices.Values(crashes), func(a, b found) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	crashes = slices.SortedStableFunc(slices.Values(crashes), func(a, b found) int {
+		return cmp.Compare(a.Seconds, b.Seconds)
+	})
 	for _, crash := range crashes {
 		if noBug.MatchString(crash.Title) {
 			continue

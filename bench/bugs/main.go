@@ -44,7 +44,8 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs of each fuzzer on each kernel")
 	flag.DurationVar(&b.duration, "duration", 30*time.Minute, "length of a run")
 	cores := flag.String("cores", "0,1", "the cores to use; each runs one fuzzer with its guest")
-	names := flag.String("fuzzers", "longtail,syz-manager,longtail-syz", "those to run; longtail-syz has syzkaller's descriptions and test programs")
+	names := flag.String("fuzzers", "longtail,syz-manager,longtail-syz",
+		"those to run; longtail-syz has syzkaller's descriptions and test programs")
 	flag.Parse()
 	b.cores, b.fuzzers, b.kernels = strings.Split(*cores, ","), strings.Split(*names, ","), flag.Args()
 	if b.syzkaller == "" {
@@ -56,7 +57,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.measure(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -67,11 +69,13 @@ func runName(fuzzer string, kernel, index int) string {
 
 func (b *bench) measure(ctx context.Context) (err error) {
 	for _, path := range []*string{&b.out, &b.syzkaller} {
-		if *path, err = filepath.Abs(*path); err != nil {
+		*path, err = filepath.Abs(*path)
+		if err != nil {
 			return err
 		}
 	}
-	if b.image, err = side.Image(b.out); err != nil {
+	b.image, err = side.Image(b.out)
+	if err != nil {
 		return err
 	}
 	var jobs []side.Job

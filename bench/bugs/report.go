@@ -14,7 +14,8 @@ func (b *bench) report(w io.Writer) error {
 	var text []byte
 	if b.causes != "" {
 		var err error
-		if text, err = os.ReadFile(b.causes); err != nil {
+		text, err = os.ReadFile(b.causes)
+		if err != nil {
 			return err
 		}
 	}
@@ -33,7 +34,8 @@ func (b *bench) report(w io.Writer) error {
 			c.summarize(&table, &lists, fuzzer, runs)
 		}
 		fmt.Fprintf(w, "## %s\n\n", kernel)
-		fmt.Fprintln(w, "| Fuzzer | Bugs by run | In all | Confirmed in C | Executions | Bugs an hour | In C an hour | Bugs in 10,000 executions |")
+		fmt.Fprintln(
+			w, "| Fuzzer | Bugs by run | In all | Confirmed in C | Executions | Bugs an hour | In C an hour | Bugs in 10,000 executions |")
 		fmt.Fprintf(w, "|---|---|---|---|---|---|---|---|\n%s%s\n", table.String(), lists.String())
 	}
 	return nil
@@ -46,9 +48,11 @@ func (c causes) summarize(table, lists io.Writer, fuzzer string, runs []run) {
 	var bugs, inC, hours, execs float64
 	for _, r := range runs {
 		own := c.bugs(r.Crashes)
-		all, counts = slices.Concat(all, r.Crashes), append(counts, fmt.Sprint(len(own)))
+		all = slices.Concat(all, r.Crashes)
+		counts = append(counts, fmt.Sprint(len(own)))
 		bugs, inC = bugs+float64(len(own)), inC+float64(countInC(own))
-		hours, execs = hours+r.Seconds/3600, execs+r.Execs
+		hours = hours + r.Seconds/3600
+		execs = execs + r.Execs
 	}
 	distinct := c.bugs(all)
 	fmt.Fprintf(table, "| %s | %s | %d | %d | %.0f | %.1f | %.1f | %.2f |\n", fuzzer, strings.Join(counts, ", "),

@@ -60,7 +60,8 @@ func (b *bench) runLongtail(ctx context.Context, core, dir, kernel string, more 
 	cmd.Stderr = log
 	output, err := cmd.Output()
 	var summary campaign.Summary
-	if err := errors.Join(err, json.Unmarshal(output, &summary), os.WriteFile(filepath.Join(dir, "summary.json"), output, 0o644)); err != nil {
+	if err := errors.Join(err, json.Unmarshal(output, &summary),
+		os.WriteFile(filepath.Join(dir, "summary.json"), output, 0o644)); err != nil {
 		return run{}, fmt.Errorf("%w; see %s", err, log.Name())
 	}
 	crashes, err := b.judge(ctx, dir, workdir, func(c crash.Crash) float64 { return c.FoundAfter })
@@ -96,7 +97,8 @@ func (b *bench) runManager(ctx context.Context, core, dir, kernel string) (run, 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	cmd := side.Pinned(running, core, filepath.Join(b.syzkaller, "bin/syz-manager"), "-config", config)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		return run{}, err
 	}
@@ -131,7 +133,9 @@ func (b *bench) runManager(ctx context.Context, core, dir, kernel string) (run, 
 }
 
 // judge has syzkaller's parser title the first log of each crash in a workdir, which both fuzzers lay out alike.
-func (b *bench) judge(ctx context.Context, dir, workdir string, when func(crash.Crash) float64) (all []found, err error) {
+func (b *bench) judge(
+	ctx context.Context, dir, workdir string, when func(crash.Crash) float64,
+) (all []found, err error) {
 	crashes, err := crash.NewStore(workdir).List()
 	if err != nil {
 		return nil, err
@@ -143,7 +147,8 @@ func (b *bench) judge(ctx context.Context, dir, workdir string, when func(crash.
 		return nil, err
 	}
 	for _, c := range crashes {
-		output, err := exec.CommandContext(ctx, filepath.Join(b.syzkaller, "bin/syz-symbolize"), "-kernel_obj", dir, c.Path("log0")).Output()
+		output, err := exec.CommandContext(ctx, filepath.Join(b.syzkaller, "bin/syz-symbolize"), "-kernel_obj", dir,
+			c.Path("log0")).Output()
 		if err != nil {
 			return nil, fmt.Errorf("parsing %s: %w", c.Path("log0"), err)
 		}

@@ -55,7 +55,8 @@ func run(ctx context.Context, image string, count int, variants []string) error 
 		return err
 	}
 	defer runner.Close()
-	fmt.Println("| File system | Images | Mutants | Worked | Refused | Crashed | Seconds each |\n|---|---|---|---|---|---|---|")
+	fmt.Println(
+		"| File system | Images | Mutants | Worked | Refused | Crashed | Seconds each |\n|---|---|---|---|---|---|---|")
 	titles := map[string]int{}
 	for _, call := range calls {
 		variant, isMount := strings.CutPrefix(call.Name, "syz_mount_image$")
@@ -71,7 +72,8 @@ func run(ctx context.Context, image string, count int, variants []string) error 
 			}
 			report, err := runner.Run(ctx, exec.Request{Prog: p}, func(result *exec.Result) {
 				succeeded := func(c exec.CallResult) bool { return c.Succeeded() }
-				if len(result.Calls) > 1 && result.Calls[0].Succeeded() && slices.ContainsFunc(result.Calls[1:], succeeded) {
+				if len(result.Calls) > 1 && result.Calls[0].Succeeded() &&
+					slices.ContainsFunc(result.Calls[1:], succeeded) {
 					worked++
 				}
 			})
@@ -83,7 +85,8 @@ func run(ctx context.Context, image string, count int, variants []string) error 
 				titles[report.Title]++
 			}
 		}
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f |\n", variant, len(call.Images), count, worked, count-worked-crashed, crashed,
+		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f |\n",
+			variant, len(call.Images), count, worked, count-worked-crashed, crashed,
 			time.Since(began).Seconds()/float64(count))
 	}
 	for _, title := range slices.Sorted(maps.Keys(titles)) {

@@ -19,7 +19,9 @@ func (b *bench) attachedRun(ctx context.Context, core string) error {
 		return err
 	}
 	s.http = fmt.Sprint("127.0.0.1:", port)
-	_, err = side.Kept(b.out, "attached", func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.attached) })
+	_, err = side.Kept(b.out, "attached", func(dir string) (run, error) {
+		return b.runManager(ctx, core, dir, s, b.attached)
+	})
 	return err
 }
 
@@ -43,7 +45,9 @@ func (b *bench) listAttached(w *strings.Builder, alone []judged) error {
 	}
 	// The other runs' samples are not quite in step, and get the benefit of it.
 	seconds := attached.Seconds + sampleInterval.Seconds()/2
-	fmt.Fprintf(w, "\nAfter %.0f s, syz-manager's corpus held %s calls alone, and %.0f with seed attach.\n", attached.Seconds,
-		spreadOf(alone, func(j judged) float64 { return b.callsCovered(j.run, seconds) }).format(0), b.callsCovered(attached, seconds))
+	fmt.Fprintf(w, "\nAfter %.0f s, syz-manager's corpus held %s calls alone, and %.0f with seed attach.\n",
+		attached.Seconds,
+		spreadOf(alone, func(j judged) float64 { return b.callsCovered(j.run, seconds) }).format(0),
+		b.callsCovered(attached, seconds))
 	return err
 }

@@ -26,7 +26,8 @@ func (u cpuUse) sample(pid int) {
 		if u[stat.PID] == nil {
 			u[stat.PID] = &processUse{qemu: strings.HasPrefix(stat.Comm, "qemu")}
 		}
-		if u[stat.PID].last = stat.CPUTime(); isFirst {
+		u[stat.PID].last = stat.CPUTime()
+		if isFirst {
 			u[stat.PID].first = stat.CPUTime()
 		}
 	}
@@ -35,7 +36,8 @@ func (u cpuUse) sample(pid int) {
 func (u cpuUse) hostShare() float64 {
 	var host, total float64
 	for _, p := range u {
-		if total += p.last - p.first; !p.qemu {
+		total += p.last - p.first
+		if !p.qemu {
 			host += p.last - p.first
 		}
 	}

@@ -34,7 +34,8 @@ func (b *bench) judgeJobs(fuzzer string) (jobs []side.Job) {
 func withoutFaultSettings(programs []program) []program {
 	for i, p := range programs {
 		if strings.Contains(p.Text, "/sys/kernel/debug/fail") {
-			programs[i].Text, programs[i].Signals = "getpid()\n", nil
+			programs[i].Text = "getpid()\n"
+			programs[i].Signals = nil
 		}
 	}
 	return programs
@@ -45,10 +46,13 @@ const bareLoops = 4
 
 // rateJobs times one fixed corpus: syz-manager's first, which owes nothing to longtail's choices.
 func (b *bench) rateJobs() (jobs []side.Job) {
-	for name, r := range map[string]replay{"native": {Passes: 20}, "stock": {Stock: true, Passes: 1}, "loop": {Passes: 10, Loops: bareLoops}} {
+	for name, r := range map[string]replay{
+		"native": {Passes: 20}, "stock": {Stock: true, Passes: 1}, "loop": {Passes: 10, Loops: bareLoops},
+	} {
 		jobs = append(jobs, b.replayJob("rate-"+name, func() (replay, error) {
 			first, err := side.Load[run](b.out, runName("syzkaller", 0))
-			r.Programs, r.Procs = first.Programs, 1
+			r.Programs = first.Programs
+			r.Procs = 1
 			return r, err
 		}))
 	}

@@ -24,7 +24,8 @@ import (
 
 func (b *bench) longtailCommand(ctx context.Context, core, dir string, more ...string) *exec.Cmd {
 	return side.Pinned(ctx, core, append([]string{
-		b.longtail, "fuzz", "--json", "--seeding", "off", "--repro-share", "0", "--accel", "tcg", "--vms", "1", "--memory", strconv.Itoa(side.MemoryMiB),
+		b.longtail, "fuzz", "--json", "--seeding", "off", "--repro-share", "0", "--accel", "tcg", "--vms", "1",
+		"--memory", strconv.Itoa(side.MemoryMiB),
 		"--kernel", b.kernel.Image, "--descriptions", b.syzkaller, "--workdir", filepath.Join(dir, "longtail"),
 	}, more...)...)
 }
@@ -37,7 +38,8 @@ func (b *bench) longtailRun(name string) side.Job {
 }
 
 func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err error) {
-	cmd := b.longtailCommand(ctx, core, dir, "--duration", b.duration.String(), "--disable", strings.Join(b.otherVariants(b.calls), ","))
+	cmd := b.longtailCommand(ctx, core, dir, "--duration", b.duration.String(), "--disable",
+		strings.Join(b.otherVariants(b.calls), ","))
 	// One argument holds at most 128 KiB.
 	for some := range slices.Chunk(b.calls, 500) {
 		cmd.Args = append(cmd.Args, "--enable", strings.Join(some, ","))
@@ -66,11 +68,13 @@ func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err e
 	err = watch(ctx, b.duration, func(seconds float64) error {
 		cpu.sample(cmd.Process.Pid)
 		count, err := store.Count()
-		r.Programs = append(r.Programs, slices.Repeat([]program{{Seconds: seconds, Final: true}}, max(count-len(r.Programs), 0))...)
+		r.Programs = append(r.Programs,
+			slices.Repeat([]program{{Seconds: seconds, Final: true}}, max(count-len(r.Programs), 0))...)
 		return err
 	})
 	var s campaign.Summary
-	if err = errors.Join(err, cmd.Wait()); err == nil {
+	err = errors.Join(err, cmd.Wait())
+	if err == nil {
 		err = json.Unmarshal(output.Bytes(), &s)
 	}
 	identity, identityErr := guests.KernelIdentity(b.kernel.Image, ltexec.Features{Coverage: true})
@@ -82,8 +86,10 @@ func (b *bench) runLongtail(ctx context.Context, core, dir string) (r run, err e
 		return r, fmt.Errorf("longtail fuzzed %d calls, and not the %d that both have", s.CallsEnabled, len(b.calls))
 	}
 	for i := range r.Programs {
-		r.Programs[i].Text, r.Programs[i].Signals = records[i].Text, records[i].Signals
+		r.Programs[i].Text = records[i].Text
+		r.Programs[i].Signals = records[i].Signals
 	}
-	r.Seconds, r.Execs, r.Calls, r.Crashes, r.HostShare = s.RunSeconds, float64(s.RunExecs), float64(s.RunCalls), s.Restarts, cpu.hostShare()
+	r.Seconds, r.Execs, r.Calls, r.Crashes, r.HostShare = s.RunSeconds, float64(s.RunExecs), float64(s.RunCalls),
+		s.Restarts, cpu.hostShare()
 	return r, nil
 }

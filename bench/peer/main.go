@@ -38,17 +38,20 @@ func main() {
 	flag.StringVar(&o.setting, "setting", "", "syz-manager's setting, such as procs4-slowdown10, in place of trials")
 	flag.StringVar(&o.profile, "profile", "wide", "the kernel's profile")
 	cores := flag.String("cores", "0,1", "the cores to use; each runs one fuzzer with its guest")
-	stages := flag.String("stages", "trials,syzkaller,longtail,judge-syzkaller,judge-longtail,rates,attach,report", "the stages to go through")
+	stages := flag.String("stages",
+		"trials,syzkaller,longtail,judge-syzkaller,judge-longtail,rates,attach,report", "the stages to go through")
 	flag.StringVar(&o.replay, "replay", "", "only carry out this replay; the benchmark uses it to start itself")
 	flag.Parse()
-	o.cores, o.stages = strings.Split(*cores, ","), strings.Split(*stages, ",")
+	o.cores = strings.Split(*cores, ",")
+	o.stages = strings.Split(*stages, ",")
 	if o.syzkaller == "" {
 		fmt.Println("skipped: set SYZKALLER_DIR to a built checkout of syzkaller at 1e72964b0")
 		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := measure(ctx, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -72,12 +75,14 @@ func measure(ctx context.Context, o options) error {
 	}
 	var runs []side.Job
 	for i := range o.runs {
-		runs = slices.Concat(runs, stage("syzkaller", b.bestManagerRun(runName("syzkaller", i))), stage("longtail", b.longtailRun(runName("longtail", i))))
+		runs = slices.Concat(runs, stage("syzkaller", b.bestManagerRun(runName("syzkaller", i))),
+			stage("longtail", b.longtailRun(runName("longtail", i))))
 	}
 	if err := side.OnCores(ctx, b.cores, runs); err != nil {
 		return err
 	}
-	replays := slices.Concat(stage("judge-longtail", b.judgeJobs("longtail")...), stage("judge-syzkaller", b.judgeJobs("syzkaller")...), stage("rates", b.rateJobs()...), stage("attach", b.attachedRun))
+	replays := slices.Concat(stage("judge-longtail", b.judgeJobs("longtail")...), stage("judge-syzkaller",
+		b.judgeJobs("syzkaller")...), stage("rates", b.rateJobs()...), stage("attach", b.attachedRun))
 	if err := side.OnCores(ctx, b.cores, replays); err != nil || !slices.Contains(o.stages, "report") {
 		return err
 	}

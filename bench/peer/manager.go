@@ -46,7 +46,8 @@ func (b *bench) managerConfig(dir string, s setting, calls []string, rpcPort int
 		Kernel: b.kernel.Image, Checkout: filepath.Join(dir, "checkout"), Workdir: filepath.Join(dir, "syzkaller"),
 		Image: b.image, Procs: s.procs, Slowdown: s.slowdown, RPCPort: rpcPort,
 	}.Config()
-	config["http"], config["snapshot"] = s.http, s.snapshot
+	config["http"] = s.http
+	config["snapshot"] = s.snapshot
 	config["enable_syscalls"], config["disable_syscalls"] = calls, b.otherVariants(calls)
 	return config
 }
@@ -63,17 +64,23 @@ func (b *bench) startManager(ctx context.Context, core, dir string, s setting, c
 	// With only the binaries in its checkout, it finds no seeds.
 	checkout, config := filepath.Join(dir, "checkout"), filepath.Join(dir, "manager.cfg")
 	binaries, _ := filepath.Abs(filepath.Join(b.syzkaller, "bin"))
-	m := &manager{cmd: side.Pinned(ctx, core, filepath.Join(binaries, "syz-manager"), "-config", config), exited: make(chan struct{}), logPath: filepath.Join(dir, "log")}
+	m := &manager{
+		cmd:    side.Pinned(ctx, core, filepath.Join(binaries, "syz-manager"), "-config", config),
+		exited: make(chan struct{}), logPath: filepath.Join(dir, "log"),
+	}
 	log, err := os.Create(m.logPath)
-	err = errors.Join(err, os.Mkdir(checkout, 0o755), os.Symlink(binaries, filepath.Join(checkout, "bin")), side.WriteJSON(config, b.managerConfig(dir, s, calls, port)))
+	err = errors.Join(err, os.Mkdir(checkout, 0o755), os.Symlink(binaries, filepath.Join(checkout, "bin")),
+		side.WriteJSON(config, b.managerConfig(dir, s, calls, port)))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	if m.tap, m.cmd.Env, err = openTap(dir, port); err != nil {
+	m.tap, m.cmd.Env, err = openTap(dir, port)
+	if err != nil {
 		return nil, err
 	}
-	m.cmd.Stdout, m.cmd.Stderr = log, log
+	m.cmd.Stdout = log
+	m.cmd.Stderr = log
 	if err := m.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -114,7 +121,9 @@ func (m *manager) disabledCalls() (names []string) {
 	return names
 }
 
-func (b *bench) runManager(ctx context.Context, core, dir string, s setting, duration time.Duration) (r run, err error) {
+func (b *bench) runManager(
+	ctx context.Context, core, dir string, s setting, duration time.Duration,
+) (r run, err error) {
 	began := time.Now()
 	m, err := b.startManager(ctx, core, dir, s, b.calls)
 	if err != nil {
@@ -125,7 +134,8 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 		return r, fmt.Errorf("syz-manager does not have the %d common calls; see %s", len(b.calls), m.logPath)
 	}
 	if s.http != "" {
-		seeder := side.Pinned(ctx, core, b.longtail, "seed", "attach", "--manager", "http://"+s.http, "--descriptions", b.syzkaller, "--duration", duration.String())
+		seeder := side.Pinned(ctx, core, b.longtail, "seed", "attach", "--manager", "http://"+s.http, "--descriptions",
+			b.syzkaller, "--duration", duration.String())
 		seeder.Stdout = os.Stderr
 		if err := seeder.Start(); err != nil {
 			return r, err
@@ -144,7 +154,8 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 		}
 		for _, p := range stored {
 			if _, known := index[p.Text]; !known {
-				index[p.Text], r.Programs = len(r.Programs), append(r.Programs, program{Text: p.Text, Seconds: seconds})
+				index[p.Text] = len(r.Programs)
+				r.Programs = append(r.Programs, program{Text: p.Text, Seconds: seconds})
 			}
 			r.Programs[index[p.Text]].Final = true
 		}
@@ -155,7 +166,8 @@ func (b *bench) runManager(ctx context.Context, core, dir string, s setting, dur
 	r.HostShare, r.Crashes = cpu.hostShare(), strings.Count(m.log(), ": crash")
 	// Programs reach a snapshot through shared memory, which the tap does not see.
 	if total := side.ManagerExecs(m.log()); s.snapshot && total > 0 {
-		r.Execs, r.Calls = total-float64(programsBefore), 0
+		r.Execs = total - float64(programsBefore)
+		r.Calls = 0
 	}
 	return r, err
 }

@@ -22,10 +22,12 @@ func plotCoverage(path string, ours, theirs []judged) error {
 				if err != nil {
 					return err
 				}
-				if line.Color = colours[f]; judge == "stock" {
+				line.Color = colours[f]
+				if judge == "stock" {
 					line.Dashes = []vg.Length{4, 3}
 				}
-				if p.Add(line); i == 0 {
+				p.Add(line)
+				if i == 0 {
 					p.Legend.Add(fuzzers[f]+", replayed on the "+judge+" executor", line)
 				}
 			}

@@ -45,10 +45,12 @@ func (b *bench) replayJob(name string, describe func() (replay, error)) side.Job
 		_, err := side.Kept(b.out, name, func(dir string) (replayed, error) {
 			self, selfErr := os.Executable()
 			r, err := describe()
-			if err = errors.Join(err, selfErr, side.WriteJSON(filepath.Join(dir, "request.json"), r)); err != nil {
+			err = errors.Join(err, selfErr, side.WriteJSON(filepath.Join(dir, "request.json"), r))
+			if err != nil {
 				return replayed{}, err
 			}
-			cmd := side.Pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-profile", b.profile, "-replay", name)
+			cmd := side.Pinned(ctx, core, self, "-out", b.out, "-setting", b.setting, "-profile", b.profile,
+				"-replay", name)
 			cmd.Stderr = os.Stderr
 			if err := cmd.Run(); err != nil {
 				return replayed{}, err
@@ -60,13 +62,17 @@ func (b *bench) replayJob(name string, describe func() (replay, error)) side.Job
 }
 
 func (b *bench) replayGuest(r replay) (cfg guests.Config, err error) {
-	cfg = guests.Config{Config: qemu.Config{Kernel: b.kernel.Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: side.MemoryMiB}, Procs: r.Procs}
+	cfg = guests.Config{
+		Config: qemu.Config{Kernel: b.kernel.Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: side.MemoryMiB},
+		Procs:  r.Procs,
+	}
 	if !r.Stock {
 		return cfg, nil
 	}
 	best, err := b.bestSetting()
 	checkout, checkoutErr := flatrpc.OpenCheckout(b.syzkaller, "", b.target)
-	cfg.Procs, cfg.Stock = best.procs, &guests.Stock{Checkout: checkout, Options: flatrpc.Options{Slowdown: best.slowdown}}
+	cfg.Procs = best.procs
+	cfg.Stock = &guests.Stock{Checkout: checkout, Options: flatrpc.Options{Slowdown: best.slowdown}}
 	return cfg, errors.Join(err, checkoutErr)
 }
 
@@ -86,18 +92,20 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !timed, OnlyNew: timed, Tolerant: timed, Done: func(result *exec.Result) {
-			if !timed {
-				traces[i] = outcome.note(each, result)
-			}
-		}})
+		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: !timed, OnlyNew: timed,
+			Tolerant: timed, Done: func(result *exec.Result) {
+				if !timed {
+					traces[i] = outcome.note(each, result)
+				}
+			}})
 	}
 	runner, err := guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
 	defer runner.Close()
-	if err = runner.RunAll(ctx, requests); err == nil && timed {
+	err = runner.RunAll(ctx, requests)
+	if err == nil && timed {
 		for i := range requests {
 			requests[i].Loops = r.Loops
 		}
@@ -108,7 +116,8 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 	all, final := cover.NewSet(), cover.NewSet()
 	for i, trace := range traces {
 		for _, pc := range trace {
-			if all.Add(uint32(pc)); r.Programs[i].Final {
+			all.Add(uint32(pc))
+			if r.Programs[i].Final {
 				final.Add(uint32(pc))
 			}
 		}
@@ -120,7 +129,8 @@ func (b *bench) replayHere(ctx context.Context, name string) error {
 // note checks a program's stored edges, and returns its distinct PCs.
 func (r *replayed) note(p program, result *exec.Result) (blocks []uint64) {
 	for _, signal := range p.Signals {
-		if r.Edges += len(signal.Edges); signal.Call < len(result.Calls) {
+		r.Edges += len(signal.Edges)
+		if signal.Call < len(result.Calls) {
 			r.EdgesShown += len(cover.Keep(signal.Edges, result.Calls[signal.Call].Trace))
 		}
 	}

@@ -22,7 +22,8 @@ type judged struct {
 func (b *bench) loadJudged(fuzzer string) (all []judged, err error) {
 	for i := range b.runs {
 		r, runErr := side.Load[run](b.out, runName(fuzzer, i))
-		all, err = append(all, judged{r, map[string]replayed{}}), errors.Join(err, runErr)
+		all = append(all, judged{r, map[string]replayed{}})
+		err = errors.Join(err, runErr)
 		for _, judge := range judges {
 			var judgeErr error
 			all[i].by[judge], judgeErr = side.Load[replayed](b.out, judgedName(judge, runName(fuzzer, i)))
@@ -67,7 +68,9 @@ func compare(w *strings.Builder, ours, theirs []judged) {
 	row("Calls a second", 0, func(j judged) float64 { return j.Calls / j.Seconds })
 	row("Calls in a program", 1, func(j judged) float64 { return j.Calls / j.Execs })
 	for _, judge := range judges {
-		row("PCs of the final corpus, on the "+judge+" executor", 0, func(j judged) float64 { return float64(j.by[judge].FinalBlocks) })
+		row("PCs of the final corpus, on the "+judge+" executor", 0, func(j judged) float64 {
+			return float64(j.by[judge].FinalBlocks)
+		})
 	}
 	row("Programs ever in the corpus", 0, func(j judged) float64 { return float64(len(j.Programs)) })
 	row("Seconds to the first execution", 1, func(j judged) float64 { return j.StartSeconds })
@@ -77,13 +80,16 @@ func compare(w *strings.Builder, ours, theirs []judged) {
 	}
 	for _, judge := range judges {
 		goal := spreadOf(theirs, func(j judged) float64 { return float64(j.by[judge].FinalBlocks) }).median()
-		alone("Seconds to syz-manager's final PCs, on the "+judge+" executor", 0, func(j judged) float64 { return j.secondsTo(judge, goal) })
+		alone("Seconds to syz-manager's final PCs, on the "+judge+" executor", 0, func(j judged) float64 {
+			return j.secondsTo(judge, goal)
+		})
 	}
 	alone("Stored edges that show again in a new guest, %", 1, func(j judged) float64 {
 		return 100 * float64(j.by["native"].EdgesShown) / float64(j.by["native"].Edges)
 	})
 	crashes := func(j judged) float64 { return float64(j.Crashes) }
-	fmt.Fprintf(w, "| Guests lost | %s | %s | |\n", spreadOf(ours, crashes).format(0), spreadOf(theirs, crashes).format(0))
+	fmt.Fprintf(w, "| Guests lost | %s | %s | |\n", spreadOf(ours, crashes).format(0),
+		spreadOf(theirs, crashes).format(0))
 }
 
 func (b *bench) listRates(w *strings.Builder) error {
@@ -98,14 +104,16 @@ func (b *bench) listRates(w *strings.Builder) error {
 	bare := count * bareLoops / (loop.Seconds - native.Seconds)
 	fmt.Fprintf(w, "\n| One corpus of %.0f programs | Programs a second | Of the bare loop |\n|---|---|---|\n", count)
 	for i, rate := range []float64{count / stock.Seconds, count / native.Seconds, bare} {
-		fmt.Fprintf(w, "| %s | %.1f | %.0f%% |\n", []string{"stock executor", "native executor", "bare loop"}[i], rate, 100*rate/bare)
+		fmt.Fprintf(w, "| %s | %.1f | %.0f%% |\n", []string{"stock executor", "native executor", "bare loop"}[i], rate,
+			100*rate/bare)
 	}
 	return errors.Join(err, nativeErr, stockErr)
 }
 
 func (b *bench) listTrials(w *strings.Builder) error {
 	best, err := b.bestSetting()
-	if fmt.Fprintf(w, "\nsyz-manager ran with %v. Both fuzzers had %d calls.\n", best, len(b.calls)); b.setting != "" {
+	fmt.Fprintf(w, "\nsyz-manager ran with %v. Both fuzzers had %d calls.\n", best, len(b.calls))
+	if b.setting != "" {
 		return err
 	}
 	w.WriteString("\n| Trial of syz-manager | Executions a second | Programs kept |\n|---|---|---|\n")
@@ -134,5 +142,6 @@ func (b *bench) report() error {
 		return err
 	}
 	fmt.Print(w.String())
-	return errors.Join(os.WriteFile(filepath.Join(b.out, "table.md"), []byte(w.String()), 0o644), plotCoverage(filepath.Join(b.out, "coverage.png"), ours, theirs))
+	return errors.Join(os.WriteFile(filepath.Join(b.out, "table.md"), []byte(w.String()), 0o644),
+		plotCoverage(filepath.Join(b.out, "coverage.png"), ours, theirs))
 }

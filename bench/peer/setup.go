@@ -27,10 +27,12 @@ type bench struct {
 
 func prepare(ctx context.Context, o options) (b *bench, err error) {
 	b = &bench{options: o}
-	if b.out, err = filepath.Abs(o.out); err != nil {
+	b.out, err = filepath.Abs(o.out)
+	if err != nil {
 		return nil, err
 	}
-	if b.kernel, err = kernel.Build(ctx, kernel.Options{Profile: o.profile}); err != nil {
+	b.kernel, err = kernel.Build(ctx, kernel.Options{Profile: o.profile})
+	if err != nil {
 		return nil, err
 	}
 	sources, err := syzlang.ReadPath(o.syzkaller)

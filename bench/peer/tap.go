@@ -35,7 +35,8 @@ func openTap(dir string, rpcPort int) (t *tap, env []string, err error) {
 		return nil, nil, err
 	}
 	t = &tap{}
-	if t.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	t.Listener, err = net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		return nil, nil, err
 	}
 	go func() {
@@ -48,7 +49,8 @@ func openTap(dir string, rpcPort int) (t *tap, env []string, err error) {
 		}
 	}()
 	bin := filepath.Join(dir, "path")
-	err = errors.Join(os.Mkdir(bin, 0o755), os.WriteFile(filepath.Join(bin, "ssh"), fmt.Appendf(nil, tunnelScript, rpcPort, t.Addr()), 0o755))
+	err = errors.Join(os.Mkdir(bin, 0o755),
+		os.WriteFile(filepath.Join(bin, "ssh"), fmt.Appendf(nil, tunnelScript, rpcPort, t.Addr()), 0o755))
 	return t, append(os.Environ(), "REAL_SSH="+ssh, "PATH="+bin+":"+os.Getenv("PATH")), err
 }
 

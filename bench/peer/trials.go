@@ -8,7 +8,8 @@ import (
 )
 
 var settings = []setting{
-	{procs: 2, slowdown: 1}, {procs: 2, slowdown: 10}, {procs: 1, slowdown: 1}, {procs: 4, slowdown: 1}, {procs: 4, slowdown: 10},
+	{procs: 2, slowdown: 1}, {procs: 2, slowdown: 10}, {procs: 1, slowdown: 1}, {procs: 4, slowdown: 1},
+	{procs: 4, slowdown: 10},
 	{procs: 1, slowdown: 10, snapshot: true},
 }
 
@@ -44,7 +45,8 @@ func (b *bench) bestSetting() (best setting, err error) {
 			return best, err
 		}
 		if r.Execs > most {
-			best, most = s, r.Execs
+			best = s
+			most = r.Execs
 		}
 	}
 	return best, nil
@@ -54,7 +56,9 @@ func (b *bench) bestManagerRun(name string) side.Job {
 	return func(ctx context.Context, core string) error {
 		s, err := b.bestSetting()
 		if err == nil {
-			_, err = side.Kept(b.out, name, func(dir string) (run, error) { return b.runManager(ctx, core, dir, s, b.duration) })
+			_, err = side.Kept(b.out, name, func(dir string) (run, error) {
+				return b.runManager(ctx, core, dir, s, b.duration)
+			})
 		}
 		return err
 	}

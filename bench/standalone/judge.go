@@ -60,18 +60,20 @@ func (j *judge) check(ctx context.Context, record corpus.Record) error {
 	j.programs++
 	note := func(cause string, call int, blocks []uint64) {
 		if cause != "" && len(blocks) > 0 {
-			j.losses = append(j.losses, loss{cause, p.Calls[call].Meta.Name, corpus.Hash(record.Text), len(blocks), j.functionsOf(blocks)})
+			j.losses = append(j.losses,
+				loss{cause, p.Calls[call].Meta.Name, corpus.Hash(record.Text), len(blocks), j.functionsOf(blocks)})
 		}
 	}
 	for i := 0; i < len(trials) && len(missing) > 0; i++ {
 		if trials[i].newGuest {
 			j.runner.Renew()
 		}
-		_, err := j.runner.Run(ctx, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: true}, func(result *exec.Result) {
-			for call := range result.Calls {
-				note(trials[i].cause, call, takeShown(missing, call, result.Calls[call].Trace))
-			}
-		})
+		_, err := j.runner.Run(ctx, exec.Request{Prog: p, Collect: exec.CollectCoverage, Fresh: true},
+			func(result *exec.Result) {
+				for call := range result.Calls {
+					note(trials[i].cause, call, takeShown(missing, call, result.Calls[call].Trace))
+				}
+			})
 		if err != nil {
 			return err
 		}

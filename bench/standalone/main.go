@@ -69,7 +69,8 @@ func run(ctx context.Context, image, workdir string, every, count int) error {
 		running.Go(func() {
 			j := &judges[i]
 			*j = judge{target: described, symbols: symbols}
-			if j.runner, errs[i] = guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler)); errs[i] != nil {
+			j.runner, errs[i] = guests.NewRunner(ctx, cfg, slog.New(slog.DiscardHandler))
+			if errs[i] != nil {
 				return
 			}
 			defer j.runner.Close()
@@ -87,7 +88,9 @@ func summarize(w io.Writer, judges []judge) {
 	var programs, edges int
 	var losses []loss
 	for _, j := range judges {
-		programs, edges, losses = programs+j.programs, edges+j.edges, append(losses, j.losses...)
+		programs = programs + j.programs
+		edges = edges + j.edges
+		losses = append(losses, j.losses...)
 	}
 	slices.SortFunc(losses, func(a, b loss) int { return cmp.Or(cmp.Compare(a.cause, b.cause), b.edges-a.edges) })
 	byCause, lost := map[string]int{}, 0
@@ -96,7 +99,8 @@ func summarize(w io.Writer, judges []judge) {
 		byCause[l.cause] += l.edges
 		lost += l.edges
 	}
-	fmt.Fprintf(w, "\n%d programs; %d of %d edges show again (%.2f%%)\n", programs, edges-lost, edges, 100*float64(edges-lost)/float64(edges))
+	fmt.Fprintf(w, "\n%d programs; %d of %d edges show again (%.2f%%)\n", programs, edges-lost, edges,
+		100*float64(edges-lost)/float64(edges))
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
 		fmt.Fprintf(w, "%7d %s\n", byCause[cause], cause)
 	}

@@ -65,12 +65,14 @@ func group(targets []Target) (goals []Goal) {
 	groups, seen := map[string][]Target{}, map[string]bool{}
 	for _, t := range targets {
 		if key := fmt.Sprint(t.File.Path, ":", t.Start); !seen[key] {
-			seen[key], groups[t.File.Path+":"+t.Name] = true, append(groups[t.File.Path+":"+t.Name], t)
+			seen[key] = true
+			groups[t.File.Path+":"+t.Name] = append(groups[t.File.Path+":"+t.Name], t)
 		}
 	}
 	for len(groups) > cover.MaxGoals {
 		depth := func(name string) int { return strings.Count(name, "/") + 100*strings.Count(name, ":") }
-		deepest, merged := depth(slices.MaxFunc(slices.Collect(maps.Keys(groups)), func(a, b string) int { return depth(a) - depth(b) })), map[string][]Target{}
+		deepest, merged := depth(slices.MaxFunc(slices.Collect(maps.Keys(groups)),
+			func(a, b string) int { return depth(a) - depth(b) })), map[string][]Target{}
 		for _, name := range slices.Sorted(maps.Keys(groups)) {
 			parent, _, isFunction := strings.Cut(name, ":")
 			if !isFunction && depth(name) == deepest {

@@ -16,7 +16,8 @@ func TestManyTargetsShareGoals(t *testing.T) {
 		var targets []Target
 		for i := range c.dirs * c.files * c.functions {
 			file := &codemap.File{Path: fmt.Sprintf("d%d/f%d.c", i%c.dirs, i/c.dirs%c.files)}
-			targets = append(targets, Target{Function: codemap.Function{Name: fmt.Sprint("fn", i), File: file, Start: i}})
+			targets = append(targets,
+				Target{Function: codemap.Function{Name: fmt.Sprint("fn", i), File: file, Start: i}})
 		}
 		goals, members := group(append(targets, targets[0])), 0
 		for _, goal := range goals {
@@ -33,14 +34,18 @@ func TestNearnessFallsWithDistance(t *testing.T) {
 	code := &codemap.Map{}
 	// Each symbol has two blocks. The second one calls the first, and the last calls the second.
 	for i, file := range []*codemap.File{own, other, own, other, far} {
-		code.Symbols = append(code.Symbols, codemap.Symbol{Name: fmt.Sprint("fn", i), File: file, First: int32(2 * i), End: int32(2*i + 2)})
-		code.Blocks = append(code.Blocks, codemap.Block{Key: uint32(16 * i), Symbol: int32(i)}, codemap.Block{Key: uint32(16*i + 8), Symbol: int32(i)})
+		code.Symbols = append(code.Symbols,
+			codemap.Symbol{Name: fmt.Sprint("fn", i), File: file, First: int32(2 * i), End: int32(2*i + 2)})
+		code.Blocks = append(code.Blocks, codemap.Block{Key: uint32(16 * i), Symbol: int32(i)},
+			codemap.Block{Key: uint32(16*i + 8), Symbol: int32(i)})
 	}
-	code.Symbols[0].Callers, code.Symbols[1].Callers = []codemap.Call{{Block: 2, Symbol: 1}}, []codemap.Call{{Block: 8, Symbol: 4}}
+	code.Symbols[0].Callers, code.Symbols[1].Callers = []codemap.Call{{Block: 2, Symbol: 1}},
+		[]codemap.Call{{Block: 8, Symbol: 4}}
 	lines := []codemap.Line{{Number: 1, Blocks: []int32{0}}, {Number: 2, Blocks: []int32{1}}}
 	a := New(code, []Target{{codemap.Function{Name: "fn0", File: own, Lines: lines}, lines[:1]}})
 	for i, want := range []cover.Level{
-		cover.OnLine, cover.Inside, cover.AtCall, cover.InCaller, cover.SameFile, cover.SameFile, cover.SameDirectory, cover.SameDirectory, cover.SecondCaller, cover.Far,
+		cover.OnLine, cover.Inside, cover.AtCall, cover.InCaller, cover.SameFile, cover.SameFile, cover.SameDirectory,
+		cover.SameDirectory, cover.SecondCaller, cover.Far,
 	} {
 		if got := a.Nearness.Reached([]uint64{uint64(8 * i)})[0]; got != want {
 			t.Errorf("block %d is at level %d, want %d", i, got, want)

@@ -85,7 +85,8 @@ func (g *progress) due() *schedule.Area {
 	surveyed, near, inside := g.shares()
 	due, least := g.surveyed, g.surveyed.Explored.Seconds()/surveyed
 	if used := g.near.Explored.Seconds() / near; g.near.Len() > 0 && used < least {
-		due, least = g.near, used
+		due = g.near
+		least = used
 	}
 	if g.inside.Len() > 0 && g.inside.Explored.Seconds()/inside < least {
 		due = g.inside

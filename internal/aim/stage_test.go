@@ -30,14 +30,19 @@ func aimAtTheLock(c *fuzz.Config) *Stage {
 func TestAnAimedRunKeepsToItsGoal(t *testing.T) {
 	workdir := t.TempDir()
 	var stage *Stage
-	kernel, _ := fuzztest.Run{Workdir: workdir, MaxExecs: 20000, Adjust: func(c *fuzz.Config) { stage = aimAtTheLock(c) }}.Do(t)
+	kernel, _ := fuzztest.Run{
+		Workdir: workdir, MaxExecs: 20000, Adjust: func(c *fuzz.Config) { stage = aimAtTheLock(c) },
+	}.Do(t)
 	goals := stage.Status()
-	if !kernel.Seen[fuzztest.UnlockedBlock] || !goals[0].Entered || !slices.Equal(goals[0].Calls, []string{"syz_turn"}) ||
+	if !kernel.Seen[fuzztest.UnlockedBlock] || !goals[0].Entered ||
+		!slices.Equal(goals[0].Calls, []string{"syz_turn"}) ||
 		goals[1].Entered || len(goals[1].Calls) > 0 {
 		t.Errorf("unlocked: %v, %+v", kernel.Seen[fuzztest.UnlockedBlock], goals)
 	}
 	stored := fuzztest.Stored(t, workdir)
-	if !slices.ContainsFunc(stored, func(r corpus.Record) bool { return slices.Contains(r.Blocks, fuzztest.UnlockedBlock) }) {
+	if !slices.ContainsFunc(stored, func(r corpus.Record) bool {
+		return slices.Contains(r.Blocks, fuzztest.UnlockedBlock)
+	}) {
 		t.Error("no program is known to cover the open lock")
 	}
 	for _, record := range stored {

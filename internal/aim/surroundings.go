@@ -76,11 +76,14 @@ func (s surroundings) mark(targets []Target) {
 // markCallers follows direct calls backwards. A caller in another directory may be a dispatcher that every
 // program passes through, so only the block of its call counts.
 func (s surroundings) markCallers(callees map[int32]bool, dirs map[string]bool) {
-	for _, step := range [][2]cover.Level{{cover.AtCall, cover.InCaller}, {cover.SecondCaller, cover.SameFile}, {cover.ThirdCaller, cover.ThirdCaller}} {
+	for _, step := range [][2]cover.Level{
+		{cover.AtCall, cover.InCaller}, {cover.SecondCaller, cover.SameFile}, {cover.ThirdCaller, cover.ThirdCaller},
+	} {
 		callers := map[int32]bool{}
 		for callee := range callees {
 			for _, call := range s.code.Symbols[callee].Callers {
-				if s.raise(call.Block, step[0]); !callers[call.Symbol] && dirs[path.Dir(s.code.Symbols[call.Symbol].File.Path)] {
+				s.raise(call.Block, step[0])
+				if !callers[call.Symbol] && dirs[path.Dir(s.code.Symbols[call.Symbol].File.Path)] {
 					s.raiseSymbol(call.Symbol, step[1])
 				}
 				callers[call.Symbol] = true

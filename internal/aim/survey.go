@@ -119,7 +119,8 @@ func (s *Stage) chooseSurvey(rnd *rand.Rand, g *progress) (chosen *prog.Syscall,
 		level := max(float64(g.byCall[call.ID]), float64(g.byFile[call.File])-1) + float64(g.guess[call.ID])
 		claim := math.Exp2(level) * s.env.Generator.Weight(call) / (s.survey.spent[call.ID] + surveyBooking).Seconds()
 		if claim > best {
-			best, chosen = claim, call
+			best = claim
+			chosen = call
 		}
 	}
 	s.survey.spent[chosen.ID] += surveyBooking

@@ -20,7 +20,8 @@ func encode(tb testing.TB, calls ...*prog.Syscall) []byte {
 	return data
 }
 
-// encodeBits rewrites p so that each bitfield is placed by its first byte, and encodes it. A bundle keeps a field's bits, but not its unit.
+// encodeBits rewrites p so that each bitfield is placed by its first byte, and encodes it. A bundle keeps a field's
+// bits, but not its unit.
 func encodeBits(p *prog.Prog) []byte {
 	var place func(args []*prog.Arg)
 	place = func(args []*prog.Arg) {
@@ -34,7 +35,11 @@ func encodeBits(p *prog.Prog) []byte {
 			own.Fields, a.Type = slices.Clone(own.Fields), &own
 			for i, f := range own.Fields {
 				if first, end, ok := bitSpan(f); ok && f.Type.(prog.Scalar).Int().Format == prog.FormatNative {
-					bits := &prog.IntType{IntCommon: prog.IntCommon{TypeCommon: prog.TypeCommon{Size: 8}, BitOffset: first % 8, BitLength: end - first}}
+					bits := &prog.IntType{
+						IntCommon: prog.IntCommon{
+							TypeCommon: prog.TypeCommon{Size: 8}, BitOffset: first % 8, BitLength: end - first,
+						},
+					}
 					own.Fields[i].Offset, own.Fields[i].Type, a.Inner[i].Type = first/8, bits, bits
 				}
 			}
@@ -80,7 +85,8 @@ func TestCallsAreFoundByNameAndPaddingIsNotSpelt(t *testing.T) {
 	}
 	call := target.Syscall("close$x")
 	fields := call.Args[0].Type.(*prog.PtrType).Elem.(*prog.StructType).Fields
-	if got := target.DefaultProg(call).Text(); call.NR != 3 || fields[2].Offset != 4 || fields[1].Type.(prog.Scalar).Int().BitOffset != 4 ||
+	if got := target.DefaultProg(call).Text(); call.NR != 3 || fields[2].Offset != 4 ||
+		fields[1].Type.(prog.Scalar).Int().BitOffset != 4 ||
 		!strings.Contains(got, "{0x0, 0xffffffffffffffff, 0x4}") {
 		t.Error(got, fields)
 	}

@@ -49,7 +49,8 @@ func Read(data []byte, consts map[string]uint64) (*prog.Target, []string, error)
 		return nil, nil, fmt.Errorf("it is no bundle: %w", err)
 	}
 	if b.FormatVersion != formatVersion || b.Source.OS != "linux" || b.Source.Arch != "amd64" {
-		return nil, nil, fmt.Errorf("it has format %d for %q; only format %d for linux/amd64 is known", b.FormatVersion, b.Source.OS+"/"+b.Source.Arch, formatVersion)
+		return nil, nil, fmt.Errorf("it has format %d for %q; only format %d for linux/amd64 is known",
+			b.FormatVersion, b.Source.OS+"/"+b.Source.Arch, formatVersion)
 	}
 	r, calls := &reader{resources: map[string]*prog.Resource{}}, map[string]*prog.Syscall{}
 	var order []string
@@ -62,7 +63,8 @@ func Read(data []byte, consts map[string]uint64) (*prog.Target, []string, error)
 			if calls[c.Name] != nil || !validName.MatchString(c.Name) {
 				refuse("the name is malformed, or taken")
 			}
-			calls[c.Name], order = r.call(c, consts), append(order, c.Name)
+			calls[c.Name] = r.call(c, consts)
+			order = append(order, c.Name)
 		})
 		if reason != "" {
 			return fmt.Errorf("call %.100q: %s", c.Name, reason)
@@ -100,12 +102,15 @@ func (r *reader) call(c call, consts map[string]uint64) *prog.Syscall {
 	base, _, _ := strings.Cut(c.Name, "$")
 	number, known := consts["__NR_"+base]
 	a := c.Attrs
-	call := &prog.Syscall{Name: c.Name, CallName: base, NR: number, Pseudo: !known, File: "bundle", Attrs: prog.CallAttrs{
-		AutomaticHelper: a.AutomaticHelper, NoGenerate: a.NoGenerate, Disabled: a.Disabled, IgnoreReturn: a.IgnoreReturn,
-		BreaksReturns: a.BreaksReturns, NoMinimize: a.NoMinimize, NoSquash: a.NoSquash, RemoteCover: a.RemoteCover,
-		Snapshot: a.Snapshot, KFuzzTest: a.KFuzzTest, Fsck: orZero(a.Fsck),
-		Timeout: time.Duration(orZero(a.Timeout)) * time.Millisecond, ProgTimeout: time.Duration(orZero(a.ProgTimeout)) * time.Millisecond,
-	}}
+	call := &prog.Syscall{Name: c.Name, CallName: base, NR: number, Pseudo: !known, File: "bundle",
+		Attrs: prog.CallAttrs{
+			AutomaticHelper: a.AutomaticHelper, NoGenerate: a.NoGenerate, Disabled: a.Disabled,
+			IgnoreReturn:  a.IgnoreReturn,
+			BreaksReturns: a.BreaksReturns, NoMinimize: a.NoMinimize, NoSquash: a.NoSquash, RemoteCover: a.RemoteCover,
+			Snapshot: a.Snapshot, KFuzzTest: a.KFuzzTest, Fsck: orZero(a.Fsck),
+			Timeout:     time.Duration(orZero(a.Timeout)) * time.Millisecond,
+			ProgTimeout: time.Duration(orZero(a.ProgTimeout)) * time.Millisecond,
+		}}
 	if len(c.ArgNames) != len(c.Args) || len(c.Args) > prog.MaxArgs {
 		refuse("it has too many arguments, or not a name for each")
 	}
@@ -194,10 +199,15 @@ func readScalar(t typ, unit uint64) prog.Scalar {
 	}
 	switch c := t.Const; {
 	case t.Proc != nil:
-		return &prog.ProcType{IntCommon: sized(t.Proc.integer, "proc"), Start: t.Proc.Start, PerProc: max(t.Proc.PerProc, 1)}
+		return &prog.ProcType{
+			IntCommon: sized(t.Proc.integer, "proc"), Start: t.Proc.Start, PerProc: max(t.Proc.PerProc, 1),
+		}
 	case t.Len != nil:
 		kind := prog.LenKind(indexOf(lenKindNames, t.Len.Kind))
-		return &prog.LenType{IntCommon: sized(t.Len.integer, "len"), Kind: kind, UnitBits: 8 * min(max(t.Len.Scale, 1), 8), Path: readPath(t.Len)}
+		return &prog.LenType{
+			IntCommon: sized(t.Len.integer, "len"), Kind: kind, UnitBits: 8 * min(max(t.Len.Scale, 1), 8),
+			Path: readPath(t.Len),
+		}
 	case c == nil:
 		refuse("a type is unknown")
 	case c.Range != nil:
@@ -217,7 +227,8 @@ func readPath(l *length) (path prog.Path) {
 	} else if name, ok := cmp.Or(root["Arg"], root["Type"]).(string); ok {
 		path = prog.Path{name}
 	}
-	if path = append(path, l.Target.Fields...); len(path) == 0 {
+	path = append(path, l.Target.Fields...)
+	if len(path) == 0 {
 		return prog.Path{prog.PathParent}
 	}
 	return path
@@ -241,8 +252,10 @@ func (r *reader) resource(res *resource, optional bool) *prog.ResourceType {
 func readBuffer(b *buffer) prog.Type {
 	checkRange(b.Min, b.Max)
 	t := &prog.BufferType{TypeCommon: prog.TypeCommon{Name: "array", Align: 1, Varlen: b.Min != b.Max}}
-	if t.Ranged = b.Min != 0 || b.Max != anyBufferSize; t.Ranged {
-		t.MinLen, t.MaxLen = b.Min, min(b.Max, maxTypeSize)
+	t.Ranged = b.Min != 0 || b.Max != anyBufferSize
+	if t.Ranged {
+		t.MinLen = b.Min
+		t.MaxLen = min(b.Max, maxTypeSize)
 	}
 	if !t.Varlen {
 		t.Size = b.Min
@@ -254,7 +267,10 @@ func readBuffer(b *buffer) prog.Type {
 }
 
 func (r *reader) text(s *text) prog.Type {
-	t := &prog.BufferType{TypeCommon: prog.TypeCommon{Name: "string", Align: 1, Size: orZero(s.Size), Varlen: s.Size == nil}, Kind: prog.BufferString, NoZero: s.NoZero}
+	t := &prog.BufferType{
+		TypeCommon: prog.TypeCommon{Name: "string", Align: 1, Size: orZero(s.Size), Varlen: s.Size == nil},
+		Kind:       prog.BufferString, NoZero: s.NoZero,
+	}
 	if t.Size > 64<<10 {
 		refuse("a string has %d bytes", t.Size)
 	}

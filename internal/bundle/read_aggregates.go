@@ -13,12 +13,15 @@ const maxLeastElements = 1 << 16
 func (r *reader) array(a *array) prog.Type {
 	checkRange(a.Min, a.Max)
 	t := &prog.ArrayType{Elem: r.read(a.Inner)}
-	if t.Ranged = a.Min != 0 || a.Max != anyArrayLen; t.Ranged {
-		t.MinLen, t.MaxLen = a.Min, a.Max
+	t.Ranged = a.Min != 0 || a.Max != anyArrayLen
+	if t.Ranged {
+		t.MinLen = a.Min
+		t.MaxLen = a.Max
 	}
 	elem := t.Elem.Common()
 	t.TypeCommon = prog.TypeCommon{Name: "array", Align: elem.Align, Varlen: elem.Varlen || a.Min != a.Max}
-	if checkRange(a.Min*elem.Size, maxTypeSize); leastElements(t) > maxLeastElements {
+	checkRange(a.Min*elem.Size, maxTypeSize)
+	if leastElements(t) > maxLeastElements {
 		refuse("an array has more than %d elements", maxLeastElements)
 	}
 	if !t.Varlen {
@@ -54,7 +57,8 @@ func (a *aggregate) common() prog.TypeCommon {
 
 func (a *aggregate) field(i int, t prog.Type) prog.Field {
 	f := prog.Field{Name: a.Names[i], Type: t}
-	if f.HasDir = i < len(a.Dirs) && a.Dirs[i] != nil; f.HasDir {
+	f.HasDir = i < len(a.Dirs) && a.Dirs[i] != nil
+	if f.HasDir {
 		f.Dir = prog.Dir(indexOf(dirNames, *a.Dirs[i]))
 	}
 	return f
@@ -64,7 +68,8 @@ func (r *reader) union(a *aggregate) prog.Type {
 	t, seen := &prog.UnionType{TypeCommon: a.common()}, map[string]bool{}
 	for i, each := range a.Fields {
 		option := r.read(each)
-		if t.Varlen = t.Varlen || option.Common().Varlen; seen[a.Names[i]] || !validName.MatchString(a.Names[i]) {
+		t.Varlen = t.Varlen || option.Common().Varlen
+		if seen[a.Names[i]] || !validName.MatchString(a.Names[i]) {
 			refuse("the name of option %.50q is malformed, or taken", a.Names[i])
 		}
 		seen[a.Names[i]], t.Size = true, max(t.Size, a.Size, option.Common().Size)
@@ -106,7 +111,8 @@ func (r *reader) structure(a *aggregate) prog.Type {
 	var offset, bit uint64
 	for i, each := range a.Fields {
 		if i > 0 && i == orZero(a.Overlay) {
-			offset, t.Overlay = 0, len(t.Fields)
+			offset = 0
+			t.Overlay = len(t.Fields)
 		}
 		var field prog.Type
 		length, size := each.bitfield()
@@ -114,33 +120,43 @@ func (r *reader) structure(a *aggregate) prog.Type {
 		case length != 0:
 			scalar := readScalar(each, 1<<bits.Len64(min(runSize(a.Fields[i:]), 8)-1))
 			scalar.Int().BitOffset, scalar.Int().BitLength, field = bit, length, scalar
-			if bit += length; length > 64 || bit > scalar.Int().Size*8 {
+			bit += length
+			if length > 64 || bit > scalar.Int().Size*8 {
 				refuse("bitfield %.50q does not fit its unit", a.Names[i])
 			}
 		case a.Names[i] != "" || each.Const == nil:
-			if field = r.read(each); !a.Packed {
+			field = r.read(each)
+			if !a.Packed {
 				align := field.Common().Align
-				offset, t.Align = (offset+align-1)/align*align, max(t.Align, align)
+				offset = (offset + align - 1) / align * align
+				t.Align = max(t.Align, align)
 			}
-			if size = field.Common().Size; field.Common().Varlen {
-				size, t.Varlen = 0, true
+			size = field.Common().Size
+			if field.Common().Varlen {
+				size = 0
+				t.Varlen = true
 			}
 		}
 		if a.Names[i] != "" {
 			t.Fields = append(t.Fields, a.field(i, field))
 			t.Fields[len(t.Fields)-1].Offset = offset
 		}
-		if checkRange(size, maxTypeSize); size != 0 {
-			offset, bit = offset+size, 0
+		checkRange(size, maxTypeSize)
+		if size != 0 {
+			offset = offset + size
+			bit = 0
 		}
 		t.Size = max(t.Size, offset)
 	}
 	for i := 0; t.Overlay != 0 && i < len(t.Fields); i++ {
-		if t.Fields[i].HasDir, t.Fields[i].Dir = true, prog.DirIn; i >= t.Overlay {
+		t.Fields[i].HasDir = true
+		t.Fields[i].Dir = prog.DirIn
+		if i >= t.Overlay {
 			t.Fields[i].Dir = prog.DirOut
 		}
 	}
-	if checkRange(t.Size, maxTypeSize); !t.Varlen {
+	checkRange(t.Size, maxTypeSize)
+	if !t.Varlen {
 		t.Size = max(t.Size, a.Size)
 	}
 	return t

@@ -13,13 +13,19 @@ import (
 func New(calls []*prog.Syscall) *Bundle {
 	b := &Bundle{Syscalls: []call{}, Summary: Summary{Total: len(calls), Reasons: []Skip{}}}
 	b.FormatVersion = formatVersion
-	b.Source.Kind, b.Source.OS, b.Source.Arch, b.Source.Revision = "longtail", "linux", "amd64", "unknown"
+	b.Source.Kind = "longtail"
+	b.Source.OS = "linux"
+	b.Source.Arch = "amd64"
+	b.Source.Revision = "unknown"
 	for _, c := range calls {
-		if reason := diag.Catch[refusal](func() { b.Syscalls = append(b.Syscalls, new(writer).call(c)) }); reason != "" {
+		if reason := diag.Catch[refusal](func() {
+			b.Syscalls = append(b.Syscalls, new(writer).call(c))
+		}); reason != "" {
 			b.Summary.Reasons = append(b.Summary.Reasons, Skip{c.Name + ": " + string(reason), 1})
 		}
 	}
-	b.Summary.Exported, b.Summary.Skipped = len(b.Syscalls), len(b.Summary.Reasons)
+	b.Summary.Exported = len(b.Syscalls)
+	b.Summary.Skipped = len(b.Summary.Reasons)
 	return b
 }
 
@@ -34,10 +40,12 @@ const maxTypesPerCall = 100000
 func (w *writer) call(c *prog.Syscall) call {
 	a := c.Attrs
 	out := call{Name: c.Name, ID: c.ID, ArgNames: []string{}, Args: []typ{}, Ret: typ{word: "None"}, Attrs: attrs{
-		AutomaticHelper: a.AutomaticHelper, NoGenerate: a.NoGenerate, Disabled: a.Disabled, IgnoreReturn: a.IgnoreReturn,
+		AutomaticHelper: a.AutomaticHelper, NoGenerate: a.NoGenerate, Disabled: a.Disabled,
+		IgnoreReturn:  a.IgnoreReturn,
 		BreaksReturns: a.BreaksReturns, NoMinimize: a.NoMinimize, NoSquash: a.NoSquash, RemoteCover: a.RemoteCover,
 		Snapshot: a.Snapshot, KFuzzTest: a.KFuzzTest, Fsck: orNull(a.Fsck),
-		Timeout: orNull(uint16(min(a.Timeout.Milliseconds(), 65535))), ProgTimeout: orNull(uint16(min(a.ProgTimeout.Milliseconds(), 65535))),
+		Timeout:     orNull(uint16(min(a.Timeout.Milliseconds(), 65535))),
+		ProgTimeout: orNull(uint16(min(a.ProgTimeout.Milliseconds(), 65535))),
 	}}
 	for _, arg := range c.Args {
 		out.ArgNames, out.Args = append(out.ArgNames, arg.Name), append(out.Args, w.write(arg.Type))
@@ -49,7 +57,8 @@ func (w *writer) call(c *prog.Syscall) call {
 }
 
 func (w *writer) write(t prog.Type) (out typ) {
-	if w.types++; w.types > maxTypesPerCall || slices.Contains(w.inside, t) {
+	w.types++
+	if w.types > maxTypesPerCall || slices.Contains(w.inside, t) {
 		refuse("a type is recursive, or too large to inline")
 	}
 	w.inside = append(w.inside, t)
@@ -63,7 +72,8 @@ func (w *writer) write(t prog.Type) (out typ) {
 			out.Vma.Max = 4
 		}
 	case *prog.ArrayType:
-		if out.Array = (&array{w.write(t.Elem), t.MinLen, t.MaxLen}); !t.Ranged {
+		out.Array = (&array{w.write(t.Elem), t.MinLen, t.MaxLen})
+		if !t.Ranged {
 			out.Array.Max = anyArrayLen
 		}
 	case *prog.BufferType:
@@ -101,7 +111,8 @@ func writeScalar(t prog.Scalar, size uint64) (out typ) {
 	case *prog.FlagsType:
 		out.Const = &constant{integer: n, Values: t.Values, Bits: width}
 	case *prog.IntType:
-		if out.Const = (&constant{integer: n, Values: []uint64{}, AllowAny: !t.Ranged, Bits: width}); t.Ranged {
+		out.Const = (&constant{integer: n, Values: []uint64{}, AllowAny: !t.Ranged, Bits: width})
+		if t.Ranged {
 			out.Const.Range = &[2]uint64{t.Min, t.Max}
 		}
 	case *prog.LenType:
@@ -113,7 +124,8 @@ func writeScalar(t prog.Scalar, size uint64) (out typ) {
 	case *prog.ProcType:
 		out.Proc = &proc{n, t.Start, t.PerProc}
 	case *prog.ResourceType:
-		if out.Resource = writeResource(t); t.Optional {
+		out.Resource = writeResource(t)
+		if t.Optional {
 			out.Resource, out.OptionalResource = nil, out.Resource
 		}
 	default:
@@ -147,7 +159,8 @@ func writeBuffer(t *prog.BufferType) (out typ) {
 	case t.Kind == prog.BufferBlob:
 		out.Buffer = &buffer{0, anyBufferSize, "Plain"}
 	case t.Kind == prog.BufferString || t.Kind == prog.BufferFilename:
-		if out.String = (&text{Values: [][]uint16{}, NoZero: t.NoZero, Filename: t.Kind == prog.BufferFilename}); !t.Varlen {
+		out.String = (&text{Values: [][]uint16{}, NoZero: t.NoZero, Filename: t.Kind == prog.BufferFilename})
+		if !t.Varlen {
 			out.String.Size = &t.Size
 		}
 		for _, value := range t.Values {
@@ -176,7 +189,9 @@ func (a *aggregate) add(f prog.Field, t typ) {
 	if f.HasDir {
 		dir = &dirNames[f.Dir]
 	}
-	a.Fields, a.Names, a.Dirs = append(a.Fields, t), append(a.Names, f.Name), append(a.Dirs, dir)
+	a.Fields = append(a.Fields, t)
+	a.Names = append(a.Names, f.Name)
+	a.Dirs = append(a.Dirs, dir)
 }
 
 // bitSpan returns the bits of its struct that a bitfield takes, or false for another field.
@@ -204,12 +219,14 @@ func (w *writer) structure(t *prog.StructType) *aggregate {
 	inRun := false
 	for i, f := range t.Fields {
 		if i > 0 && i == t.Overlay {
-			offset, a.Overlay = 0, new(len(a.Fields))
+			offset = 0
+			a.Overlay = new(len(a.Fields))
 		}
 		first, end, isBitfield := bitSpan(f)
 		if !isBitfield {
 			padTo(f.Offset)
-			if a.add(f, w.write(f.Type)); !f.Type.Common().Varlen {
+			a.add(f, w.write(f.Type))
+			if !f.Type.Common().Varlen {
 				offset += f.Type.Common().Size
 			}
 			continue
@@ -218,14 +235,16 @@ func (w *writer) structure(t *prog.StructType) *aggregate {
 			padTo(first / 8)
 		}
 		// A run goes on while the next bitfield shares a byte or a unit with this one.
-		if inRun = i+1 < len(t.Fields); inRun {
+		inRun = i+1 < len(t.Fields)
+		if inRun {
 			next, _, ok := bitSpan(t.Fields[i+1])
 			inRun = ok && next == end && (end%8 != 0 || t.Fields[i+1].Offset == f.Offset)
 		}
 		size := (end+7)/8 - offset
 		if inRun {
 			size = 0
-		} else if size > 8 || f.Type.(prog.Scalar).Int().Format == prog.FormatBigEndian && size != f.Type.Common().Size {
+		} else if size > 8 ||
+			f.Type.(prog.Scalar).Int().Format == prog.FormatBigEndian && size != f.Type.Common().Size {
 			refuse("unsupported bitfield")
 		}
 		a.add(f, writeScalar(f.Type.(prog.Scalar), size))

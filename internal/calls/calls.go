@@ -71,7 +71,8 @@ func (s Selection) Names() (names []string) {
 
 // WhyNot says why a call is not enabled, or returns "".
 func (s Selection) WhyNot(call *prog.Syscall) string {
-	if _, enabled := slices.BinarySearchFunc(s.Enabled, call, func(a, b *prog.Syscall) int { return a.ID - b.ID }); enabled {
+	if _, enabled := slices.BinarySearchFunc(s.Enabled, call,
+		func(a, b *prog.Syscall) int { return a.ID - b.ID }); enabled {
 		return ""
 	}
 	return cmp.Or(s.Disabled[call.Name], "it is not among the calls that were asked for")
@@ -91,7 +92,8 @@ const reasonsShown = 10
 
 func (s *Selection) dropUnreachable(target *prog.Target) error {
 	_, reasons := target.Reachable(s.Enabled)
-	if s.disable(func(call *prog.Syscall) string { return reasons[call] }); len(s.Enabled) > 0 {
+	s.disable(func(call *prog.Syscall) string { return reasons[call] })
+	if len(s.Enabled) > 0 {
 		return nil
 	}
 	err := errors.New("no call is left to fuzz; enable more, with the calls that make their resources")
@@ -102,7 +104,9 @@ func (s *Selection) dropUnreachable(target *prog.Target) error {
 }
 
 // NarrowTo disables the calls that the executor or its kernel lacks, and returns the guest's globs.
-func (s *Selection) NarrowTo(ctx context.Context, executor exec.Executor, queue *exec.Queue, target *prog.Target) (map[string][]string, error) {
+func (s *Selection) NarrowTo(
+	ctx context.Context, executor exec.Executor, queue *exec.Queue, target *prog.Target,
+) (map[string][]string, error) {
 	s.disable(executor.Unsupported)
 	if err := s.dropUnreachable(target); err != nil {
 		return nil, err

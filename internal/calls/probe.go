@@ -29,7 +29,9 @@ type answer struct {
 }
 
 // Probe returns why each call that cannot work is disabled, and the files that globs match.
-func Probe(ctx context.Context, queue *exec.Queue, target *prog.Target, calls []*prog.Syscall) (map[*prog.Syscall]string, map[string][]string) {
+func Probe(
+	ctx context.Context, queue *exec.Queue, target *prog.Target, calls []*prog.Syscall,
+) (map[*prog.Syscall]string, map[string][]string) {
 	p := &prober{ctx: ctx, target: target, queue: queue, answers: map[string]func() answer{}}
 	// One variant speaks for all of a call's: the plain one, which sorts first, if there is one.
 	speakers := map[string]*prog.Syscall{}
@@ -118,7 +120,8 @@ func (p *prober) withBadPointers(call *prog.Syscall, special uint64) *prog.Prog 
 	trial := p.target.DefaultProg(call)
 	for _, arg := range trial.Calls[0].Args {
 		if _, isPointer := arg.Type.(*prog.PtrType); isPointer {
-			arg.Val, arg.Inner = special, nil
+			arg.Val = special
+			arg.Inner = nil
 		}
 	}
 	return trial
@@ -197,7 +200,8 @@ func (p *prober) lackOfFile(call *prog.Syscall) (reason string) {
 			trial := p.target.DefaultProg(call)
 			trial.Calls[0].Args[i].Inner[0].Data = path
 			errno := p.try(trial)
-			if !strings.HasPrefix(path, "/") || !slices.Contains([]syscall.Errno{syscall.ENOENT, syscall.ENODEV, syscall.ENXIO}, errno) {
+			if !strings.HasPrefix(path, "/") ||
+				!slices.Contains([]syscall.Errno{syscall.ENOENT, syscall.ENODEV, syscall.ENXIO}, errno) {
 				return ""
 			}
 			reason = fmt.Sprintf("cannot open %s: %v", strings.TrimRight(path, "\x00"), errno)
@@ -229,7 +233,8 @@ func (p *prober) lackOfProtocol(call *prog.Syscall) (reason string) {
 	}
 	for _, trial := range trials {
 		errno := p.try(trial)
-		if reason = fmt.Sprintf("the kernel cannot make this socket: %v", errno); errno == syscall.EAFNOSUPPORT {
+		reason = fmt.Sprintf("the kernel cannot make this socket: %v", errno)
+		if errno == syscall.EAFNOSUPPORT {
 			break
 		}
 		if !whole || errno != syscall.EPROTONOSUPPORT && errno != syscall.ESOCKTNOSUPPORT {

@@ -43,7 +43,9 @@ type progress struct {
 }
 
 // begin finds out what the kernel has, and starts the fuzzer on that.
-func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, launcher *guests.Launcher, first exec.Executor) (*progress, error) {
+func (c *Campaign) begin(
+	ctx context.Context, stop context.CancelCauseFunc, launcher *guests.Launcher, first exec.Executor,
+) (*progress, error) {
 	cfg := &c.cfg
 	env, err := cfg.probe(ctx, launcher, first, &c.probes)
 	if err != nil {
@@ -65,10 +67,12 @@ func (c *Campaign) begin(ctx context.Context, stop context.CancelCauseFunc, laun
 		return nil, err
 	}
 	if unusable := run.fuzzer.Stats().Unusable; unusable > 0 {
-		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused", "programs", unusable)
+		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused",
+			"programs", unusable)
 	}
 	run.seeds = &intake.Intake{
-		Fuzzer: run.fuzzer, Planner: planner.Planner, Target: cfg.Target, Calls: cfg.Calls, Store: c.store, Log: cfg.Log,
+		Fuzzer: run.fuzzer, Planner: planner.Planner, Target: cfg.Target, Calls: cfg.Calls, Store: c.store,
+		Log:     cfg.Log,
 		Setting: run.kernel + "/" + corpus.Hash(strings.Join(cfg.Calls.Names(), " "))[:16],
 	}
 	if cfg.Aim != nil {
@@ -114,11 +118,15 @@ func (cfg *Config) plannedCalls() []*prog.Syscall {
 	if cfg.PlanAll && !cfg.Blind {
 		return cfg.Calls.Enabled
 	}
-	return slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool { return cfg.Calls.WhyNot(call) != "" })
+	return slices.DeleteFunc(slices.Clone(cfg.Plan), func(call *prog.Syscall) bool {
+		return cfg.Calls.WhyNot(call) != ""
+	})
 }
 
 // probe narrows the calls to those that the kernel has.
-func (cfg *Config) probe(ctx context.Context, launcher *guests.Launcher, first exec.Executor, queue *exec.Queue) (*strategy.Env, error) {
+func (cfg *Config) probe(
+	ctx context.Context, launcher *guests.Launcher, first exec.Executor, queue *exec.Queue,
+) (*strategy.Env, error) {
 	features := first.Features()
 	if cfg.Guest.NoCover {
 		features.Coverage = false

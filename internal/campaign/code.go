@@ -36,7 +36,9 @@ func (c *Campaign) saveKernel(identity string) error {
 		return whole
 	}
 	g := c.cfg.Guest
-	saved := savedKernel{Identity: identity, Image: portable(g.Kernel), Vmlinux: portable(g.Vmlinux), Source: portable(g.Source)}
+	saved := savedKernel{
+		Identity: identity, Image: portable(g.Kernel), Vmlinux: portable(g.Vmlinux), Source: portable(g.Source),
+	}
 	for _, m := range g.Modules {
 		saved.Modules = append(saved.Modules, portable(m.Path))
 	}
@@ -52,7 +54,8 @@ func (k savedKernel) readCode(workdir string, given KernelChoice) (code *codemap
 		return path
 	}
 	g := guests.Config{Source: cmp.Or(given.Source, resolve(k.Source))}
-	if g.Kernel = given.Image; g.Kernel == "" {
+	g.Kernel = given.Image
+	if g.Kernel == "" {
 		g.Kernel, g.Vmlinux = resolve(k.Image), resolve(k.Vmlinux)
 	}
 	build, kind, _ := strings.Cut(k.Identity, "/")
@@ -66,11 +69,15 @@ func (k savedKernel) readCode(workdir string, given KernelChoice) (code *codemap
 	for _, path := range k.Modules {
 		modules = append(modules, resolve(path))
 	}
-	if g.Modules, err = kernel.LinkModules(context.Background(), g.Kernel, modules); err != nil {
+	g.Modules, err = kernel.LinkModules(context.Background(), g.Kernel, modules)
+	if err != nil {
 		return nil, err
 	}
-	if now, err := guests.KernelIdentity(g.Kernel, exec.Features{Coverage: true}, g.Modules...); g.Kernel != "" && (err != nil || now != build) {
-		return nil, errors.Join(err, fmt.Errorf("%s is not the build that the workdir was last fuzzed on; name that one with --kernel, or fuzz this one", g.Kernel))
+	if now, err := guests.KernelIdentity(g.Kernel, exec.Features{Coverage: true}, g.Modules...); g.Kernel != "" &&
+		(err != nil || now != build) {
+		return nil, errors.Join(err,
+			fmt.Errorf(
+				"%s is not the build that the workdir was last fuzzed on; name that one with --kernel, or fuzz this one", g.Kernel))
 	}
 	return g.ReadCode()
 }

@@ -55,7 +55,9 @@ func (l *crashLog) begin(otherWorkdir string, log *slog.Logger) {
 }
 
 // record saves a loss. One that the config suppresses has no Title, and one past the limit no Dir.
-func (l *crashLog) record(launcher *guests.Launcher, report *crash.Report, loss *exec.Loss, fuzzed time.Duration) (crash.Crash, error) {
+func (l *crashLog) record(
+	launcher *guests.Launcher, report *crash.Report, loss *exec.Loss, fuzzed time.Duration,
+) (crash.Crash, error) {
 	var saved crash.Crash
 	addTo := func(store *crash.Store) error {
 		return l.write(func() (err error) {
@@ -65,7 +67,8 @@ func (l *crashLog) record(launcher *guests.Launcher, report *crash.Report, loss 
 	}
 	if !report.IsKernelFault() {
 		err := addTo(l.losses)
-		l.log.Warn("a guest was lost, through no fault of its kernel", "cause", report.Kind, "title", report.Title, "dir", saved.Dir)
+		l.log.Warn("a guest was lost, through no fault of its kernel",
+			"cause", report.Kind, "title", report.Title, "dir", saved.Dir)
 		if errors.Is(err, crash.ErrTooMany) {
 			return saved, nil
 		}

@@ -63,11 +63,15 @@ func (e fakeExecutor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 			continue
 		}
 		p := request.Prog
-		fatal := slices.IndexFunc(p.Calls, func(c *prog.Call) bool { return c.Meta.Name == "syz_turn" && c.Args[1].Val == 7 })
+		fatal := slices.IndexFunc(p.Calls, func(c *prog.Call) bool {
+			return c.Meta.Name == "syz_turn" && c.Args[1].Val == 7
+		})
 		if fatal >= 0 {
 			source.Done(request, &exec.Result{Status: exec.Lost})
 			running := exec.Execution{Prog: p, Started: time.Now(), InCall: p.Calls[fatal].Meta, Call: fatal}
-			return &exec.Loss{Reason: "the kernel reported a bug", Console: fakeReport, Recent: []exec.Execution{running}}
+			return &exec.Loss{
+				Reason: "the kernel reported a bug", Console: fakeReport, Recent: []exec.Execution{running},
+			}
 		}
 		source.Done(request, e.kernel.Run(request))
 	}
@@ -107,7 +111,8 @@ func TestFakeMachinesShareOneRun(t *testing.T) {
 func TestFakeMachinesReproduceTheLastCrash(t *testing.T) {
 	c, err := runFake(t, &fakeMachines{}, Config{VMs: 1, MaxCrashes: 1, ReproShare: 25, FinishRepro: true})
 	saved, findErr := c.Crashes().Find(fakeTitle)
-	if errors.Join(err, findErr) != nil || !saved.Reproduced || strings.Count(saved.Read(crash.ReproFile), "syz_turn(") != 1 {
+	if errors.Join(err, findErr) != nil || !saved.Reproduced ||
+		strings.Count(saved.Read(crash.ReproFile), "syz_turn(") != 1 {
 		t.Error(err, findErr, saved.Read(crash.ReproFile))
 	}
 }

@@ -34,7 +34,9 @@ func (r *reproducer) finish(ctx context.Context, launcher *guests.Launcher) erro
 	return err
 }
 
-func (r *reproducer) finishOne(ctx context.Context, launcher *guests.Launcher, title string, budget time.Duration) error {
+func (r *reproducer) finishOne(
+	ctx context.Context, launcher *guests.Launcher, title string, budget time.Duration,
+) error {
 	c := r.campaign
 	saved, err := c.crashes.store.Get(crash.ID(title))
 	if err != nil || saved.Settled() {

@@ -93,7 +93,8 @@ func (k keeper) serve(ctx, turn context.Context, executor exec.Executor, source 
 	}
 	k.state.enter("fuzzing")
 	c.up.Add(1)
-	loss := executor.Run(ctx, &guestSource{campaign: c, executor: executor, fuzzer: source, state: k.state, turn: turn, stop: stop})
+	loss := executor.Run(ctx,
+		&guestSource{campaign: c, executor: executor, fuzzer: source, state: k.state, turn: turn, stop: stop})
 	c.up.Add(-1)
 	if err := executor.Close(); err != nil || loss == nil {
 		return err

@@ -14,7 +14,9 @@ const modelPause = 10 * time.Second
 
 // SeedFromModel asks for programs for the rare calls, until ctx ends or the model can give no more.
 // It is never an error for the run. Given claim, it asks only for the calls that that gives it.
-func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client, claim func(ctx context.Context, call string) bool) {
+func (c *Campaign) SeedFromModel(
+	ctx context.Context, client *llm.Client, claim func(ctx context.Context, call string) bool,
+) {
 	writer, asked, log := c.Seeds().Writer(client), map[string]int{}, c.cfg.Log
 	for pause := time.Duration(0); ; {
 		select {
@@ -26,7 +28,8 @@ func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client, claim 
 		rare := slices.DeleteFunc(c.RareCalls(), func(call CallState) bool { return call.Succeeded > 0 })
 		slices.SortStableFunc(rare, func(a, b CallState) int { return a.turn(asked) - b.turn(asked) })
 		first := slices.IndexFunc(rare, func(call CallState) bool { return claim == nil || claim(ctx, call.Name) })
-		if pause = modelPause; first < 0 {
+		pause = modelPause
+		if first < 0 {
 			continue
 		}
 		next := rare[first]
@@ -40,7 +43,8 @@ func (c *Campaign) SeedFromModel(ctx context.Context, client *llm.Client, claim 
 			log.Warn("the model gave no answer; trying again later", "error", err)
 		default:
 			pause = 0
-			log.Info("the model wrote a seed", "call", next.Name, "succeeded", written.Succeeded, "gain", written.Gain, "tokens", written.Tokens)
+			log.Info("the model wrote a seed",
+				"call", next.Name, "succeeded", written.Succeeded, "gain", written.Gain, "tokens", written.Tokens)
 		}
 	}
 }

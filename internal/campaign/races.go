@@ -52,7 +52,8 @@ func (r *racer) takeTurn(ctx context.Context, k keeper) error {
 	executor, err := r.start(ctx, k)
 	if err != nil {
 		if ctx.Err() == nil {
-			r.campaign.cfg.Log.Warn("a guest with two CPUs failed to boot, so the run goes on without them", "error", err)
+			r.campaign.cfg.Log.Warn("a guest with two CPUs failed to boot, so the run goes on without them",
+				"error", err)
 		}
 		r.failed.Store(true)
 		return nil

@@ -131,7 +131,9 @@ func (r *reproducer) workOnNext(ctx context.Context, launcher *guests.Launcher, 
 		return err
 	}
 	// A failed attempt has been logged, and a lease that cannot be ended runs out.
-	_ = crashes.queue.Work(ctx, *entry, fuzzLease, func() (string, error) { return r.search(ctx, launcher, index, *entry) })
+	_ = crashes.queue.Work(ctx, *entry, fuzzLease, func() (string, error) {
+		return r.search(ctx, launcher, index, *entry)
+	})
 	return nil
 }
 
@@ -140,13 +142,16 @@ func (r *reproducer) workOnNext(ctx context.Context, launcher *guests.Launcher, 
 const overtime = 3 * time.Minute
 
 // search returns the outcome for the queue.
-func (r *reproducer) search(parent context.Context, launcher *guests.Launcher, index int, entry queue.Entry) (string, error) {
+func (r *reproducer) search(
+	parent context.Context, launcher *guests.Launcher, index int, entry queue.Entry,
+) (string, error) {
 	c, began := r.campaign, time.Now()
 	job := repro.Job{Attempts: 1, Budget: r.budgetFor(entry), OnCrash: c.crashes.noteTrial}
 	job.Progress = func(p repro.Progress) { r.show(index, p) }
 	ctx, stop := context.WithTimeout(parent, job.Budget+overtime)
 	defer stop()
-	result, err := r.runnerFor(entry.Signature, launcher, index).ReproduceEntry(ctx, c.cfg.Target, c.crashes.store, entry, job)
+	result, err := r.runnerFor(entry.Signature, launcher, index).ReproduceEntry(ctx, c.cfg.Target,
+		c.crashes.store, entry, job)
 	r.mu.Lock()
 	delete(r.progress, index)
 	r.spent += time.Since(began)

@@ -30,12 +30,15 @@ func troubleConfig(t *testing.T, built *kernel.Built, cmdline ...string) guests.
 // runTask runs a task in the place of fuzzing, and returns the run's summary.
 func runTask(t *testing.T, workdir string, cfg Config, task Task) *Summary {
 	t.Helper()
-	cfg.Target, cfg.VMs, cfg.Task = testenv.Builtin(t).Target, 1, task
+	cfg.Target = testenv.Builtin(t).Target
+	cfg.VMs = 1
+	cfg.Task = task
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	var err error
-	if cfg.Calls, err = calls.Select(cfg.Target, calls.Patterns{Enable: []string{"openat", "write", "getpid", "pause"}}); err != nil {
+	cfg.Calls, err = calls.Select(cfg.Target, calls.Patterns{Enable: []string{"openat", "write", "getpid", "pause"}})
+	if err != nil {
 		t.Fatal(err)
 	}
 	c, err := Open(t.Context(), workdir, cfg.Log)
@@ -70,20 +73,23 @@ func TestCoverageIsNotLost(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	summary := runTask(t, t.TempDir(), Config{Guest: guest, Aim: aim.New(code, targets)}, func(ctx context.Context, c *Campaign) error {
-		traced, err := fuzz.Run(ctx, c.Fuzzer(), testenv.Trusted(t, testenv.Trouble("loop")+"getpid()"), func(r *exec.Result) bool {
-			return r.Calls[1].Overflowed && len(r.Calls[2].Trace) > 0 && !r.Calls[2].Overflowed
+	summary := runTask(t, t.TempDir(), Config{Guest: guest, Aim: aim.New(code, targets)},
+		func(ctx context.Context, c *Campaign) error {
+			traced, err := fuzz.Run(ctx, c.Fuzzer(), testenv.Trusted(t, testenv.Trouble("loop")+"getpid()"),
+				func(r *exec.Result) bool {
+					return r.Calls[1].Overflowed && len(r.Calls[2].Trace) > 0 && !r.Calls[2].Overflowed
+				})
+			if !traced {
+				t.Error("a call that fills KCOV's buffer is not marked, or leaves no room for the next")
+			}
+			runIn(ctx, t, c, testenv.Trouble("warn"))
+			runIn(ctx, t, c, testenv.Trouble("warn_later"))
+			runIn(ctx, t, c, "getpid()")
+			return err
 		})
-		if !traced {
-			t.Error("a call that fills KCOV's buffer is not marked, or leaves no room for the next")
-		}
-		runIn(ctx, t, c, testenv.Trouble("warn"))
-		runIn(ctx, t, c, testenv.Trouble("warn_later"))
-		runIn(ctx, t, c, "getpid()")
-		return err
-	})
 	for _, goal := range summary.Focus {
-		if want := !strings.HasSuffix(goal.Name, "trouble_doze"); goal.Entered != want || (goal.Lines.Reached > 0) != want {
+		if want := !strings.HasSuffix(goal.Name, "trouble_doze"); goal.Entered != want ||
+			(goal.Lines.Reached > 0) != want {
 			t.Errorf("%+v", goal)
 		}
 	}
@@ -111,11 +117,12 @@ func TestNeitherARenewalNorTheEndOfARunHidesAHang(t *testing.T) {
 	t.Parallel()
 	guest := troubleConfig(t, testenv.Kernel(t, false))
 	guest.Lifetime = 10 * time.Second
-	summary := runTask(t, t.TempDir(), Config{Guest: guest, Duration: 15 * time.Second}, func(ctx context.Context, c *Campaign) error {
-		runIn(ctx, t, c, testenv.Trouble("deadlock"))
-		<-ctx.Done()
-		return nil
-	})
+	summary := runTask(t, t.TempDir(), Config{Guest: guest, Duration: 15 * time.Second},
+		func(ctx context.Context, c *Campaign) error {
+			runIn(ctx, t, c, testenv.Trouble("deadlock"))
+			<-ctx.Done()
+			return nil
+		})
 	if summary.Crashes != 1 {
 		t.Errorf("%d crashes", summary.Crashes)
 	}
@@ -151,8 +158,10 @@ func TestOnlyACrashHoldsProgramsBack(t *testing.T) {
 		runIn(ctx, t, c, "getpid()")
 		return nil
 	})
-	if held := strings.Count(log.String(), "avoiding programs like"); held != 1 || summary.Crashes != 1 || summary.Restarts != 2 {
-		t.Errorf("%d times held back, %d crashes, %d restarts\n%s", held, summary.Crashes, summary.Restarts, log.String())
+	if held := strings.Count(log.String(), "avoiding programs like"); held != 1 || summary.Crashes != 1 ||
+		summary.Restarts != 2 {
+		t.Errorf("%d times held back, %d crashes, %d restarts\n%s",
+			held, summary.Crashes, summary.Restarts, log.String())
 	}
 }
 

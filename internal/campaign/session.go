@@ -71,7 +71,8 @@ func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) e
 		covered := Covered{Text: texts[i]}
 		if p, unusable := run.seeds.ReadSeed(texts[i]); unusable == nil && noCode == nil {
 			var blocks []uint64
-			if blocks, err = fuzz.Run(ctx, run.fuzzer, p, fuzz.Blocks); err != nil {
+			blocks, err = fuzz.Run(ctx, run.fuzzer, p, fuzz.Blocks)
+			if err != nil {
 				return err
 			}
 			covered.Places = code.Places(blocks)
@@ -82,9 +83,13 @@ func (c *Campaign) EachCovered(ctx context.Context, visit func(Covered) error) e
 }
 
 // Confirm checks that a call succeeds each time that a program runs alone, and minimises the program if so.
-func (c *Campaign) Confirm(ctx context.Context, p *prog.Prog, call *prog.Syscall) (_ *prog.Prog, succeeds bool, err error) {
+func (c *Campaign) Confirm(
+	ctx context.Context, p *prog.Prog, call *prog.Syscall,
+) (_ *prog.Prog, succeeds bool, err error) {
 	p, err = guests.Minimize(p, func(p *prog.Prog) ([]uint32, error) {
-		return fuzz.Run(ctx, c.Fuzzer(), p, func(result *exec.Result) []uint32 { return guests.Success(call)(p, result, nil) })
+		return fuzz.Run(ctx, c.Fuzzer(), p, func(result *exec.Result) []uint32 {
+			return guests.Success(call)(p, result, nil)
+		})
 	})
 	if errors.Is(err, guests.ErrNoProperty) {
 		return p, false, nil

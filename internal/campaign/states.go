@@ -46,9 +46,11 @@ func CallStates(store *corpus.Store) ([]CallState, error) {
 	for _, name := range slices.Compact(names) {
 		call := stateOf(name, saved.Calls[name])
 		if run.Disabled[name] != "" {
-			call.State, call.Reason = "disabled", run.Disabled[name]
+			call.State = "disabled"
+			call.Reason = run.Disabled[name]
 		} else if hangs[name] != nil {
-			call.State, call.Reason = "avoided", "it keeps timing out, so it is rarely made "+strings.Join(hangs[name], ", or ")
+			call.State = "avoided"
+			call.Reason = "it keeps timing out, so it is rarely made " + strings.Join(hangs[name], ", or ")
 		}
 		states = append(states, call)
 	}
@@ -61,11 +63,14 @@ func stateOf(name string, counts stats.Call) CallState {
 	case counts.Succeeded > 0:
 		return call
 	case counts.Execs == 0:
-		call.State, call.Reason = "untried", "no program has made it yet"
+		call.State = "untried"
+		call.Reason = "no program has made it yet"
 	case counts.Execs == 1:
-		call.State, call.Reason = "failing", "it failed once"
+		call.State = "failing"
+		call.Reason = "it failed once"
 	default:
-		call.State, call.Reason = "failing", fmt.Sprintf("it failed all %d times", counts.Execs)
+		call.State = "failing"
+		call.Reason = fmt.Sprintf("it failed all %d times", counts.Execs)
 	}
 	errnos := slices.SortedFunc(maps.Keys(counts.Errnos), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts.Errnos[b], counts.Errnos[a]), cmp.Compare(a, b))
@@ -90,7 +95,8 @@ func Rare(runs [][]CallState) []CallState {
 		case call.State == "disabled":
 		case call.Succeeded > 0 && (call.Programs > 0 || call.Covered):
 			works[call.Name]++
-		case !known || call.Succeeded < other.Succeeded || call.Succeeded == other.Succeeded && call.Execs > other.Execs:
+		case !known || call.Succeeded < other.Succeeded ||
+			call.Succeeded == other.Succeeded && call.Execs > other.Execs:
 			worst[call.Name] = call
 		}
 	}
@@ -99,12 +105,15 @@ func Rare(runs [][]CallState) []CallState {
 		if works[name] > 1 || works[name] == 1 && len(runs) < 3 {
 			continue
 		}
-		if call.Gain = call.expectedGain(); call.State == "succeeded" {
+		call.Gain = call.expectedGain()
+		if call.State == "succeeded" {
 			call.Reason = "no stored program holds it"
 		}
 		rare = append(rare, call)
 	}
-	slices.SortFunc(rare, func(a, b CallState) int { return cmp.Or(cmp.Compare(b.Gain, a.Gain), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rare, func(a, b CallState) int {
+		return cmp.Or(cmp.Compare(b.Gain, a.Gain), cmp.Compare(a.Name, b.Name))
+	})
 	return rare
 }
 

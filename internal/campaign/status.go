@@ -46,13 +46,15 @@ type guestState struct {
 func (g *guestState) enter(state string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.shown.State, g.shown.Since = state, time.Now()
+	g.shown.State = state
+	g.shown.Since = time.Now()
 }
 
 func (g *guestState) noteLoss(title string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.shown.Restarts, g.shown.LastLoss = g.shown.Restarts+1, title
+	g.shown.Restarts = g.shown.Restarts + 1
+	g.shown.LastLoss = title
 }
 
 func (g *guestState) losses() int {
@@ -94,10 +96,12 @@ const maxSamples = 600
 
 // record adds the newest sample to a history whose earlier ones are evenly spread, however long it gets.
 func record(history []Sample, newest Sample) []Sample {
-	if count := len(history); count >= 2 && history[count-1].Seconds-history[count-2].Seconds < 2*newest.Seconds/maxSamples {
+	if count := len(history); count >= 2 &&
+		history[count-1].Seconds-history[count-2].Seconds < 2*newest.Seconds/maxSamples {
 		history = history[:count-1]
 	}
-	if history = append(history, newest); len(history) <= maxSamples {
+	history = append(history, newest)
+	if len(history) <= maxSamples {
 		return history
 	}
 	gap := func(i int) float64 { return history[i+1].Seconds - history[i-1].Seconds }

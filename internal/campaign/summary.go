@@ -72,7 +72,10 @@ type savedRun struct {
 }
 
 func (c *Campaign) save() error {
-	run := savedRun{c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled, c.crashes.unsaved.all()}
+	run := savedRun{
+		c.fuzzed().Seconds(), c.earlier.Restarts + int(c.restarts.Load()), c.cfg.Calls.Disabled,
+		c.crashes.unsaved.all(),
+	}
 	return errors.Join(c.store.Save(runKey, run), c.saveStatus(c.Status()))
 }
 
@@ -100,8 +103,10 @@ func (c *Campaign) Summary() *Summary {
 	s := &Summary{
 		Run: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
 		Crashes: int(c.crashes.stored.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
-		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel, Paused: c.room.Paused(),
-		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled, GuestTime: run.guests.Usage.Shares(),
+		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
+		Paused:   c.room.Paused(),
+		Feedback: "coverage", Seed: c.cfg.Seed, DisabledCalls: c.cfg.Calls.Disabled,
+		GuestTime: run.guests.Usage.Shares(),
 	}
 	c.repros.fill(s)
 	s.TimeoutsUnsaved = c.timeouts.Unsaved()
@@ -115,7 +120,8 @@ func (c *Campaign) Summary() *Summary {
 		s.Focus = run.aim.Status()
 	}
 	s.ExecsPerSecond = float64(s.RunExecs) / max(s.RunSeconds, 0.001)
-	if s.Executor = "native"; c.cfg.Guest.Stock != nil {
+	s.Executor = "native"
+	if c.cfg.Guest.Stock != nil {
 		s.Executor = "syz"
 	}
 	if c.cfg.Blind {
@@ -124,7 +130,8 @@ func (c *Campaign) Summary() *Summary {
 		s.Feedback = "errno"
 	}
 	usage := hostUsage()
-	s.HostCores, s.HostMemoryMiB = (cpuTime(usage)-run.cpuBefore).Seconds()/max(s.RunSeconds, 0.001), usage.Maxrss>>10
+	s.HostCores = (cpuTime(usage) - run.cpuBefore).Seconds() / max(s.RunSeconds, 0.001)
+	s.HostMemoryMiB = usage.Maxrss >> 10
 	return s
 }
 

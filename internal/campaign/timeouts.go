@@ -34,7 +34,8 @@ func (s *guestSource) saveTimeout(request *exec.Request, result *exec.Result) {
 func (s *guestSource) traceOf(request *exec.Request, result *exec.Result) string {
 	var text strings.Builder
 	for _, e := range s.trace {
-		fmt.Fprintf(&text, "began %v ago: %s\n", time.Since(e.Started).Round(time.Millisecond), strings.Join(e.Prog.CallNames(), "->"))
+		fmt.Fprintf(&text, "began %v ago: %s\n", time.Since(e.Started).Round(time.Millisecond),
+			strings.Join(e.Prog.CallNames(), "->"))
 	}
 	fmt.Fprintf(&text, "the last of them was stopped after %v:\n", result.Elapsed)
 	for i, call := range result.Calls {

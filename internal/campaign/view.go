@@ -81,20 +81,26 @@ func (v *View) Status() (*Status, error) {
 	}
 	s.TimeoutsUnsaved = timeouts.NewStore(v.workdir).Unsaved()
 	// A run that was killed could not say that it had ended.
-	if s.Running = s.Running && time.Since(s.Updated) < 4*saveInterval; !s.Running {
+	s.Running = s.Running && time.Since(s.Updated) < 4*saveInterval
+	if !s.Running {
 		s.Reproducing = nil
 		for i := range s.Guests {
 			s.Guests[i].State = stopped
 		}
 	}
-	if s.DisabledCalls = run.Disabled; !s.Updated.IsZero() {
+	s.DisabledCalls = run.Disabled
+	if !s.Updated.IsZero() {
 		return &s, nil
 	}
 	// A workdir from an import has only these.
 	saved, savedErr := fuzz.LoadSaved(v.Store)
 	crashes, listErr := v.Crashes.List()
 	programs, err := v.Store.Count()
-	s.Execs, s.Seconds, s.Restarts, s.Corpus, s.Crashes = saved.Execs, run.Seconds, run.Restarts, programs, len(crashes)
+	s.Execs = saved.Execs
+	s.Seconds = run.Seconds
+	s.Restarts = run.Restarts
+	s.Corpus = programs
+	s.Crashes = len(crashes)
 	return &s, errors.Join(err, savedErr, listErr)
 }
 
@@ -106,7 +112,8 @@ func (v *View) History() ([]Sample, error) {
 }
 
 func (v *View) kernel() (saved savedKernel, err error) {
-	if err = v.Store.Load(kernelKey, &saved); err != nil || saved.Identity != "" {
+	err = v.Store.Load(kernelKey, &saved)
+	if err != nil || saved.Identity != "" {
 		return saved, err
 	}
 	// A fleet's workdir has no kernel of its own, and may hold the coverage of several.
@@ -125,7 +132,8 @@ func (v *View) Coverage() (*report.Coverage, error) {
 	}
 	v.mu.Lock()
 	if v.identity != saved.Identity {
-		v.identity, v.code = saved.Identity, sync.OnceValues(func() (*codemap.Map, error) { return saved.readCode(v.workdir, v.given) })
+		v.identity, v.code = saved.Identity,
+			sync.OnceValues(func() (*codemap.Map, error) { return saved.readCode(v.workdir, v.given) })
 	}
 	read := v.code
 	v.mu.Unlock()

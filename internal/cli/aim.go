@@ -21,8 +21,10 @@ type aimFlags struct {
 }
 
 func (f *aimFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.focus, "focus", nil, "spend the time on this `code`: directories, files or functions of the kernel")
-	flags.StringVar(&f.patch, "patch", "", "build the kernel with this `change`, a diff file or a git range, and aim at its lines")
+	flags.StringSliceVar(&f.focus, "focus", nil,
+		"spend the time on this `code`: directories, files or functions of the kernel")
+	flags.StringVar(&f.patch, "patch", "",
+		"build the kernel with this `change`, a diff file or a git range, and aim at its lines")
 	flags.StringVar(&f.module, "module", "", "build, load, describe and aim at the driver in this `directory`")
 	addBuildFlags(flags, &f.build)
 }
@@ -62,7 +64,8 @@ func printGoals(w io.Writer, goals []aim.Status) {
 		} else if !g.Entered {
 			how = "not entered; got to " + g.Nearest + " " + how
 		}
-		fmt.Fprintf(table, "  focus     %s\t%d of %d lines\t%s\n", diag.Printable(g.Name), g.Lines.Reached, g.Lines.Total, how)
+		fmt.Fprintf(table, "  focus     %s\t%d of %d lines\t%s\n", diag.Printable(g.Name), g.Lines.Reached,
+			g.Lines.Total, how)
 	}
 	table.Flush()
 }

@@ -30,8 +30,10 @@ func newBrowser(t *testing.T) browser {
 	if err != nil {
 		t.Fatal("the dashboard's tests need chromium, which 'make test' installs")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	allocator, quit := chromedp.NewExecAllocator(ctx, options...)
 	var faults sync.Map
@@ -40,7 +42,8 @@ func newBrowser(t *testing.T) browser {
 		case *runtime.EventExceptionThrown:
 			faults.Store(e.ExceptionDetails.Text, true)
 		case *network.EventRequestWillBeSent:
-			if url := e.Request.URL; !strings.HasPrefix(url, "http://127.0.0.1:") && !strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "file:") {
+			if url := e.Request.URL; !strings.HasPrefix(url, "http://127.0.0.1:") &&
+				!strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "file:") {
 				faults.Store("a page asked for "+url, true)
 			}
 		}
@@ -83,7 +86,8 @@ func (b browser) follow(action chromedp.Action[chromedp.Void], texts ...string) 
 			b.t.Errorf("%s has no %q in\n%.3000s", response.URL, text, shown)
 		}
 	}
-	if b.eval("document.querySelector('main img, main script') || document.documentElement.scrollWidth > innerWidth") != "false" {
+	if b.eval(
+		"document.querySelector('main img, main script') || document.documentElement.scrollWidth > innerWidth") != "false" {
 		b.t.Errorf("%s has live markup in it, or is wider than the window", response.URL)
 	}
 }
@@ -101,7 +105,8 @@ func (b browser) click(selector string, texts ...string) {
 // search uses only the keyboard. KeyEvent would type the slash whatever the page says to it.
 func (b browser) search(words string, texts ...string) {
 	b.t.Helper()
-	if _, err := chromedp.Call(b.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
+	if _, err := chromedp.Call(b.tab, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
 		b.t.Fatal(err)
 	}
 	b.follow(chromedp.KeyEvent(words+kb.Enter), texts...)
@@ -112,13 +117,16 @@ func (b browser) checkThemes(name string) {
 	b.t.Helper()
 	colours := map[string]bool{}
 	for _, theme := range []string{"dark", "light"} {
-		media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}}
+		media := emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}},
+		}
 		if _, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, media); err != nil {
 			b.t.Fatal(err)
 		}
 		colours[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 		if dir := os.Getenv("SCREENSHOT_DIR"); dir != "" {
-			if err := os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), act(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, name+"-"+theme+".png"), act(b, chromedp.CaptureScreenshot()),
+				0o644); err != nil {
 				b.t.Error(err)
 			}
 		}

@@ -30,7 +30,8 @@ func callsCommand(a *app) *cobra.Command {
 			var runs [][]campaign.CallState
 			for _, dir := range workdirs {
 				states, err := readStore(dir, campaign.CallStates)
-				if runs = append(runs, states); err != nil {
+				runs = append(runs, states)
+				if err != nil {
 					return err
 				}
 			}
@@ -42,7 +43,8 @@ func callsCommand(a *app) *cobra.Command {
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 				fmt.Fprintln(table, "CALL\tSTATE\tMADE\tSUCCEEDED\tINPUTS\tEDGES\tREASON")
 				for _, c := range states {
-					fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", c.Name, c.State, c.Execs, c.Succeeded, c.Inputs, c.Coverage, c.Reason)
+					fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", c.Name, c.State, c.Execs, c.Succeeded, c.Inputs,
+						c.Coverage, c.Reason)
 				}
 				table.Flush()
 			})

@@ -35,7 +35,8 @@ func TestMissingProgramsComeWithTheirInstallLine(t *testing.T) {
 }
 
 func TestAFileThatIsNoKernel(t *testing.T) {
-	longtail(t, "fuzz", "--kernel", writeFile(t, "notes", "hello")).exits(1, "not an x86-64 or arm64 Linux kernel", "arch/x86/boot/bzImage")
+	longtail(t, "fuzz", "--kernel", writeFile(t, "notes", "hello")).exits(1, "not an x86-64 or arm64 Linux kernel",
+		"arch/x86/boot/bzImage")
 	longtail(t, "fuzz", "--kernel", os.Args[0]).exits(1, "some other ELF file")
 }
 
@@ -47,7 +48,8 @@ func TestAReadOnlyWorkdir(t *testing.T) {
 	p := longtail(t, "fuzz", "--workdir", workdir)
 	if os.Geteuid() == 0 {
 		// Root writes anywhere. The child reaches its own program through /proc.
-		p.Path, p.Dir = "/proc/self/exe", "/"
+		p.Path = "/proc/self/exe"
+		p.Dir = "/"
 		p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	}
 	p.exits(1, "cannot write to the workdir", "permission denied", "--workdir")
@@ -60,10 +62,12 @@ func TestKernelCheckSaysWhatEachOptionCosts(t *testing.T) {
 }
 
 func TestProgCheck(t *testing.T) {
-	good, loose, bad := writeFile(t, "good", "getpid()\r\n"), writeFile(t, "loose", "close()"), writeFile(t, "bad", "\nbind$inet4()")
+	good, loose, bad := writeFile(t, "good", "getpid()\r\n"), writeFile(t, "loose", "close()"),
+		writeFile(t, "bad", "\nbind$inet4()")
 	longtail(t, "prog", "check", good, loose).exits(0, "ok, 1 calls")
 	longtail(t, "prog", "check", "--strict", loose).exits(1, "close takes 1 arguments")
-	p := longtail(t, "prog", "check", "--json", bad, good).exits(1, `"valid":false`, "bad:2:1: unknown call", "did you mean bind$inet?", `"calls":["getpid"]`)
+	p := longtail(t, "prog", "check", "--json", bad, good).exits(1, `"valid":false`, "bad:2:1: unknown call",
+		"did you mean bind$inet?", `"calls":["getpid"]`)
 	if strings.Count(p.stdout.String(), "\n") != 2 {
 		t.Error(p.stdout.String())
 	}
@@ -72,7 +76,8 @@ func TestProgCheck(t *testing.T) {
 func TestOwnDescriptionsFromExtractionToARun(t *testing.T) {
 	t.Parallel()
 	testenv.Kernel(t, false)
-	file := writeFile(t, "own.txt", "include <linux/fcntl.h>\ndefine OWN F_GETFL\nfcntl$own(fd fd, cmd const[OWN])\nother = O_NOTHING\n")
+	file := writeFile(t, "own.txt",
+		"include <linux/fcntl.h>\ndefine OWN F_GETFL\nfcntl$own(fd fd, cmd const[OWN])\nother = O_NOTHING\n")
 	both := "builtin," + file
 	longtail(t, "desc", "check", file).exits(1, `own.txt:3:14: unknown type "fd"`)
 	longtail(t, "desc", "check", both).exits(1, "unknown constant OWN", "desc extract")
@@ -86,7 +91,8 @@ func TestOwnDescriptionsFromExtractionToARun(t *testing.T) {
 	longtail(t, "run", "--json", "--cover", "--descriptions", both, program).exits(0).decode(&result)
 	var errnos []int
 	for _, call := range result.Calls {
-		if errnos = append(errnos, call.Errno); call.Coverage == 0 || call.Coverage != len(call.Blocks) {
+		errnos = append(errnos, call.Errno)
+		if call.Coverage == 0 || call.Coverage != len(call.Blocks) {
 			t.Errorf("%+v", call)
 		}
 	}
@@ -97,9 +103,11 @@ func TestOwnDescriptionsFromExtractionToARun(t *testing.T) {
 
 func TestRunShowsACrashAndGoesOn(t *testing.T) {
 	t.Parallel()
-	const open = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` + "\nioctl$PLANTED_RESIZE(r0, AUTO, 8)"
+	const open = `r0 = openat$planted(AUTO, &AUTO='/dev/longtail_planted\x00', AUTO, AUTO)` +
+		"\nioctl$PLANTED_RESIZE(r0, AUTO, 8)"
 	fault := writeFile(t, "fault", open+" (fail_nth: 2)")
-	race := writeFile(t, "race", open+"\nioctl$PLANTED_FLUSH(r0, AUTO) (async, rerun: 32)\nioctl$PLANTED_RESIZE(r0, AUTO, 8) (rerun: 32)")
+	race := writeFile(t, "race",
+		open+"\nioctl$PLANTED_FLUSH(r0, AUTO) (async, rerun: 32)\nioctl$PLANTED_RESIZE(r0, AUTO, 8) (rerun: 32)")
 	longtail(t, "run", "--kernel", testenv.Kernel(t, true).Image, "--repeat", "100", fault, race).exits(1,
 		"KASAN: slab-use-after-free Write in planted_resize", "KASAN: slab-use-after-free Read in planted_flush")
 }

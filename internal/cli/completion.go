@@ -12,8 +12,10 @@ import (
 )
 
 var flagChoices = map[string][]string{
-	"accel": {"auto", "kvm", "tcg"}, "arch": {"amd64", "arm64"}, "executor": {nativeExecutor, stockExecutor}, "feedback": {"on", "off"},
-	"log-level": {"debug", "info", "warn", "error"}, "profile": {"default", "wide"}, "sandbox": executor.Sandboxes, "seeding": {"off", "plan", "llm"},
+	"accel": {"auto", "kvm", "tcg"}, "arch": {"amd64", "arm64"}, "executor": {nativeExecutor, stockExecutor},
+	"feedback":  {"on", "off"},
+	"log-level": {"debug", "info", "warn", "error"}, "profile": {"default", "wide"}, "sandbox": executor.Sandboxes,
+	"seeding": {"off", "plan", "llm"},
 }
 
 // addCompletions teaches the scripts of 'longtail completion' the values of flags and arguments.
@@ -21,10 +23,13 @@ func addCompletions(cmd *cobra.Command) {
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		switch name := flag.Name; {
 		case flagChoices[name] != nil:
-			_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(flagChoices[name], cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc(name,
+				cobra.FixedCompletions(flagChoices[name], cobra.ShellCompDirectiveNoFileComp))
 		case slices.Contains([]string{"enable", "disable", "calls", "target"}, name):
 			_ = cmd.RegisterFlagCompletionFunc(name, completeCall)
-		case slices.Contains([]string{"workdir", "compare", "module", "kernel-source", "source", "syzkaller", "seeds", "html"}, name):
+		case slices.Contains([]string{
+			"workdir", "compare", "module", "kernel-source", "source", "syzkaller", "seeds", "html",
+		}, name):
 			_ = cmd.MarkFlagDirname(name)
 		}
 	})

@@ -38,18 +38,24 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 	unlessGiven(flags, "descriptions", &f.spec.Descriptions, c.Descriptions)
 	unlessGiven(flags, "max-execs", &f.MaxExecs, c.MaxExecs)
 	unlessGiven(flags, "vms", &f.VMs, c.VMs)
-	f.hub.Address, f.hub.Client, f.hub.Key, f.hub.Name, f.hub.Domain = c.HubAddress, c.HubClient, c.HubKey, c.Name, c.HubDomain
+	f.hub.Address = c.HubAddress
+	f.hub.Client = c.HubClient
+	f.hub.Key = c.HubKey
+	f.hub.Name = c.Name
+	f.hub.Domain = c.HubDomain
 	if c.NoRepro && !flags.Changed("repro-share") {
 		f.ReproShare = 0
 	}
-	if f.generated = c.Generated; !flags.Changed("enable") {
+	f.generated = c.Generated
+	if !flags.Changed("enable") {
 		f.enable = c.Enable
 	}
 	if !flags.Changed("disable") {
 		f.disable = c.Disable
 	}
 	ignored, err := f.guest.applyConfig(c, flags)
-	if ignored = append(c.Ignored, ignored...); len(ignored) > 0 {
+	ignored = append(c.Ignored, ignored...)
+	if len(ignored) > 0 {
 		slices.Sort(ignored)
 		a.log.Warn("these keys of the config have no effect", "keys", strings.Join(ignored, ", "))
 	}
@@ -65,7 +71,8 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 		unlessGiven(flags, "executor", &g.executor, stockExecutor)
 	}
 	// The executor lies in bin/linux_amd64 of its checkout, unless it has been copied.
-	if beside := filepath.Join(c.Executor, "..", "..", ".."); c.Executor != "" && exists(filepath.Join(beside, "sys", "linux")) {
+	if beside := filepath.Join(c.Executor, "..", "..", ".."); c.Executor != "" &&
+		exists(filepath.Join(beside, "sys", "linux")) {
 		c.Syzkaller = beside
 	}
 	unlessGiven(flags, "syzkaller", &g.syzkaller, c.Syzkaller)
@@ -76,17 +83,22 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 	if c.Accel == string(qemu.KVM) || c.Accel == string(qemu.TCG) {
 		unlessGiven(flags, "accel", &g.Accel, qemu.Accel(c.Accel))
 	}
-	g.QEMU, g.Args, g.Cmdline, g.NoCover = c.QEMU, c.QEMUArgs, strings.Fields(c.Cmdline), c.NoCover
+	g.QEMU = c.QEMU
+	g.Args = c.QEMUArgs
+	g.Cmdline = strings.Fields(c.Cmdline)
+	g.NoCover = c.NoCover
 
 	g.Filter = crash.Filter{Ignores: c.Ignores, Suppressions: c.Suppressions, Interests: c.Interests}
 	unlessGiven(flags, "kernel-source", &g.Source, c.KernelSource)
-	if vmlinux := filepath.Join(c.KernelObj, "vmlinux"); c.KernelObj != "" && exists(vmlinux) && !flags.Changed("kernel") {
+	if vmlinux := filepath.Join(c.KernelObj, "vmlinux"); c.KernelObj != "" && exists(vmlinux) &&
+		!flags.Changed("kernel") {
 		g.Vmlinux = vmlinux
 	}
 
 	isStock := g.executor == stockExecutor
 	overSSH, useObjects := isStock && (c.Image != "" || len(c.Hosts) > 0), c.Kernel == ""
-	if useObjects = useObjects && !overSSH; useObjects {
+	useObjects = useObjects && !overSSH
+	if useObjects {
 		c.Kernel = c.KernelObj
 	}
 	unlessGiven(flags, "kernel", &g.Kernel, c.Kernel)
@@ -94,10 +106,12 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 		name      string
 		set, used bool
 	}{
-		{"kernel_obj", c.KernelObj != "", useObjects || g.Vmlinux != ""}, {"image", c.Image != "", overSSH}, {"sshkey", c.SSHKey != "", overSSH},
+		{"kernel_obj", c.KernelObj != "", useObjects || g.Vmlinux != ""}, {"image", c.Image != "", overSSH},
+		{"sshkey", c.SSHKey != "", overSSH},
 		{"ssh_user", c.SSHUser != "root", overSSH}, {"vm.initrd", c.Initrd != "", overSSH},
 		{"vm.image_device", c.ImageDevice != "", overSSH}, {"vm.network_device", c.NetworkDevice != "", overSSH},
-		{"executor", c.Executor != "", isStock}, {"sandbox_arg", c.SandboxArg != 0, isStock}, {"slowdown", c.Slowdown != 0, isStock},
+		{"executor", c.Executor != "", isStock}, {"sandbox_arg", c.SandboxArg != 0, isStock},
+		{"slowdown", c.Slowdown != 0, isStock},
 		{"syscall_timeout_ms, program_timeout_ms", c.CallTimeoutMillis != 0, isStock},
 	} {
 		if key.set && !key.used {
@@ -107,7 +121,10 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 	paths := map[string]string{"vm.kernel": g.Kernel}
 	if isStock {
 		g.applyStockConfig(c, overSSH)
-		paths["executor"], paths["image"], paths["sshkey"], paths["vm.initrd"] = c.Executor, g.Image, g.stock.Login.Key, g.initrd
+		paths["executor"] = c.Executor
+		paths["image"] = g.Image
+		paths["sshkey"] = g.stock.Login.Key
+		paths["vm.initrd"] = g.initrd
 	} else if len(c.Hosts) > 0 {
 		err = errors.New("the native executor runs only in guests; the type isolated needs --executor syz")
 	}
@@ -116,14 +133,20 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 
 func (g *guestFlags) applyStockConfig(c *config.Config, overSSH bool) {
 	opts := &g.stock.Options
-	opts.SandboxArg, opts.Slowdown, g.stockBinary = c.SandboxArg, c.Slowdown, c.Executor
-	opts.CallTimeout, opts.ProgramTimeout = time.Duration(c.CallTimeoutMillis)*time.Millisecond, time.Duration(c.ProgramTimeoutMillis)*time.Millisecond
+	opts.SandboxArg = c.SandboxArg
+	opts.Slowdown = c.Slowdown
+	g.stockBinary = c.Executor
+	opts.CallTimeout = time.Duration(c.CallTimeoutMillis) * time.Millisecond
+	opts.ProgramTimeout = time.Duration(c.ProgramTimeoutMillis) * time.Millisecond
 	if !overSSH {
 		return
 	}
 	// Stored edges are addresses, so the kernel must lie at the same place at each boot.
 	g.Cmdline = append(g.Cmdline, "nokaslr")
-	g.Image, g.ImageDevice, g.NetworkDevice, g.initrd = c.Image, c.ImageDevice, c.NetworkDevice, c.Initrd
+	g.Image = c.Image
+	g.ImageDevice = c.ImageDevice
+	g.NetworkDevice = c.NetworkDevice
+	g.initrd = c.Initrd
 	g.stock.Login = ssh.Login{User: c.SSHUser, Key: c.SSHKey}
 	for _, address := range c.Hosts {
 		g.stock.Hosts = append(g.stock.Hosts, ssh.Host{Address: address, Dir: c.HostDir, Reboot: c.RebootHosts})
@@ -143,7 +166,8 @@ func checkPaths(paths map[string]string) error {
 			missing = append(missing, "\n  - "+key+": "+path)
 		}
 	}
-	if slices.Sort(missing); len(missing) > 0 {
+	slices.Sort(missing)
+	if len(missing) > 0 {
 		return fmt.Errorf("these files do not exist:%s", strings.Join(missing, ""))
 	}
 	return nil

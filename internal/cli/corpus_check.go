@@ -22,7 +22,9 @@ func corpusCheckCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.result(map[string]int{"programs": programs}, func(w io.Writer) { fmt.Fprintf(w, "whole, with %d programs\n", programs) })
+			return a.result(map[string]int{"programs": programs}, func(w io.Writer) {
+				fmt.Fprintf(w, "whole, with %d programs\n", programs)
+			})
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)

@@ -50,7 +50,8 @@ func corpusDistillCommand(a *app) *cobra.Command {
 	spec.addFlags(cmd.Flags())
 	out.addFormatFlag(cmd.Flags())
 	addWorkdirFlag(cmd.Flags(), &workdir)
-	cmd.Flags().StringSliceVar(&patterns, "calls", nil, "one program for each of these `calls` (default: those that succeed less than one time in ten)")
+	cmd.Flags().StringSliceVar(&patterns, "calls", nil,
+		"one program for each of these `calls` (default: those that succeed less than one time in ten)")
 	cmd.Flags().IntVar(&best, "best", 0, "write the `N` programs that have found the most")
 	return cmd
 }

@@ -25,7 +25,8 @@ func (o *corpusOutput) addFormatFlag(flags *pflag.FlagSet) {
 }
 
 func (o *corpusOutput) settle(path string) error {
-	if o.path = path; o.format == "" && filepath.Ext(path) == ".db" {
+	o.path = path
+	if o.format == "" && filepath.Ext(path) == ".db" {
 		o.format = exchange.FormatDB
 	}
 	switch {
@@ -41,7 +42,9 @@ func (a *app) writeCorpus(o corpusOutput, texts []string) error {
 	if err := exchange.Write(o.path, o.format, texts); err != nil {
 		return err
 	}
-	return a.result(map[string]int{"programs": len(texts)}, func(w io.Writer) { fmt.Fprintf(w, "%d programs written to %s\n", len(texts), o.path) })
+	return a.result(map[string]int{"programs": len(texts)}, func(w io.Writer) {
+		fmt.Fprintf(w, "%d programs written to %s\n", len(texts), o.path)
+	})
 }
 
 func corpusExportCommand(a *app) *cobra.Command {

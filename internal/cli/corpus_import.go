@@ -65,13 +65,16 @@ func (a *app) importCorpus(ctx context.Context, path, format, workdir string, sp
 	if err != nil {
 		return err
 	}
-	if format = cmp.Or(format, found); format != exchange.FormatDir {
+	format = cmp.Or(format, found)
+	if format != exchange.FormatDir {
 		path = located
 	} else if sameDir(path, workdir) {
-		return diag.Usagef("%s is the workdir itself, and an import never writes to its source; name another --workdir", path)
+		return diag.Usagef("%s is the workdir itself, and an import never writes to its source; name another --workdir",
+			path)
 	}
 	if format == exchange.FormatJSON && spec.Descriptions == "" {
-		return diag.Usagef("a corpus.json names calls by their places in its target; pass that target with --descriptions")
+		return diag.Usagef(
+			"a corpus.json names calls by their places in its target; pass that target with --descriptions")
 	}
 	descriptions, err := spec.Compile()
 	if err != nil {
@@ -90,7 +93,8 @@ func (a *app) importCorpus(ctx context.Context, path, format, workdir string, sp
 	for i := range programs {
 		programs[i].Text = descriptions.Target.Portable(programs[i].Text)
 	}
-	if result.New, err = run.Import(textsOf(programs)); err != nil {
+	result.New, err = run.Import(textsOf(programs))
+	if err != nil {
 		return err
 	}
 	for _, each := range programs {
@@ -114,7 +118,8 @@ const unparsedShown = 10
 func (r importResult) print(w io.Writer) {
 	fmt.Fprintf(w, "%d programs, %d of them new\n", r.Programs, r.New)
 	if len(r.Unparsed) > 0 {
-		fmt.Fprintf(w, "%d do not fit these descriptions. They are kept, for a run with the --descriptions that they were made with:\n", len(r.Unparsed))
+		fmt.Fprintf(
+			w, "%d do not fit these descriptions. They are kept, for a run with the --descriptions that they were made with:\n", len(r.Unparsed))
 	}
 	for _, each := range r.Unparsed[:min(len(r.Unparsed), unparsedShown)] {
 		fmt.Fprintf(w, "    %s\n", diag.Printable(each.Name+": "+each.Error))

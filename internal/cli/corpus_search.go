@@ -37,7 +37,9 @@ func corpusSearchCommand(a *app) *cobra.Command {
 			if err != nil {
 				return diag.UsageError{Err: err}
 			}
-			index, err := readStore(workdir, func(store *corpus.Store) (*seed.Index, error) { return stored.IndexOf(store, target) })
+			index, err := readStore(workdir, func(store *corpus.Store) (*seed.Index, error) {
+				return stored.IndexOf(store, target)
+			})
 			if err != nil {
 				return err
 			}

@@ -22,7 +22,9 @@ func corpusStatsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.result(map[string]int{"programs": programs}, func(w io.Writer) { fmt.Fprintln(w, programs, "programs") })
+			return a.result(map[string]int{"programs": programs}, func(w io.Writer) {
+				fmt.Fprintln(w, programs, "programs")
+			})
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)

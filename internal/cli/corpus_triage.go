@@ -65,7 +65,8 @@ func (a *app) triage(run *campaign.Campaign, texts []string) ([]string, error) {
 		return nil, err
 	}
 	if invalid.Load() > 0 {
-		a.log.Warn("some programs do not fit these descriptions and calls, and are left out", "programs", invalid.Load())
+		a.log.Warn("some programs do not fit these descriptions and calls, and are left out",
+			"programs", invalid.Load())
 	}
 	return run.Texts()
 }

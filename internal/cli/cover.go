@@ -58,7 +58,8 @@ func coverCommand(a *app) *cobra.Command {
 	f.addFlags(flags)
 	flags.StringVar(&f.html, "html", "", "write pages with annotated source to this `directory`")
 	flags.StringVar(&f.lcov, "lcov", "", "write an LCOV tracefile to this `file`")
-	flags.StringVar(&f.compare, "compare", "", "show what only this run, or only the one in another `workdir`, has reached")
+	flags.StringVar(&f.compare, "compare", "",
+		"show what only this run, or only the one in another `workdir`, has reached")
 	flags.BoolVar(&f.frontier, "frontier", false, "list the largest unreached code next to reached code")
 	flags.IntVar(&f.limit, "limit", 30, "the most rows of --frontier, and of the text of --compare")
 	cmd.MarkFlagsMutuallyExclusive("compare", "frontier")
@@ -101,7 +102,9 @@ func (a *app) cover(f coverFlags, view *campaign.View, coverage *report.Coverage
 		if err != nil {
 			a.log.Warn("the source cannot be shown", "error", err)
 		}
-		shown.Source = append(shown.Source, slices.DeleteFunc(lines, func(l report.SourceLine) bool { return l.Number < function.Start || l.Number > function.End() })...)
+		shown.Source = append(shown.Source, slices.DeleteFunc(lines, func(l report.SourceLine) bool {
+			return l.Number < function.Start || l.Number > function.End()
+		})...)
 	}
 	return a.result(shown, func(w io.Writer) { printListing(w, shown.Listing, shown.Source) })
 }
@@ -147,7 +150,8 @@ func printListing(w io.Writer, l report.Listing, source []report.SourceLine) {
 		if l.Kind == report.Function && e.Line > 0 {
 			e.Name = e.Path + ":" + e.Name
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", diag.Printable(e.Name), e.Lines.Reached, e.Lines.Total, e.Lines.Percent(), e.Functions.Reached, e.Functions.Total)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", diag.Printable(e.Name), e.Lines.Reached, e.Lines.Total,
+			e.Lines.Percent(), e.Functions.Reached, e.Functions.Total)
 	}
 	table.Flush()
 }
@@ -160,7 +164,8 @@ func printGaps(w io.Writer, gaps []report.Gap) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BLOCKS\tUNREACHED\tIN\tLEADS TO")
 	for _, g := range gaps {
-		fmt.Fprintf(table, "%d\t%s:%d-%d\t%s\t%s\n", g.Blocks, diag.Printable(g.Path), g.From, g.To, diag.Printable(g.Function), diag.Printable(strings.Join(g.LeadsTo, ", ")))
+		fmt.Fprintf(table, "%d\t%s:%d-%d\t%s\t%s\n", g.Blocks, diag.Printable(g.Path), g.From, g.To,
+			diag.Printable(g.Function), diag.Printable(strings.Join(g.LeadsTo, ", ")))
 	}
 	table.Flush()
 }
@@ -168,23 +173,26 @@ func printGaps(w io.Writer, gaps []report.Gap) {
 func (a *app) showLine(view *campaign.View, coverage *report.Coverage, file *codemap.File, number int) error {
 	line := file.Line(number)
 	if len(line.Blocks) == 0 {
-		return diag.Usagef("no statement that gives coverage starts at %s:%d; 'longtail cover FUNCTION' marks those that do", file.Path, number)
+		return diag.Usagef(
+			"no statement that gives coverage starts at %s:%d; 'longtail cover FUNCTION' marks those that do",
+			file.Path, number)
 	}
 	programs, err := view.Reaching(coverage.Map, line)
 	if err != nil {
 		return err
 	}
 	reached := coverage.Covers(line)
-	return a.result(map[string]any{"path": file.Path, "line": number, "reached": reached, "programs": programs}, func(w io.Writer) {
-		for _, p := range programs {
-			fmt.Fprintf(w, "# %s\n%s\n", p.Hash, diag.PrintableLines(p.Text))
-		}
-		if len(programs) == 0 && reached {
-			fmt.Fprintln(w, "# It was reached, but by no program that was kept.")
-		} else if len(programs) == 0 {
-			fmt.Fprintln(w, "# It has not been reached.")
-		}
-	})
+	return a.result(map[string]any{"path": file.Path, "line": number, "reached": reached, "programs": programs},
+		func(w io.Writer) {
+			for _, p := range programs {
+				fmt.Fprintf(w, "# %s\n%s\n", p.Hash, diag.PrintableLines(p.Text))
+			}
+			if len(programs) == 0 && reached {
+				fmt.Fprintln(w, "# It was reached, but by no program that was kept.")
+			} else if len(programs) == 0 {
+				fmt.Fprintln(w, "# It has not been reached.")
+			}
+		})
 }
 
 func (a *app) compareCoverage(f coverFlags, here *report.Coverage, ours codemap.Selection, name string) error {
@@ -201,7 +209,8 @@ func (a *app) compareCoverage(f coverFlags, here *report.Coverage, ours codemap.
 	theirs, _ := there.Select(name)
 	c := report.Compare(here, ours.Functions, there, theirs.Functions)
 	return a.result(c, func(w io.Writer) {
-		fmt.Fprintf(w, "Lines reached: %s by both, %s only in %s, %s only in %s\n\n", count(c.Both), count(c.OnlyHere), f.workdir, count(c.OnlyThere), f.compare)
+		fmt.Fprintf(w, "Lines reached: %s by both, %s only in %s, %s only in %s\n\n", count(c.Both), count(c.OnlyHere),
+			f.workdir, count(c.OnlyThere), f.compare)
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "ONLY HERE\tONLY THERE\tFUNCTION")
 		for _, d := range c.Functions[:min(len(c.Functions), f.limit)] {

@@ -16,7 +16,8 @@ import (
 func init() { register("crash", crashListCommand) }
 
 func addLossesFlag(flags *pflag.FlagSet, losses *bool) {
-	flags.BoolVar(losses, "losses", false, "in place of crashes, take the guests that were lost through no fault of the kernel")
+	flags.BoolVar(losses, "losses", false,
+		"in place of crashes, take the guests that were lost through no fault of the kernel")
 }
 
 func openCrashes(workdir string, losses bool) (*crash.Store, error) {
@@ -89,7 +90,8 @@ func crashListCommand(a *app) *cobra.Command {
 				fmt.Fprintln(table, "ID\tCOUNT\tFOUND AFTER\tREPRO\tTITLE")
 				for _, c := range crashes {
 					after := time.Duration(c.FoundAfter) * time.Second
-					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\t%s\n", c.ID, c.Count, after, reproducerKind(c.Crash), c.titles())
+					fmt.Fprintf(table, "%.8s\t%d\t%v\t%s\t%s\n", c.ID, c.Count, after,
+						reproducerKind(c.Crash), c.titles())
 				}
 				table.Flush()
 			})

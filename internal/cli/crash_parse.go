@@ -41,7 +41,8 @@ func crashParseCommand(a *app) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&image, "kernel", "", "`path` of the kernel that crashed, to give each frame its file and line")
+	cmd.Flags().StringVar(&image, "kernel", "",
+		"`path` of the kernel that crashed, to give each frame its file and line")
 	addSourceFlag(cmd.Flags(), &source)
 	return cmd
 }

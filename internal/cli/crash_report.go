@@ -21,7 +21,8 @@ func crashReportCommand(a *app) *cobra.Command {
 				return err
 			}
 			text := found.Mail()
-			return a.result(map[string]string{"title": found.Title, "text": text}, func(w io.Writer) { fmt.Fprint(w, text) })
+			return a.result(map[string]string{"title": found.Title, "text": text},
+				func(w io.Writer) { fmt.Fprint(w, text) })
 		},
 	}
 	addWorkdirFlag(cmd.Flags(), &workdir)

@@ -27,7 +27,9 @@ func findCrash(workdir string, losses bool, query string) (listedCrash, error) {
 }
 
 func printDetails(w io.Writer, d crash.Details) {
-	for _, fact := range [][2]string{{"Damaged", d.Corrupted}, {"Guilty file", d.GuiltyFile}, {"Maintainers", strings.Join(d.Maintainers, ", ")}} {
+	for _, fact := range [][2]string{
+		{"Damaged", d.Corrupted}, {"Guilty file", d.GuiltyFile}, {"Maintainers", strings.Join(d.Maintainers, ", ")},
+	} {
 		if fact[1] != "" {
 			fmt.Fprintf(w, "%s: %s\n", fact[0], diag.Printable(fact[1]))
 		}

@@ -43,12 +43,14 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	t.Parallel()
 	testenv.Kernel(t, false)
 	workdir := t.TempDir()
-	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--focus", "unix_listen, ipc/sem.c:semctl_setval", "--json").start()
+	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--focus", "unix_listen, ipc/sem.c:semctl_setval",
+		"--json").start()
 	url, b := p.awaitURL(), newBrowser(t)
 	b.open(url, "Executions", "Guests")
 	act(b, chromedp.Focus(chromedp.CSS("nav a[href='/corpus']")))
 	p.await("the page to show both goals entered, and a chart", func() bool {
-		return b.eval(`document.querySelectorAll("#focus .tag.good").length == 2 && !!document.querySelector("polyline")`) == "true"
+		return b.eval(
+			`document.querySelectorAll("#focus .tag.good").length == 2 && !!document.querySelector("polyline")`) == "true"
 	})
 	b.checkThemes("overview")
 	p.await("a program for the goal", func() bool {
@@ -61,7 +63,8 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	b.follow(chromedp.KeyEvent(kb.Enter), "newest first")
 	b.search("listen", "listen")
 	// Case does not count, and a long program is cut short.
-	if b.eval(`[...document.querySelectorAll("pre")].every((p) => /listen/i.test(p.innerText) || p.innerText.length > 2000)`) != "true" {
+	if b.eval(
+		`[...document.querySelectorAll("pre")].every((p) => /listen/i.test(p.innerText) || p.innerText.length > 2000)`) != "true" {
 		t.Error("the search has let other programs through")
 	}
 	b.checkThemes("corpus")
@@ -79,12 +82,16 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 		t.Error(program)
 	}
 	b.checkThemes("source")
-	if _, metrics := ask(t, "GET", url+"/metrics", nil); !regexp.MustCompile(`(?s)longtail_execs_total [1-9].*longtail_focus_lines_reached\{goal="net/unix/af_unix.c:unix_listen"\} [1-9]`).MatchString(metrics) {
+	if _, metrics := ask(t, "GET", url+"/metrics",
+		nil); !regexp.MustCompile(
+		`(?s)longtail_execs_total [1-9].*longtail_focus_lines_reached\{goal="net/unix/af_unix.c:unix_listen"\} [1-9]`).MatchString(metrics) {
 		t.Error(metrics)
 	}
 	t.Run("another site cannot post", func(t *testing.T) { postFromAnotherSite(browser{t, b.tab}, url) })
 	var summary campaign.Summary
-	if p.interrupt().decode(&summary); len(summary.Focus) != 2 || !summary.Focus[0].Entered || slices.Max(slices.Collect(maps.Values(summary.Seeds))) > 0 {
+	p.interrupt().decode(&summary)
+	if len(summary.Focus) != 2 || !summary.Focus[0].Entered ||
+		slices.Max(slices.Collect(maps.Values(summary.Seeds))) > 0 {
 		t.Errorf("%+v, and the seeds %v", summary.Focus, summary.Seeds)
 	}
 	t.Run("cover", func(t *testing.T) { checkCover(browser{t, b.tab}, workdir) })
@@ -93,7 +100,9 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 func postFromAnotherSite(b browser, url string) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		// As plain text, this field is valid JSON.
-		_, _ = io.WriteString(w, `<html><form method=post enctype=text/plain action="`+url+`/api/v1/seeds"><input name='{"seeds":[{"text":"getuid()","name":"' value='"}]}'><button>go</button></form>`)
+		_, _ = io.WriteString(w,
+			`<html><form method=post enctype=text/plain action="`+url+
+				`/api/v1/seeds"><input name='{"seeds":[{"text":"getuid()","name":"' value='"}]}'><button>go</button></form>`)
 	}))
 	defer site.Close()
 	b.open(site.URL)
@@ -108,7 +117,8 @@ func checkCover(b browser, workdir string) {
 	var listing report.Listing
 	cover("net/unix", "--json", "--html", out+"/html", "--lcov", out+"/run.info").exits(0).decode(&listing)
 	output, err := exec.Command("genhtml", "--output-directory", out+"/lcov", out+"/run.info").CombinedOutput()
-	if want := fmt.Sprintf("(%d of %d lines)", listing.Lines.Reached, listing.Lines.Total); err != nil || listing.Lines.Reached == 0 || !strings.Contains(string(output), want) {
+	if want := fmt.Sprintf("(%d of %d lines)", listing.Lines.Reached, listing.Lines.Total); err != nil ||
+		listing.Lines.Reached == 0 || !strings.Contains(string(output), want) {
 		t.Errorf("%v: no %q in\n%s", err, want, output)
 	}
 	b.open("file://"+out+"/html/net/unix/index.html", "af_unix.c")
@@ -128,22 +138,29 @@ func TestADriverGoesFromSourceToReproducer(t *testing.T) {
 	}
 	workdir, driver := t.TempDir(), filepath.Dir(writeFile(t, "notepad.c", string(source)+"// "+markup+"\n"))
 	var summary campaign.Summary
-	longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--module", driver, "--max-crashes", "1", "--json").exits(0, "described the driver").decode(&summary)
+	longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--module", driver, "--max-crashes", "1", "--json").exits(0,
+		"described the driver").decode(&summary)
 	crashes, _ := crash.NewStore(workdir).List()
-	if left, _ := os.ReadDir(driver); len(left) != 1 || len(crashes) != 1 || crashes[0].Title != "KASAN: slab-out-of-bounds Write in notepad_mark" ||
-		!strings.Contains(crashes[0].Read(crash.ReproCFile), "/dev/notepad") || !strings.Contains(crashes[0].Read("report0"), "notepad.c:") {
+	if left, _ := os.ReadDir(driver); len(left) != 1 || len(crashes) != 1 ||
+		crashes[0].Title != "KASAN: slab-out-of-bounds Write in notepad_mark" ||
+		!strings.Contains(crashes[0].Read(crash.ReproCFile), "/dev/notepad") ||
+		!strings.Contains(crashes[0].Read("report0"), "notepad.c:") {
 		t.Fatalf("%v, %+v", left, crashes)
 	}
-	t.Run("serve", func(t *testing.T) { checkServing(t, workdir, "/coverage/modules/"+filepath.Base(driver), crashes[0]) })
+	t.Run("serve", func(t *testing.T) {
+		checkServing(t, workdir, "/coverage/modules/"+filepath.Base(driver), crashes[0])
+	})
 }
 
 func checkServing(t *testing.T, workdir, driver string, found crash.Crash) {
 	planted, err := crash.NewStore(workdir).Add(&crash.Report{Title: markup, Text: markup}, markup, 0)
 	secret := writeFile(t, "secret", "top secret")
-	if err != nil || os.Symlink(secret, planted.Path("link")) != nil || os.Symlink(secret, planted.Path(crash.ReproFile)) != nil {
+	if err != nil || os.Symlink(secret, planted.Path("link")) != nil ||
+		os.Symlink(secret, planted.Path(crash.ReproFile)) != nil {
 		t.Fatal(err)
 	}
-	longtail(t, "corpus", "import", "--workdir", workdir, filepath.Dir(writeFile(t, "p", "write(1, &AUTO='"+markup+"', AUTO)\n"))).exits(0)
+	longtail(t, "corpus", "import", "--workdir", workdir,
+		filepath.Dir(writeFile(t, "p", "write(1, &AUTO='"+markup+"', AUTO)\n"))).exits(0)
 	p := longtail(t, "serve", "--workdir", workdir).start()
 	url, b := p.awaitURL(), newBrowser(t)
 	b.open(url+"/crashes", "not running", markup, "C and program")
@@ -161,8 +178,10 @@ func checkServing(t *testing.T, workdir, driver string, found crash.Crash) {
 
 	up := strings.Repeat("..%2f", 20) + strings.ReplaceAll(secret[1:], "/", "%2f")
 	for path, want := range map[string]int{
-		"/crashes/" + found.ID + "/repro.c": 200, "/crashes/" + planted.ID: 200, "/crashes/" + planted.ID + "/mail.txt": 200, "/api/v1/history": 200,
-		"/crashes/" + planted.ID + "/link": 404, "/crashes/" + found.ID + "/" + up: 404, "/crashes/" + up: 404, "/corpus/" + up: 404,
+		"/crashes/" + found.ID + "/repro.c": 200, "/crashes/" + planted.ID: 200,
+		"/crashes/" + planted.ID + "/mail.txt": 200, "/api/v1/history": 200,
+		"/crashes/" + planted.ID + "/link": 404, "/crashes/" + found.ID + "/" + up: 404, "/crashes/" + up: 404,
+		"/corpus/" + up:   404,
 		"/coverage/" + up: 404, driver + "/" + up: 404, "/coverage/?q=" + secret: 404, "/assets/" + up: 404,
 		"/corpus?q=" + strings.Repeat("a", 3000): 414, "/syscalls?json=1": 503,
 	} {

@@ -43,7 +43,9 @@ func descBundleCommand(a *app) *cobra.Command {
 			}
 			calls := descriptions.InOrder()
 			if len(names) > 0 {
-				if calls, err = callsNamed(descriptions.Target, strings.Fields(strings.ReplaceAll(strings.Join(names, " "), ",", " "))); err != nil {
+				calls, err = callsNamed(descriptions.Target,
+					strings.Fields(strings.ReplaceAll(strings.Join(names, " "), ",", " ")))
+				if err != nil {
 					return diag.UsageError{Err: err}
 				}
 			}

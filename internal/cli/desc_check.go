@@ -55,7 +55,8 @@ func descCheckCommand(a *app) *cobra.Command {
 				for _, dropped := range result.Dropped {
 					fmt.Fprintf(w, "left out %s: %s\n", dropped.Name, dropped.Reason)
 				}
-				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources, cmp.Or(spec.Arch, defaultArch))
+				fmt.Fprintf(w, "%d calls and %d resources on %s\n", result.Calls, result.Resources,
+					cmp.Or(spec.Arch, defaultArch))
 				if result.Generated > 0 {
 					fmt.Fprintf(w, "%d of the calls are written and %d generated\n", result.Written, result.Generated)
 				}
@@ -85,7 +86,8 @@ func checkDescriptions(spec targetSpec) (descCheckResult, error) {
 		result.Error = err.Error()
 		return result, err
 	}
-	result.Valid, result.Resources = true, len(compiled.Target.Resources)
+	result.Valid = true
+	result.Resources = len(compiled.Target.Resources)
 	result.Dropped = append(result.Dropped, compiled.Dropped...)
 	result.callCounts = countCalls(compiled.Target)
 	result.Calls = result.Written + result.Generated

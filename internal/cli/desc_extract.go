@@ -29,7 +29,8 @@ func descExtractCommand(a *app) *cobra.Command {
 		Short: "Write a .const file for each description file, from the kernel's headers",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if spec = spec.withArgs(args); spec.Descriptions == "" {
+			spec = spec.withArgs(args)
+			if spec.Descriptions == "" {
 				return diag.Usagef("name a description file, or a directory of them")
 			}
 			spec.Arch = cmp.Or(spec.Arch, defaultArch)
@@ -44,7 +45,8 @@ func descExtractCommand(a *app) *cobra.Command {
 	}
 	spec.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&tree.Source, "source", "", "kernel source `directory` (default: the default kernel's)")
-	cmd.Flags().StringVar(&tree.Objects, "objects", "", "`directory` in which that source was built (default: the source itself)")
+	cmd.Flags().StringVar(&tree.Objects, "objects", "",
+		"`directory` in which that source was built (default: the source itself)")
 	return cmd
 }
 
@@ -58,12 +60,15 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 		return err
 	}
 	if tree.Source == "" {
-		tree.Source, tree.Objects, err = kernel.Headers(ctx, spec.Arch, func(p kernel.Progress) { a.log.Info("kernel: " + p.Step) })
+		tree.Source, tree.Objects, err = kernel.Headers(ctx, spec.Arch, func(p kernel.Progress) {
+			a.log.Info("kernel: " + p.Step)
+		})
 		if err != nil {
 			return err
 		}
 	}
-	tree.Objects, tree.Arch = cmp.Or(tree.Objects, tree.Source), spec.Arch
+	tree.Objects = cmp.Or(tree.Objects, tree.Source)
+	tree.Arch = spec.Arch
 	for _, needs := range all {
 		if target.IsBuiltin(needs.File) {
 			continue
@@ -84,12 +89,13 @@ func (a *app) extractConstants(ctx context.Context, spec targetSpec, tree extrac
 			return err
 		}
 		undefined := slices.DeleteFunc(needs.Names, func(name string) bool { _, ok := values[name]; return ok })
-		err = a.result(map[string]any{"file": old.Name, "constants": len(values), "undefined": undefined}, func(w io.Writer) {
-			fmt.Fprintf(w, "%s: %d constants\n", old.Name, len(values))
-			if len(undefined) > 0 {
-				fmt.Fprintf(w, "    not in the included headers: %s\n", strings.Join(undefined, ", "))
-			}
-		})
+		err = a.result(map[string]any{"file": old.Name, "constants": len(values), "undefined": undefined},
+			func(w io.Writer) {
+				fmt.Fprintf(w, "%s: %d constants\n", old.Name, len(values))
+				if len(undefined) > 0 {
+					fmt.Fprintf(w, "    not in the included headers: %s\n", strings.Join(undefined, ", "))
+				}
+			})
 		if err != nil {
 			return err
 		}

@@ -77,12 +77,15 @@ func descGenerateCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.out, "out", "", "`directory` to write to (default: print the descriptions)")
 	flags.BoolVar(&f.force, "force", false, "replace files that were edited")
-	flags.StringArrayVar(&f.Devices, "device", nil, "the device's `path` in the guest; may be repeated (default: as the source says)")
+	flags.StringArrayVar(&f.Devices, "device", nil,
+		"the device's `path` in the guest; may be repeated (default: as the source says)")
 	flags.StringVar(&f.Name, "name", "", "the `name` in the names of the file and its calls (default: the input's)")
-	flags.BoolVar(&f.OnBuiltin, "on-builtin", false, "let the built-in calls use the new descriptors; the result then needs --descriptions builtin,OUT")
+	flags.BoolVar(&f.OnBuiltin, "on-builtin", false,
+		"let the built-in calls use the new descriptors; the result then needs --descriptions builtin,OUT")
 	flags.StringVar(&f.Arch, "arch", defaultArch, "`architecture`: amd64 or arm64")
 	flags.StringVar(&f.tree.Source, "source", "", "kernel source `directory` (default: the default kernel's)")
-	flags.StringVar(&f.tree.Objects, "objects", "", "`directory` in which that source was built (default: the source itself)")
+	flags.StringVar(&f.tree.Objects, "objects", "",
+		"`directory` in which that source was built (default: the source itself)")
 	return cmd
 }
 
@@ -119,7 +122,9 @@ func (a *app) deliver(generated *generate.Result, f descGenerateFlags) error {
 	result := descGenerateResult{callCounts: countCalls(together.Target), Notes: append([]string{}, generated.Notes...)}
 	var lines []string
 	for _, d := range generated.Descriptions {
-		file := generatedFile{Input: d.Input, File: filepath.Join(f.out, d.Text.Name), Calls: d.Calls, Devices: d.Devices}
+		file := generatedFile{
+			Input: d.Input, File: filepath.Join(f.out, d.Text.Name), Calls: d.Calls, Devices: d.Devices,
+		}
 		line := fmt.Sprintf("%s: %d calls", file.File, file.Calls)
 		if len(d.Devices) > 0 {
 			line += " on " + strings.Join(d.Devices, ", ")
@@ -133,8 +138,10 @@ func (a *app) deliver(generated *generate.Result, f descGenerateFlags) error {
 		a.log.Warn(diag.Printable(note))
 	}
 	return a.result(result, func(w io.Writer) {
-		if fmt.Fprint(w, strings.Join(lines, "")); f.out != "" {
-			fmt.Fprintf(w, "%d generated calls, beside %d written ones that are built in\n", result.Generated, result.Written)
+		fmt.Fprint(w, strings.Join(lines, ""))
+		if f.out != "" {
+			fmt.Fprintf(w, "%d generated calls, beside %d written ones that are built in\n", result.Generated,
+				result.Written)
 		}
 	})
 }

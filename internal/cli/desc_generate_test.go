@@ -21,11 +21,13 @@ func TestGeneratedCallsAreCountedApart(t *testing.T) {
 	longtail(t, "desc", "check", out, "--json").exits(0).decode(&alone)
 	longtail(t, "desc", "check", "builtin,"+out, "--json").exits(0).decode(&together)
 	want := callCounts{Written: builtin.Calls, Generated: 4}
-	if generated.callCounts != want || together.callCounts != want || together.Calls != builtin.Calls+4 || alone.callCounts != (callCounts{Generated: 4}) {
+	if generated.callCounts != want || together.callCounts != want || together.Calls != builtin.Calls+4 ||
+		alone.callCounts != (callCounts{Generated: 4}) {
 		t.Errorf("%+v\n%+v\n%+v", generated, alone, together)
 	}
 	printed := longtail(t, "desc", "generate", spec).exits(0).stdout.String()
-	longtail(t, "desc", "check", "builtin,"+writeFile(t, "printed.txt", printed+"getpid$mine()\n")).exits(0, "written and 4 generated")
+	longtail(t, "desc", "check", "builtin,"+writeFile(t, "printed.txt", printed+"getpid$mine()\n")).exits(0,
+		"written and 4 generated")
 }
 
 func TestGenerateKeepsEditedFiles(t *testing.T) {
@@ -71,9 +73,11 @@ func TestGeneratedCallsWorkInAGuest(t *testing.T) {
 	t.Parallel()
 	source, out := testenv.Kernel(t, false).Source, t.TempDir()
 	specs := source + "/Documentation/netlink/specs/"
-	longtail(t, "desc", "generate", source+"/drivers/net/tun.c", specs+"rt_addr.yaml", specs+"ethtool.yaml", "--out", out).exits(0)
+	longtail(t, "desc", "generate", source+"/drivers/net/tun.c", specs+"rt_addr.yaml", specs+"ethtool.yaml", "--out",
+		out).exits(0)
 	var result runResult
-	longtail(t, "run", writeFile(t, "generated.prog", generatedProgram), "--descriptions", "builtin,"+out, "--json").exits(0).decode(&result)
+	longtail(t, "run", writeFile(t, "generated.prog", generatedProgram), "--descriptions", "builtin,"+out,
+		"--json").exits(0).decode(&result)
 	var got []syscall.Errno
 	for _, call := range result.Calls {
 		got = append(got, syscall.Errno(call.Errno))

@@ -45,8 +45,10 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 	}
 	workdir, scratch, rnd := t.TempDir(), t.TempDir(), rand.New(rand.NewPCG(1, 0))
 	start := func(args ...string) *process {
-		p := longtail(t, append([]string{"fuzz", "--workdir", workdir, "--vms", "1", "--kernel", kernel, "--log-level", "debug", "--repro-share", "10",
-			"--enable", "openat$planted,ioctl$PLANTED*,socket$unix*,bind$unix,sendmsg$unix*,sem*,mq_*,epoll*," + seedingCalls}, args...)...)
+		p := longtail(t, append([]string{"fuzz", "--workdir", workdir, "--vms", "1", "--kernel", kernel, "--log-level",
+			"debug", "--repro-share", "10",
+			"--enable", "openat$planted,ioctl$PLANTED*,socket$unix*,bind$unix,sendmsg$unix*,sem*,mq_*,epoll*," +
+				seedingCalls}, args...)...)
 		p.Env = append(p.Env, "TMPDIR="+scratch)
 		return p.start()
 	}
@@ -62,13 +64,15 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 			p.awaitLog("fuzzing")
 		}
 		pause(6)
-		if guests := p.guests(); len(guests) > 0 && ofQEMU+ofLongtail+1 < kills && syscall.Kill(guests[0], syscall.SIGKILL) == nil {
+		if guests := p.guests(); len(guests) > 0 && ofQEMU+ofLongtail+1 < kills &&
+			syscall.Kill(guests[0], syscall.SIGKILL) == nil {
 			ofQEMU++
 		}
 		pause(4)
 		_ = p.Process.Kill()
 		// A run whose first guest is killed ends by itself.
-		if _ = p.Wait(); p.ProcessState.ExitCode() == -1 {
+		_ = p.Wait()
+		if p.ProcessState.ExitCode() == -1 {
 			ofLongtail++
 		} else if strings.Contains(p.stderr.String(), "INF fuzzing") {
 			t.Fatal(p.stderr.String())
@@ -87,7 +91,8 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 		for _, text := range texts {
 			delete(missing, corpus.Hash(text))
 		}
-		if maps.DeleteFunc(missing, func(_ string, wanted bool) bool { return !wanted }); len(missing) > 0 {
+		maps.DeleteFunc(missing, func(_ string, wanted bool) bool { return !wanted })
+		if len(missing) > 0 {
 			t.Fatal("lost programs:", missing)
 		}
 		// A program that has been replaced has left its edges to another.
@@ -100,7 +105,8 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 			showings[line[1]]++
 		}
 		for title, count := range showings {
-			if saved := crashIn(workdir, title); saved.Count < count || !strings.Contains(saved.Read("log0"), "executing program") {
+			if saved := crashIn(workdir, title); saved.Count < count ||
+				!strings.Contains(saved.Read("log0"), "executing program") {
 				t.Fatalf("%s was reported %d times: %+v", title, count, saved)
 			}
 		}
@@ -111,7 +117,9 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 			t.Error("left behind:", left)
 		}
 	}
-	if t.Logf("%d kills of longtail and %d of QEMU; %d programs, %d edges, crashes %v", ofLongtail, ofQEMU, len(programs), len(edges), showings); len(programs) == 0 {
+	t.Logf("%d kills of longtail and %d of QEMU; %d programs, %d edges, crashes %v",
+		ofLongtail, ofQEMU, len(programs), len(edges), showings)
+	if len(programs) == 0 {
 		t.Error("nothing was saved")
 	}
 }
@@ -138,7 +146,8 @@ func TestAFullDiskPausesAMachineAndItsServer(t *testing.T) {
 	dir, fill := smallDisk(t)
 	center, workdir := filepath.Join(dir, "server"), filepath.Join(dir, "machine")
 	server := longtail(t, "fleet", "serve", "--listen", ":0", "--workdir", center, "--json").start()
-	p := longtail(t, "fuzz", "--fleet", server.awaitFleet().Address, "--workdir", workdir, "--vms", "1", "--enable", seedingCalls+",sem*,epoll*", "--json").start()
+	p := longtail(t, "fuzz", "--fleet", server.awaitFleet().Address, "--workdir", workdir, "--vms", "1", "--enable",
+		seedingCalls+",sem*,epoll*", "--json").start()
 	url := p.awaitURL()
 	p.await("a corpus", func() bool { return len(findingsIn(t, center)) > 0 })
 	fill(true)
@@ -157,7 +166,8 @@ func TestAFullDiskPausesAMachineAndItsServer(t *testing.T) {
 	want := edgesIn(t, workdir)
 	server.await("the server to catch up", func() bool { return holdsAll(edgesIn(t, center), want) })
 	var summary campaign.Summary
-	if p.interrupt().decode(&summary); summary.CorpusEdges != len(edgesIn(t, workdir)) {
+	p.interrupt().decode(&summary)
+	if summary.CorpusEdges != len(edgesIn(t, workdir)) {
 		t.Errorf("%+v", summary)
 	}
 	server.interrupt()
@@ -173,27 +183,33 @@ func TestTheWorkdirOfEveryReleaseOpensWhole(t *testing.T) {
 	}
 	for _, archive := range archives {
 		workdir := t.TempDir()
-		if output, err := exec.Command("tar", "-C", workdir, "--no-same-owner", "-xf", archive).CombinedOutput(); err != nil {
+		if output, err := exec.Command("tar",
+			"-C", workdir, "--no-same-owner", "-xf", archive).CombinedOutput(); err != nil {
 			t.Fatal(err, string(output))
 		}
 		// The run's own summary lies beside it.
 		var then, now campaign.Summary
-		if text, _ := os.ReadFile(filepath.Join(workdir, "summary.json")); json.Unmarshal(text, &then) != nil || then.Reproduced == 0 {
+		if text, _ := os.ReadFile(filepath.Join(workdir, "summary.json")); json.Unmarshal(text, &then) != nil ||
+			then.Reproduced == 0 {
 			t.Fatal(string(text))
 		}
 		longtail(t, "corpus", "check", "--workdir", workdir).exits(0, fmt.Sprintf("with %d programs", then.Corpus))
-		if status := statusOf(t, workdir); len(edgesIn(t, workdir)) != then.CorpusEdges || status.Execs != then.Execs || status.Coverage != then.Coverage {
+		if status := statusOf(t, workdir); len(edgesIn(t, workdir)) != then.CorpusEdges ||
+			status.Execs != then.Execs || status.Coverage != then.Coverage {
 			t.Errorf("%+v", status)
 		}
 		var crashes []crash.Crash
-		if longtail(t, "crash", "list", "--workdir", workdir, "--json").exits(0).decode(&crashes); len(crashes) != then.Crashes {
+		longtail(t, "crash", "list", "--workdir", workdir, "--json").exits(0).decode(&crashes)
+		if len(crashes) != then.Crashes {
 			t.Fatal(crashes)
 		}
-		longtail(t, "crash", "report", crashes[0].ID, "--workdir", workdir).exits(0, "Subject: "+crashes[0].Title, "int main(")
+		longtail(t, "crash", "report", crashes[0].ID, "--workdir", workdir).exits(0, "Subject: "+crashes[0].Title,
+			"int main(")
 		longtail(t, "prog", "check", "--strict", crashes[0].Path(crash.ReproFile)).exits(0)
 		longtail(t, "repro-queue", "status", workdir).exits(0, `"succeeded_entries": 1`)
 		longtail(t, "seed", "list", "--workdir", workdir).exits(0, "invalid")
-		longtail(t, "fuzz", "--workdir", workdir, "--kernel", testenv.Kernel(t, true).Image, "--vms", "1", "--max-execs", "1", "--json").exits(0).decode(&now)
+		longtail(t, "fuzz", "--workdir", workdir, "--kernel", testenv.Kernel(t, true).Image, "--vms", "1",
+			"--max-execs", "1", "--json").exits(0).decode(&now)
 		if now.Execs != then.Execs+1 || now.Corpus < then.Corpus || now.Unusable != 0 || now.Crashes < then.Crashes {
 			t.Errorf("%+v became %+v", then, now)
 		}

@@ -45,7 +45,10 @@ func newNetwork(t *testing.T, count int) (network string, hosts []*host) {
 	add(network)
 	ip(t, "-n %s link add switch up type bridge", network)
 	for i := range count {
-		h := &host{namespace: fmt.Sprint(network, "-", i), port: fmt.Sprint("port", i), address: fmt.Sprint("10.99.0.", i+1), workdir: t.TempDir()}
+		h := &host{
+			namespace: fmt.Sprint(network, "-", i), port: fmt.Sprint("port", i), address: fmt.Sprint("10.99.0.", i+1),
+			workdir: t.TempDir(),
+		}
 		add(h.namespace)
 		ip(t, "-n %s link add %s up master switch type veth peer name eth0 netns %s", network, h.port, h.namespace)
 		ip(t, "-n %s address add %s/24 dev eth0", h.namespace, h.address)
@@ -74,11 +77,13 @@ func (h *host) Dial(network, address string) (conn net.Conn, err error) {
 		defer close(done)
 		runtime.LockOSThread()
 		var namespace *os.File
-		if namespace, err = os.Open("/run/netns/" + h.namespace); err != nil {
+		namespace, err = os.Open("/run/netns/" + h.namespace)
+		if err != nil {
 			return
 		}
 		defer namespace.Close()
-		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+		if err == nil {
 			conn, err = net.Dial(network, address)
 		}
 	}()
@@ -98,22 +103,27 @@ func TestDrillAFleetOutlastsKillsAndAPartition(t *testing.T) {
 	network, hosts := newNetwork(t, 6)
 	servers, machines := hosts[:3], hosts[3:]
 	for i, h := range servers {
-		h.args = []string{"fleet", "serve", "--key", key, "--json", "--listen", "0.0.0.0:4222", "--cluster", "0.0.0.0:6222",
+		h.args = []string{"fleet", "serve", "--key", key, "--json", "--listen", "0.0.0.0:4222", "--cluster",
+			"0.0.0.0:6222",
 			"--peers", servers[(i+1)%3].address + ":6222," + servers[(i+2)%3].address + ":6222"}
 		h.boot(t)
 	}
 	for _, h := range servers {
 		h.awaitFleet()
 		// It trusts any server, so the refusal is the server's.
-		conn, err := nats.Connect(h.address, nats.SetCustomDialer(machines[0]), nats.Secure(&tls.Config{InsecureSkipVerify: true}))
-		if conn.Close(); err == nil || !strings.Contains(err.Error(), "tls") {
+		conn, err := nats.Connect(h.address, nats.SetCustomDialer(machines[0]),
+			nats.Secure(&tls.Config{InsecureSkipVerify: true}))
+		conn.Close()
+		if err == nil || !strings.Contains(err.Error(), "tls") {
 			t.Fatal("without credentials:", err)
 		}
 	}
 	note("three servers are up, and refuse a client without the key")
 	for i, h := range machines {
 		// Each is told of one server, and learns of the others from it.
-		h.args = slices.Concat([]string{"fleet", "join", servers[i].address, "--key", key, "--repro-share", "100"}, flags)
+		h.args = slices.Concat([]string{
+			"fleet", "join", servers[i].address, "--key", key, "--repro-share", "100",
+		}, flags)
 		h.boot(t)
 	}
 	servers[0].await("three machines", func() bool { return len(statusOf(t, servers[0].workdir).Machines) == 3 })
@@ -121,7 +131,9 @@ func TestDrillAFleetOutlastsKillsAndAPartition(t *testing.T) {
 	provoke(t, machines[0].workdir, "BUG")
 	busy := -1
 	machines[0].await("a reproduction", func() bool {
-		busy = slices.IndexFunc(machines, func(h *host) bool { return strings.Contains(h.stderr.String(), "minimising calls") })
+		busy = slices.IndexFunc(machines, func(h *host) bool {
+			return strings.Contains(h.stderr.String(), "minimising calls")
+		})
 		return busy >= 0
 	})
 	machines[busy].kill()
@@ -141,7 +153,8 @@ func TestDrillAFleetOutlastsKillsAndAPartition(t *testing.T) {
 	provoke(t, away.workdir, "WARNING")
 	away.awaitLog("lkdtm_WARNING")
 	away.await("fuzzing while cut off, and to be missed", func() bool {
-		return statusOf(t, away.workdir).Execs > execs+500 && strings.Contains(fmt.Sprint(statusOf(t, witness.workdir).Machines), "silent")
+		return statusOf(t, away.workdir).Execs > execs+500 &&
+			strings.Contains(fmt.Sprint(statusOf(t, witness.workdir).Machines), "silent")
 	})
 	if crashIn(witness.workdir, "lkdtm_WARNING").Count > 0 {
 		t.Fatal("the partition leaks")

@@ -24,9 +24,12 @@ type fleetFlags struct {
 // addFlags adds all but the servers. Outside the fleet's own commands, their names have a prefix.
 func (f *fleetFlags) addFlags(flags *pflag.FlagSet, prefix string) {
 	flags.StringVar(&f.key, prefix+"key", "", "the fleet's key `file`, needed off loopback")
-	flags.StringVar(&f.creds, prefix+"creds", "", "a NATS creds `file`, for a cluster of your own; a token is read from "+fleet.TokenVariable)
-	flags.StringVar(&f.ca, prefix+"ca", "", "the `file` of that cluster's certificate authority (default: the system's)")
-	flags.StringVar(&f.name, prefix+"name", "", "this machine's `name` in the fleet (default: from its host name and workdir)")
+	flags.StringVar(&f.creds, prefix+"creds", "",
+		"a NATS creds `file`, for a cluster of your own; a token is read from "+fleet.TokenVariable)
+	flags.StringVar(&f.ca, prefix+"ca", "",
+		"the `file` of that cluster's certificate authority (default: the system's)")
+	flags.StringVar(&f.name, prefix+"name", "",
+		"this machine's `name` in the fleet (default: from its host name and workdir)")
 }
 
 func (f *fleetFlags) readKey() (*tls.Config, error) {
@@ -42,7 +45,8 @@ func (f *fleetFlags) readKey() (*tls.Config, error) {
 
 func (f *fleetFlags) access() (access fleet.Access, err error) {
 	access = fleet.Access{Servers: patterns(f.servers), Creds: f.creds, CA: f.ca, Token: os.Getenv(fleet.TokenVariable)}
-	if access.Key, err = f.readKey(); err != nil {
+	access.Key, err = f.readKey()
+	if err != nil {
 		return access, err
 	}
 	if err := access.Check(); err != nil {

@@ -22,7 +22,8 @@ func fleetJoinCommand(a *app) *cobra.Command {
 		Example: "  longtail fleet join 127.0.0.1\n  longtail fleet join one.example two.example three.example --key fleet.key --kernel bzImage",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if f.fleet.servers = splitCommas(args); len(f.fleet.servers) == 0 {
+			f.fleet.servers = splitCommas(args)
+			if len(f.fleet.servers) == 0 {
 				return diag.Usagef("name a server, such as 127.0.0.1")
 			}
 			return a.runFuzzCommand(cmd, &f)
@@ -40,7 +41,9 @@ func splitCommas(args []string) []string {
 // joinFleet adds a run's fleet and hub, if it has them.
 func (a *app) joinFleet(f *fuzzFlags) (leave func(), err error) {
 	if f.hub.Client != "" {
-		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error { return hub.Sync(ctx, f.hub, run, a.log) })
+		f.Helpers = append(f.Helpers, func(ctx context.Context, run *campaign.Campaign) error {
+			return hub.Sync(ctx, f.hub, run, a.log)
+		})
 	}
 	if len(patterns(f.fleet.servers)) == 0 {
 		return func() {}, nil
@@ -59,6 +62,8 @@ func (a *app) joinFleet(f *fuzzFlags) (leave func(), err error) {
 	}
 	a.log.Info("joining the fleet", "name", name)
 	member := link.Join(name)
-	f.SharedRepro, f.seeding.claim, f.Helpers = true, member.Claim, append(f.Helpers, member.Run)
+	f.SharedRepro = true
+	f.seeding.claim = member.Claim
+	f.Helpers = append(f.Helpers, member.Run)
 	return link.Close, nil
 }

@@ -18,7 +18,9 @@ func fleetKeyCommand(a *app) *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if exists(args[0]) {
-				return fmt.Errorf("%s exists, and a new key would lock out all who hold that one; remove it, or name another file", args[0])
+				return fmt.Errorf(
+					"%s exists, and a new key would lock out all who hold that one; remove it, or name another file",
+					args[0])
 			}
 			if err := broker.WriteKey(args[0]); err != nil {
 				return err

@@ -46,11 +46,13 @@ func fleetServeCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	s.view.addFlags(flags)
 	s.addFlags(flags, "")
-	flags.StringVar(&s.broker.Listen, "listen", "127.0.0.1:4222", "the `address` that machines join; 0.0.0.0:4222 lets others reach it")
+	flags.StringVar(&s.broker.Listen, "listen", "127.0.0.1:4222",
+		"the `address` that machines join; 0.0.0.0:4222 lets others reach it")
 	flags.StringVar(&s.broker.Cluster, "cluster", "", "the `address` that this server's peers connect to")
 	flags.StringSliceVar(&s.broker.Peers, "peers", nil, "the --cluster `addresses` of the other servers")
 	flags.StringSliceVar(&s.servers, "url", nil, "use the existing NATS `servers` at these addresses, and start none")
-	flags.IntVar(&s.replicas, "replicas", 0, "copies to keep of a new fleet's streams (default: 3 in a cluster, else 1)")
+	flags.IntVar(&s.replicas, "replicas", 0,
+		"copies to keep of a new fleet's streams (default: 3 in a cluster, else 1)")
 	flags.StringVar(&s.http, "http", "127.0.0.1:0", "`address` of the dashboard; port 0 picks a free one")
 	for _, name := range []string{"listen", "cluster", "peers"} {
 		cmd.MarkFlagsMutuallyExclusive("url", name)
@@ -60,7 +62,9 @@ func fleetServeCommand(a *app) *cobra.Command {
 
 func (s *fleetServer) run(ctx context.Context) (err error) {
 	workdir := s.view.workdir
-	s.broker.Peers, s.broker.Dir, s.broker.Log = patterns(s.broker.Peers), filepath.Join(workdir, "nats"), s.log
+	s.broker.Peers = patterns(s.broker.Peers)
+	s.broker.Dir = filepath.Join(workdir, "nats")
+	s.broker.Log = s.log
 	needsKey, err := s.broker.NeedsKey()
 	if err != nil {
 		return diag.UsageError{Err: err}
@@ -69,7 +73,8 @@ func (s *fleetServer) run(ctx context.Context) (err error) {
 	} else if needsKey && s.key == "" && s.broker.Cluster != "" {
 		return diag.Usagef("the servers of a cluster need the same --key; 'longtail fleet key' makes one")
 	}
-	if s.broker.Name, err = s.nameFor(workdir); err != nil {
+	s.broker.Name, err = s.nameFor(workdir)
+	if err != nil {
 		return err
 	}
 	into, err := campaign.Open(ctx, workdir, s.log)
@@ -78,12 +83,14 @@ func (s *fleetServer) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, into.Close()) }()
 	if needsKey && s.key == "" {
-		if s.key = filepath.Join(workdir, "fleet.key"); !exists(s.key) {
+		s.key = filepath.Join(workdir, "fleet.key")
+		if !exists(s.key) {
 			err = broker.WriteKey(s.key)
 		}
 	}
 	view, viewErr := s.view.open()
-	if err = errors.Join(err, viewErr); err != nil {
+	err = errors.Join(err, viewErr)
+	if err != nil {
 		return err
 	}
 	dashboard, err := web.Listen(s.http, os.Getenv(web.TokenVariable), view)
@@ -96,7 +103,9 @@ func (s *fleetServer) run(ctx context.Context) (err error) {
 	room, announce := disk.NewRoom(ctx, workdir, s.log), new(sync.Once)
 	for err == nil && ctx.Err() == nil {
 		err = room.While(func(ctx context.Context) error {
-			return s.serve(ctx, into, func(address string) { announce.Do(func() { s.announce(address, dashboard.URL) }) })
+			return s.serve(ctx, into, func(address string) {
+				announce.Do(func() { s.announce(address, dashboard.URL) })
+			})
 		})
 	}
 	return err
@@ -109,7 +118,8 @@ func (s *fleetServer) serve(ctx context.Context, into *campaign.Campaign, ready 
 	}
 	if len(access.Servers) == 0 {
 		s.broker.TLS = access.Key
-		if access.Embedded, err = broker.Start(ctx, s.broker); err != nil {
+		access.Embedded, err = broker.Start(ctx, s.broker)
+		if err != nil {
 			return err
 		}
 		defer access.Embedded.Close()
@@ -137,7 +147,8 @@ func (s *fleetServer) announce(address, dashboard string) {
 		if s.key == "" {
 			fmt.Fprintln(w, "To add a machine: longtail fleet join", address)
 		} else {
-			fmt.Fprintf(w, "To add a machine, copy %s to it, and run: longtail fleet join %s --key %s\n", s.key, address, filepath.Base(s.key))
+			fmt.Fprintf(w, "To add a machine, copy %s to it, and run: longtail fleet join %s --key %s\n", s.key,
+				address, filepath.Base(s.key))
 		}
 	})
 }

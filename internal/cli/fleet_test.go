@@ -19,12 +19,16 @@ import (
 const trapDescription = `openat$trap(dir const[0], path ptr[in, string["/sys/kernel/debug/provoke-crash/DIRECT"]], flags const[1], mode const[0]) fd (no_generate)`
 
 func trapFlags(t *testing.T) []string {
-	return []string{"--accel", "tcg", "--vms", "1", "--json", "--descriptions", "builtin," + writeFile(t, "trap.txt", trapDescription), "--enable", "openat$trap," + seedingCalls}
+	return []string{
+		"--accel", "tcg", "--vms", "1", "--json", "--descriptions",
+		"builtin," + writeFile(t, "trap.txt", trapDescription), "--enable", "openat$trap," + seedingCalls,
+	}
 }
 
 // provoke gives a run the seed for one of LKDTM's crashes.
 func provoke(t *testing.T, workdir, kind string) {
-	text := `r0 = openat$trap(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1, 0)` + "\nwrite(r0, &AUTO='" + kind + "', AUTO)\n"
+	text := `r0 = openat$trap(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1, 0)` + "\nwrite(r0, &AUTO='" +
+		kind + "', AUTO)\n"
 	dir := filepath.Join(workdir, intake.DirName)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		t.Fatal(err)
@@ -35,7 +39,9 @@ func provoke(t *testing.T, workdir, kind string) {
 }
 
 func findingsIn(t *testing.T, workdir string) []corpus.Finding {
-	found, err := readStore(workdir, func(store *corpus.Store) ([]corpus.Finding, error) { return store.Findings(0, 1<<30) })
+	found, err := readStore(workdir, func(store *corpus.Store) ([]corpus.Finding, error) {
+		return store.Findings(0, 1<<30)
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,18 +81,24 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 
 	// The first machine leaves before its crash is reproduced.
 	provoke(t, first, "BUG")
-	p := longtail(t, slices.Concat([]string{"fleet", "join", said.Address, "--name", "finder", "--workdir", first, "--repro-share", "0"}, flags)...).start()
+	p := longtail(t, slices.Concat([]string{
+		"fleet", "join", said.Address, "--name", "finder", "--workdir", first, "--repro-share", "0",
+	}, flags)...).start()
 	p.awaitLog("new crash")
 	p.await("a corpus", func() bool { return len(findingsIn(t, first)) > 20 })
 	p.interrupt()
 
 	var summary campaign.Summary
-	p = longtail(t, slices.Concat([]string{"fuzz", "--fleet", said.Address, "--fleet-name", "helper", "--workdir", second}, flags)...).start()
+	p = longtail(t, slices.Concat([]string{
+		"fuzz", "--fleet", said.Address, "--fleet-name", "helper", "--workdir", second,
+	}, flags)...).start()
 	server.awaitLog("reproduced")
-	if p.interrupt().decode(&summary); summary.Reproduced != 1 {
+	p.interrupt().decode(&summary)
+	if summary.Reproduced != 1 {
 		t.Errorf("%+v", summary)
 	}
-	if saved := crashIn(center, "lkdtm_BUG"); saved.Count != 1 || saved.Read("machine") != "finder\n" || saved.Read(crash.ReproCFile) == "" {
+	if saved := crashIn(center, "lkdtm_BUG"); saved.Count != 1 || saved.Read("machine") != "finder\n" ||
+		saved.Read(crash.ReproCFile) == "" {
 		t.Errorf("%+v", saved)
 	}
 	if want, got := edgesIn(t, first), edgesIn(t, second); !holdsAll(got, want) || !holdsAll(edgesIn(t, center), want) {
@@ -94,12 +106,16 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 	}
 
 	third := t.TempDir()
-	p = longtail(t, slices.Concat([]string{"fleet", "join", said.Address, "--name", "newer", "--workdir", third, "--kernel", other}, flags)...).start()
+	p = longtail(t, slices.Concat([]string{
+		"fleet", "join", said.Address, "--name", "newer", "--workdir", third, "--kernel", other,
+	}, flags)...).start()
 	p.awaitLog("fuzzing")
 	p.await("a program to be retriaged, and the dashboard to show three machines", func() bool {
 		theirs := findingsIn(t, first)[0].Kernel
 		return len(statusOf(t, center).Machines) == 3 &&
-			slices.ContainsFunc(findingsIn(t, third), func(f corpus.Finding) bool { return f.Received && f.Kernel != theirs })
+			slices.ContainsFunc(findingsIn(t, third), func(f corpus.Finding) bool {
+				return f.Received && f.Kernel != theirs
+			})
 	})
 	b := newBrowser(t)
 	b.open(said.URL, "Machines", "finder", "stopped", "newer", "lkdtm_BUG")
@@ -107,7 +123,8 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 	b.open(said.URL+"/corpus", ".prog")
 	b.open(said.URL+"/coverage/fs/pipe.c", "pipe_write")
 	p.interrupt()
-	if server.interrupt(); strings.Count(server.stderr.String(), "new crash") != 1 {
+	server.interrupt()
+	if strings.Count(server.stderr.String(), "new crash") != 1 {
 		t.Error(server.stderr.String())
 	}
 }
@@ -144,11 +161,14 @@ func TestFleetFlagsAreChecked(t *testing.T) {
 	longtail(t, "fleet", "join", "localhost", "--name", "a.b").exits(2, "letters, digits")
 	longtail(t, "fleet", "join", "localhost", "--key", writeFile(t, "key", "hello")).exits(1, "is no fleet key")
 	longtail(t, "fleet", "serve", "--workdir", workdir, "--cluster", ":6222").exits(2, "--peers")
-	longtail(t, "fleet", "serve", "--workdir", workdir, "--cluster", ":6222", "--peers", "192.0.2.1:6222").exits(2, "the same --key")
+	longtail(t, "fleet", "serve", "--workdir", workdir, "--cluster", ":6222", "--peers", "192.0.2.1:6222").exits(2,
+		"the same --key")
 	server := longtail(t, "fleet", "serve", "--workdir", workdir, "--listen", ":0", "--key", key, "--json").start()
 	address := server.awaitFleet().Address
 	longtail(t, "fleet", "join", address, "--workdir", t.TempDir()).exits(1, "the fleet's key")
 	longtail(t, "fleet", "serve", "--workdir", t.TempDir(), "--listen", address).exits(1, "address already in use")
 	server.interrupt()
-	longtail(t, "fuzz", "--config", writeConfig(t, object{"hub_client": "ours", "name": "theirs", "hub_addr": "hub"})).exits(1, "hub_addr:", "hub_key:", "starts with hub_client")
+	longtail(t, "fuzz", "--config", writeConfig(t, object{
+		"hub_client": "ours", "name": "theirs", "hub_addr": "hub",
+	})).exits(1, "hub_addr:", "hub_key:", "starts with hub_client")
 }

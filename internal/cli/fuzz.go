@@ -89,11 +89,15 @@ func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.MaxCrashes, "max-crashes", 0, "stop after this many different crashes, and reproduce them")
 	f.aim.addFlags(flags)
 	f.seeding.addFlags(flags)
-	flags.StringVar(&f.SeedDir, "seeds", "", "the `directory` to watch for seeds (default: generated_seeds in the workdir)")
-	flags.IntVar(&f.ReproShare, "repro-share", 25, "the `percentage` of the guests, and of their time, that may go to reproducing crashes")
-	flags.IntVar(&f.RaceShare, "race-share", 10, "the `percentage` of the time that goes to racing calls in guests with two CPUs, unless --cpus or a config sets theirs")
+	flags.StringVar(&f.SeedDir, "seeds", "",
+		"the `directory` to watch for seeds (default: generated_seeds in the workdir)")
+	flags.IntVar(&f.ReproShare, "repro-share", 25,
+		"the `percentage` of the guests, and of their time, that may go to reproducing crashes")
+	flags.IntVar(&f.RaceShare, "race-share", 10,
+		"the `percentage` of the time that goes to racing calls in guests with two CPUs, unless --cpus or a config sets theirs")
 	flags.StringVar(&f.feedback, "feedback", "on", "off measures coverage but never learns from it")
-	flags.DurationVar(&f.hub.Interval, "hub-interval", time.Minute, "how often to sync with the syz-hub that the config names")
+	flags.DurationVar(&f.hub.Interval, "hub-interval", time.Minute,
+		"how often to sync with the syz-hub that the config names")
 }
 
 // addFlags adds the flags that smoke runs have too.
@@ -107,7 +111,8 @@ func (f *fuzzFlags) addFlags(flags *pflag.FlagSet) {
 }
 
 func (f *fuzzFlags) addCallFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&f.enable, "enable", nil, "fuzz only these `calls`: names, names without their $variant, or prefixes ending in *")
+	flags.StringSliceVar(&f.enable, "enable", nil,
+		"fuzz only these `calls`: names, names without their $variant, or prefixes ending in *")
 	flags.StringSliceVar(&f.disable, "disable", nil, "never make these `calls`")
 }
 
@@ -190,11 +195,13 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err er
 	switch {
 	case f.aim.patch != "":
 		f.aim.build.Progress = a.logBuild()
-		result.Patch, err = patch.Check(ctx, run, f.Config, patch.Options{Change: f.aim.patch, Build: f.aim.build, Focus: driver.Focus})
+		result.Patch, err = patch.Check(ctx, run, f.Config,
+			patch.Options{Change: f.aim.patch, Build: f.aim.build, Focus: driver.Focus})
 	case f.aim.module != "":
 		_, err = module.Fuzz(ctx, run, f.Config, driver)
 	default:
-		if err = f.TakeAim(driver.Focus, nil); err == nil {
+		err = f.TakeAim(driver.Focus, nil)
+		if err == nil {
 			err = run.Run(ctx, f.Config)
 		}
 	}

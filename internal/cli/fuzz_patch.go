@@ -19,7 +19,8 @@ func statusOfPatch(p *patch.Report) error {
 	case p.Fails():
 		return statusError{errReported, exitPatchCrashes}
 	case len(p.Lines) > 0 && p.Counts[patch.NotBuilt] == len(p.Lines):
-		return errors.New("none of the changed code is built; turn its options on with --fragment FILE, or try --profile wide")
+		return errors.New(
+			"none of the changed code is built; turn its options on with --fragment FILE, or try --profile wide")
 	case p.Untested():
 		return statusError{errReported, exitPatchUntested}
 	}

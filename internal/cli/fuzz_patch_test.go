@@ -27,13 +27,16 @@ func TestAPatchIsFuzzed(t *testing.T) {
 	t.Parallel()
 	notBuilt := diffOf(t, "fs/btrfs/ioctl.c", `s/^long btrfs_ioctl(/noinline &/`)
 	// The list of groups is made one too short. The change to umask does no harm.
-	file := writeFile(t, "change.diff", notBuilt+diffOf(t, "kernel/groups.c", `s/gid, gidsetsize)/gid, gidsetsize - !!gidsetsize)/`)+
-		diffOf(t, "kernel/sys.c", `s/mask & S_IRWXUGO/mask \& 0777/`))
+	file := writeFile(t, "change.diff",
+		notBuilt+diffOf(t, "kernel/groups.c", `s/gid, gidsetsize)/gid, gidsetsize - !!gidsetsize)/`)+
+			diffOf(t, "kernel/sys.c", `s/mask & S_IRWXUGO/mask \& 0777/`))
 	fuzz := func(status int, workdir string, args ...string) (report patch.Report) {
 		t.Helper()
 		result := struct{ Patch *patch.Report }{&report}
-		longtail(t, append([]string{"fuzz", "--workdir", workdir, "--vms", "1", "--json", "--patch"}, args...)...).exits(status, "CONFIG_BTRFS_FS is not set").decode(&result)
-		if markdown, _ := os.ReadFile(filepath.Join(workdir, "patch.md")); !strings.Contains(string(markdown), report.Headline()) {
+		longtail(t, append([]string{"fuzz", "--workdir", workdir, "--vms", "1", "--json", "--patch"},
+			args...)...).exits(status, "CONFIG_BTRFS_FS is not set").decode(&result)
+		if markdown, _ := os.ReadFile(filepath.Join(workdir, "patch.md")); !strings.Contains(string(markdown),
+			report.Headline()) {
 			t.Errorf("patch.md:\n%s", markdown)
 		}
 		return report
@@ -42,7 +45,8 @@ func TestAPatchIsFuzzed(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	r := fuzz(3, t.TempDir(), file, "--max-crashes", "1")
-	if len(r.Crashes) != 1 || r.Crashes[0].Verdict != patch.Introduced || !strings.Contains(r.Crashes[0].Reproducer, "setgroups") {
+	if len(r.Crashes) != 1 || r.Crashes[0].Verdict != patch.Introduced ||
+		!strings.Contains(r.Crashes[0].Reproducer, "setgroups") {
 		t.Errorf("%+v", r)
 	}
 	// A workdir that has all the titles that it can hold saves no more, and so reproduces none.
@@ -61,14 +65,16 @@ func TestAPatchIsFuzzed(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	r = fuzz(0, t.TempDir(), file, "--enable", "umask,getpid", "--max-execs", "200")
-	if len(r.Lines) != 3 || r.Lines[1].Reason != "no program entered groups_alloc" || r.Lines[2].State != patch.Reached {
+	if len(r.Lines) != 3 || r.Lines[1].Reason != "no program entered groups_alloc" ||
+		r.Lines[2].State != patch.Reached {
 		t.Errorf("%+v", r)
 	}
 }
 
 func TestAimingFlagsAreChecked(t *testing.T) {
 	workdir := t.TempDir()
-	longtail(t, "fuzz", "--workdir", workdir, "--focus", "fs", "--feedback", "off").exits(2, "need the native executor, and feedback")
+	longtail(t, "fuzz", "--workdir", workdir, "--focus", "fs", "--feedback", "off").exits(2,
+		"need the native executor, and feedback")
 	longtail(t, "fuzz", "--workdir", workdir, "--module", "absent").exits(2, "--module takes the directory")
 	longtail(t, "fuzz", "--workdir", workdir, "--patch", "p", "--module", ".").exits(2, "cannot go with modules")
 	longtail(t, "cover", "--workdir", workdir).exits(1, "nothing has been fuzzed")

@@ -41,16 +41,21 @@ const maxCPUs = 64
 
 func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 	g.Procs = 1
-	flags.StringVar(&g.Kernel, "kernel", "", "`path` of a bzImage, of an arm64 Image or of a kernel's build directory (default: the one from 'kernel build')")
+	flags.StringVar(&g.Kernel, "kernel", "",
+		"`path` of a bzImage, of an arm64 Image or of a kernel's build directory (default: the one from 'kernel build')")
 	flags.TextVar(&g.Accel, "accel", qemu.Auto, "`accelerator`: kvm, tcg (emulation), or auto for KVM where it works")
-	flags.StringVar(&g.executor, "executor", nativeExecutor, "the `kind` of executor in the guests: native, or syz for syzkaller's own")
-	flags.StringVar(&g.syzkaller, "syzkaller", "", "a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
-	flags.StringVar(&g.Sandbox, "sandbox", "none", "`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
+	flags.StringVar(&g.executor, "executor", nativeExecutor,
+		"the `kind` of executor in the guests: native, or syz for syzkaller's own")
+	flags.StringVar(&g.syzkaller, "syzkaller", "",
+		"a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
+	flags.StringVar(&g.Sandbox, "sandbox", "none",
+		"`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
 	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
 	flags.BoolVar(&g.Compat, "compat", false, "make 32-bit calls on an x86-64 kernel; the same as --arch 386")
 	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
-	flags.StringSliceVar(&g.modules, "load-module", nil, "built kernel modules to load at boot, as .ko `files` in order")
+	flags.StringSliceVar(&g.modules, "load-module", nil,
+		"built kernel modules to load at boot, as .ko `files` in order")
 	addSourceFlag(flags, &g.Source)
 }
 
@@ -79,19 +84,22 @@ func (g *guestFlags) check(spec *targetSpec) error {
 }
 
 func (g *guestFlags) checkArch(spec *targetSpec) error {
-	if g.Arch = cmp.Or(spec.Arch, defaultArch); g.Kernel != "" {
+	g.Arch = cmp.Or(spec.Arch, defaultArch)
+	if g.Kernel != "" {
 		image, err := kernel.FindImage(g.Kernel)
 		if err != nil {
 			return err
 		}
-		if g.Arch = kernel.ArchOf(image); spec.Arch != "" && spec.Arch != g.Arch {
+		g.Arch = kernel.ArchOf(image)
+		if spec.Arch != "" && spec.Arch != g.Arch {
 			return diag.Usagef("--arch %s: %s is a kernel for %s", spec.Arch, image, g.Arch)
 		}
 	}
 	if err := (kernel.Options{Arch: g.Arch}).Check(); err != nil {
 		return diag.UsageError{Err: err}
 	}
-	if spec.Arch = g.Arch; g.IsForeign() && (g.executor == stockExecutor || g.Accel == qemu.KVM) {
+	spec.Arch = g.Arch
+	if g.IsForeign() && (g.executor == stockExecutor || g.Accel == qemu.KVM) {
 		return diag.Usagef("%s guests run only on the native executor, under emulation", g.Arch)
 	} else if g.IsForeign() {
 		g.Accel = qemu.TCG
@@ -102,15 +110,18 @@ func (g *guestFlags) checkArch(spec *targetSpec) error {
 func (g *guestFlags) checkLimits() error {
 	maxProcs, maxMemory, sandbox := native.MaxProcs, qemu.MaxMemoryMiB, g.Sandbox
 	if g.executor == stockExecutor {
-		maxProcs, maxMemory = flatrpc.MaxProcs, 1<<20
+		maxProcs = flatrpc.MaxProcs
+		maxMemory = 1 << 20
 	}
 	switch {
 	case g.executor != nativeExecutor && g.executor != stockExecutor:
 		return diag.Usagef("--executor must be native or syz")
 	case flatrpc.Sandboxes[sandbox] == 0:
-		return diag.Usagef("unknown sandbox %q; the choices are %s", sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
+		return diag.Usagef("unknown sandbox %q; the choices are %s",
+			sandbox, strings.Join(slices.Sorted(maps.Keys(flatrpc.Sandboxes)), ", "))
 	case g.executor == nativeExecutor && !slices.Contains(executor.Sandboxes, sandbox):
-		return diag.Usagef("the sandbox %s needs --executor syz; the native executor has %s", sandbox, strings.Join(executor.Sandboxes, ", "))
+		return diag.Usagef("the sandbox %s needs --executor syz; the native executor has %s",
+			sandbox, strings.Join(executor.Sandboxes, ", "))
 	case g.executor == stockExecutor && len(g.modules) > 0:
 		return diag.Usagef("--load-module needs the native executor")
 	case g.Procs < 1 || g.Procs > maxProcs:
@@ -164,7 +175,8 @@ func (a *app) startRunner(ctx context.Context, g *guestFlags) (*guests.Runner, e
 func (g *guestFlags) openCheckout() (*flatrpc.Checkout, error) {
 	dir := cmp.Or(g.syzkaller, os.Getenv("SYZKALLER_DIR"))
 	if dir == "" {
-		return nil, errors.New("syz-executor knows calls by IDs that only its checkout gives; name that with --syzkaller or SYZKALLER_DIR")
+		return nil, errors.New(
+			"syz-executor knows calls by IDs that only its checkout gives; name that with --syzkaller or SYZKALLER_DIR")
 	}
 	table, err := specOf(dir, "").Compile()
 	if err != nil {

@@ -58,11 +58,13 @@ func findCalls(target *prog.Target, lists []string) (calls []*prog.Syscall, err 
 	for _, pattern := range patterns(lists) {
 		matches := []*prog.Syscall{target.Syscall(pattern)}
 		if matches[0] == nil {
-			if matches, err = target.Match(pattern); err != nil {
+			matches, err = target.Match(pattern)
+			if err != nil {
 				return nil, diag.UsageError{Err: err}
 			}
 		}
-		calls = append(calls, slices.DeleteFunc(matches, func(call *prog.Syscall) bool { return slices.Contains(calls, call) })...)
+		calls = append(calls,
+			slices.DeleteFunc(matches, func(call *prog.Syscall) bool { return slices.Contains(calls, call) })...)
 	}
 	return calls, nil
 }

@@ -35,7 +35,8 @@ func kernelBuildCommand(a *app) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&opts.Source, "source", "", "kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
+	flags.StringVar(&opts.Source, "source", "",
+		"kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
 	flags.StringVar(&opts.Arch, "arch", defaultArch, "`architecture`: amd64 or arm64")
 	addBuildFlags(flags, &opts)
 	flags.BoolVar(&opts.PlantedBugs, "planted-bugs", false, "add a test driver with six known bugs")
@@ -43,8 +44,10 @@ func kernelBuildCommand(a *app) *cobra.Command {
 }
 
 func addBuildFlags(flags *pflag.FlagSet, opts *kernel.Options) {
-	flags.StringVar(&opts.Profile, "profile", "default", "the kernel's `profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
-	flags.StringArrayVar(&opts.Fragments, "fragment", nil, "`file` of CONFIG_ lines to add to the kernel's; may be repeated")
+	flags.StringVar(&opts.Profile, "profile", "default",
+		"the kernel's `profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
+	flags.StringArrayVar(&opts.Fragments, "fragment", nil,
+		"`file` of CONFIG_ lines to add to the kernel's; may be repeated")
 }
 
 // logBuild returns what logs a build's steps, and its count of objects now and then.
@@ -73,7 +76,8 @@ func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Bui
 		if bar == nil {
 			bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(40))
 			bar = bars.AddBar(0, mpb.PrependDecorators(decor.Name("compiling the kernel ")),
-				mpb.AppendDecorators(decor.CountersNoUnit("%d of about %d objects, "), decor.Elapsed(decor.ET_STYLE_GO)))
+				mpb.AppendDecorators(decor.CountersNoUnit("%d of about %d objects, "),
+					decor.Elapsed(decor.ET_STYLE_GO)))
 		}
 		bar.SetTotal(int64(p.Total), false)
 		bar.SetCurrent(int64(p.Done))
@@ -87,7 +91,8 @@ func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Bui
 		return nil, err
 	}
 	for _, option := range built.Unmet {
-		a.log.Warn("the kernel does not have this option: it is misspelt, or depends on one that is off", "option", option)
+		a.log.Warn("the kernel does not have this option: it is misspelt, or depends on one that is off",
+			"option", option)
 	}
 	return built, nil
 }

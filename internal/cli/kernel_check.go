@@ -25,7 +25,8 @@ func kernelCheckCommand(a *app) *cobra.Command {
 			if len(args) == 1 {
 				path = args[0]
 			} else if path == "" {
-				if path, err = a.kernelImage(cmd.Context(), "", defaultArch); err != nil {
+				path, err = a.kernelImage(cmd.Context(), "", defaultArch)
+				if err != nil {
 					return err
 				}
 			}

@@ -17,7 +17,8 @@ func (o *logOutput) use(w io.Writer) { o.to.Store(&w) }
 func (o *logOutput) Write(lines []byte) (int, error) { return (*o.to.Load()).Write(lines) }
 
 func newLogHandler(w io.Writer, level slog.Leveler) slog.Handler {
-	return tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: true, ReplaceAttr: dropNil})
+	return tint.NewTextHandler(w,
+		&tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: true, ReplaceAttr: dropNil})
 }
 
 // dropNil lets a line name an error that there may not be.

@@ -48,7 +48,9 @@ func longtail(t *testing.T, args ...string) *process {
 		args = append([]string{args[0], "--accel", "tcg"}, args[1:]...)
 	}
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0], args...), t: t}
-	p.Env, p.Stdout, p.Stderr = append(os.Environ(), "LONGTAIL_TEST_MAIN=1"), &p.stdout, &p.stderr
+	p.Env = append(os.Environ(), "LONGTAIL_TEST_MAIN=1")
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
 	return p
 }
 

@@ -37,12 +37,15 @@ func progCheckCommand(a *app) *cobra.Command {
 			for _, file := range files {
 				result := progCheckResult{File: file, Calls: []string{}}
 				p, problem := readProgram(target, file, strict)
-				if result.Valid = problem == nil; result.Valid {
-					if result.Calls = p.CallNames(); names {
+				result.Valid = problem == nil
+				if result.Valid {
+					result.Calls = p.CallNames()
+					if names {
 						result.Text = p.NamedText()
 					}
 				} else {
-					result.Error, outcome = oneLine(problem), errReported
+					result.Error = oneLine(problem)
+					outcome = errReported
 				}
 				if err := a.result(result, func(w io.Writer) {
 					if problem != nil {
@@ -60,7 +63,8 @@ func progCheckCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	cmd.Flags().BoolVar(&strict, "strict", false, "refuse values that do not fit the descriptions, in place of using defaults")
+	cmd.Flags().BoolVar(&strict, "strict", false,
+		"refuse values that do not fit the descriptions, in place of using defaults")
 	addNamesFlag(cmd.Flags(), &names)
 	return cmd
 }

@@ -34,7 +34,8 @@ func progMinimizeCommand(a *app) *cobra.Command {
 	f.spec.addFlags(cmd.Flags())
 	addWorkdirFlag(cmd.Flags(), &f.workdir)
 	addNamesFlag(cmd.Flags(), &f.names)
-	cmd.Flags().StringVar(&f.keep, "keep", "coverage", "the `property`: coverage, new (coverage that the workdir's corpus lacks), success:CALL or crash")
+	cmd.Flags().StringVar(&f.keep, "keep", "coverage",
+		"the `property`: coverage, new (coverage that the workdir's corpus lacks), success:CALL or crash")
 	return cmd
 }
 

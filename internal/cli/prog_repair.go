@@ -112,12 +112,14 @@ func (d draft) repair(target *prog.Target) (prog.Repaired, error) {
 func (f repairFlags) repair(target *prog.Target, d draft) repairResult {
 	result := repairResult{File: d.name, Target: d.Target, Calls: []string{}, Fixes: []string{}}
 	repaired, err := d.repair(target)
-	if result.Fixes = append(result.Fixes, repaired.Fixes...); err != nil {
+	result.Fixes = append(result.Fixes, repaired.Fixes...)
+	if err != nil {
 		result.Error = oneLine(err)
 		return result
 	}
 	// A valid program keeps its own text, comments and all.
-	if result.Valid, result.Text, result.Calls = true, repaired.Text, repaired.Prog.CallNames(); f.names {
+	result.Valid, result.Text, result.Calls = true, repaired.Text, repaired.Prog.CallNames()
+	if f.names {
 		result.Text = repaired.Prog.NamedText()
 	}
 	return result

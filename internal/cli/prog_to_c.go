@@ -31,9 +31,12 @@ func progToCCommand(a *app) *cobra.Command {
 			}
 			r, history, err := repro.Read(target, text)
 			if history.Unreadable > 0 && err == nil {
-				err = fmt.Errorf("%d of its programs do not fit the descriptions; see --descriptions", history.Unreadable)
+				err = fmt.Errorf("%d of its programs do not fit the descriptions; see --descriptions",
+					history.Unreadable)
 			}
-			if options.Repeat, options.User = options.Repeat || r.Rounds > 1, r.Sandbox; err == nil {
+			options.Repeat = options.Repeat || r.Rounds > 1
+			options.User = r.Sandbox
+			if err == nil {
 				text, err = repro.C(r.Title, r.Recipe, options)
 			}
 			if err != nil {
@@ -43,7 +46,8 @@ func progToCCommand(a *app) *cobra.Command {
 		},
 	}
 	spec.addFlags(cmd.Flags())
-	cmd.Flags().BoolVar(&options.Sandbox, "sandbox", false, "set up the executor's network, limits and signal handlers, and a new directory")
+	cmd.Flags().BoolVar(&options.Sandbox, "sandbox", false,
+		"set up the executor's network, limits and signal handlers, and a new directory")
 	cmd.Flags().BoolVar(&options.Threaded, "threaded", false, "go on past a call that blocks")
 	cmd.Flags().BoolVar(&options.Repeat, "repeat", false, "run the program again and again")
 	return cmd

@@ -38,7 +38,9 @@ func reproCommand(a *app) *cobra.Command {
 			"the crash is gone, 1 if it is not, and 125 if that cannot be told, as 'git bisect run' wants.",
 		Example: "  longtail repro planted_key\n  longtail repro syzkaller.log --descriptions ~/syzkaller\n  longtail repro planted_key --kernel ~/linux",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.repro(cmd.Context(), &f, cmd.Flags(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.repro(cmd.Context(), &f, cmd.Flags(), args[0])
+		},
 	}
 	flags := cmd.Flags()
 	f.addReproFlags(flags)
@@ -151,13 +153,20 @@ func (a *app) search(ctx context.Context, f *reproFlags) error {
 	if err != nil {
 		return err
 	}
-	result := reproResult{Title: found.Title, Calls: []string{}, Dir: saved.Dir, Trials: found.Trials, Seconds: time.Since(began).Seconds()}
+	result := reproResult{
+		Title: found.Title, Calls: []string{}, Dir: saved.Dir, Trials: found.Trials,
+		Seconds: time.Since(began).Seconds(),
+	}
 	if found.Programs == nil {
 		return cmp.Or(a.result(result, result.print), errReported)
 	}
-	result.Reproduced, result.Crashed, result.Runs, result.Programs = true, found.Crashed, found.Runs, len(found.Programs)
+	result.Reproduced = true
+	result.Crashed = found.Crashed
+	result.Runs = found.Runs
+	result.Programs = len(found.Programs)
 	result.Unprivileged = found.Unprivileged
-	result.Text, result.CProblem = found.Text(), found.CProblem
+	result.Text = found.Text()
+	result.CProblem = found.CProblem
 	if found.C != "" && saved.Dir != "" {
 		result.C = saved.Path(crash.ReproCFile)
 	}
@@ -169,10 +178,12 @@ func (a *app) search(ctx context.Context, f *reproFlags) error {
 
 func (r reproResult) print(w io.Writer) {
 	if !r.Reproduced {
-		fmt.Fprintf(w, "%s did not show in %d trials. Check --kernel, or try more --attempts or --cpus 2.\n", cmp.Or(r.Title, "A crash"), r.Trials)
+		fmt.Fprintf(w, "%s did not show in %d trials. Check --kernel, or try more --attempts or --cpus 2.\n",
+			cmp.Or(r.Title, "A crash"), r.Trials)
 		return
 	}
-	fmt.Fprintf(w, "%s\nFound in %d trials and %.0f s. C form: %s\n", r.Text, r.Trials, r.Seconds, cmp.Or(r.C, "none; "+r.CProblem))
+	fmt.Fprintf(w, "%s\nFound in %d trials and %.0f s. C form: %s\n", r.Text, r.Trials, r.Seconds,
+		cmp.Or(r.C, "none; "+r.CProblem))
 	fmt.Fprintf(w, "Unprivileged: %s\n", crash.ExplainUnprivileged(r.Unprivileged))
 	if r.Dir != "" {
 		fmt.Fprintf(w, "For a report to send: longtail crash report %.8s\n", filepath.Base(r.Dir))

@@ -16,7 +16,9 @@ import (
 const exitUndecided = 125
 
 // verify turns every error, such as a kernel that does not boot, into "undecided".
-func (a *app) verify(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, s *judge.Subject) (repro.Verification, error) {
+func (a *app) verify(
+	ctx context.Context, f *reproFlags, flags *pflag.FlagSet, s *judge.Subject,
+) (repro.Verification, error) {
 	if err := a.adoptSubject(f, flags, s, true); err != nil {
 		return s.Undecided(err)
 	}

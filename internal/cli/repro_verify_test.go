@@ -49,7 +49,8 @@ func asReleased(text string) string {
 
 func TestAReproducerRunsInItsOwnSetup(t *testing.T) {
 	t.Parallel()
-	buggy, fixed := buildSlots(t, map[string]string{"slots": "BUGGY"}), buildSlots(t, map[string]string{"slots": "RENAMED"})
+	buggy, fixed := buildSlots(t, map[string]string{"slots": "BUGGY"}),
+		buildSlots(t, map[string]string{"slots": "RENAMED"})
 	workdir := t.TempDir()
 	var found reproResult
 	longtail(t, "repro", writeFile(t, "p", selectSlot+"ioctl$STORE(r0, AUTO)"), "--workdir", workdir, "--json",
@@ -118,10 +119,12 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 		whole = title + stack + "# Results: ok ok ?\n" + store
 		// KCOV does not follow a call into a workqueue.
 		deferred = "# Title: WARNING in slots_work\n" +
-			"# Stack: slots_work@modules/a/slots.c process_one_work@kernel/workqueue.c\n" + selectSlot + "ioctl$DEFER(r0, AUTO)"
+			"# Stack: slots_work@modules/a/slots.c process_one_work@kernel/workqueue.c\n" + selectSlot +
+			"ioctl$DEFER(r0, AUTO)"
 		// A netlink message is sent as well to a kernel that lacks what it asks for.
 		netlink = " rtnetlink_rcv_msg@net/core/rtnetlink.c __x64_sys_write@fs/read_write.c\n" +
-			"r0 = socket$netlink(0x10, 0x3, 0x0)\n" + `write(r0, &AUTO="1400000024000100000000000000000000000000", AUTO)`
+			"r0 = socket$netlink(0x10, 0x3, 0x0)\n" +
+			`write(r0, &AUTO="1400000024000100000000000000000000000000", AUTO)`
 	)
 	// A reason of "" stands for the verdict "fixed".
 	for _, c := range []struct{ driver, text, reason string }{
@@ -140,7 +143,10 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 		{"earlier", whole + " (fail_nth: 9)", ""},
 		{"inside", strings.Replace(whole, "0x8", "0x1", 1) + " (fail_nth: 30)", "did not come to its fault"},
 		{"inside", "# Title: possible deadlock in slots_store\n" + store, "lacks CONFIG_PROVE_LOCKING"},
-		{"", "# Stack: htb_init@net/sched/sch_htb.c" + netlink, "neither htb_init nor any code from net/sched/sch_htb.c"},
+		{
+			"", "# Stack: htb_init@net/sched/sch_htb.c" + netlink,
+			"neither htb_init nor any code from net/sched/sch_htb.c",
+		},
 		{"", "# Stack: veth_newlink@drivers/net/veth.c" + netlink, "did not get to veth_newlink"},
 	} {
 		text := strings.NewReplacer("$slots", "$slots", "slots", c.driver).Replace(c.text)

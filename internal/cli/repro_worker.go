@@ -19,10 +19,12 @@ import (
 
 func init() {
 	register("repro-worker", func(a *app) *cobra.Command {
-		return workerCommand(a, "run-once CONFIG WORKER [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]", "Reproduce the next entry of the queue", false)
+		return workerCommand(a, "run-once CONFIG WORKER [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]",
+			"Reproduce the next entry of the queue", false)
 	})
 	register("repro-worker", func(a *app) *cobra.Command {
-		return workerCommand(a, "run-batch CONFIG WORKER [MAX_ITEMS] [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]", "Reproduce the next ten entries, or MAX_ITEMS", true)
+		return workerCommand(a, "run-batch CONFIG WORKER [MAX_ITEMS] [LEASE_SECS] [MAX_REPLAY_ATTEMPTS]",
+			"Reproduce the next ten entries, or MAX_ITEMS", true)
 	})
 }
 
@@ -71,26 +73,32 @@ func workerCommand(a *app, use, short string, isBatch bool) *cobra.Command {
 	if isBatch {
 		most++
 	}
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.RangeArgs(2, most), RunE: func(cmd *cobra.Command, args []string) (err error) {
-		batch := batchReport{Worker: args[1], MaxItems: 1, Reports: []workerReport{}}
-		if w.configPath, w.name, args = args[0], args[1], args[2:]; isBatch {
-			batch.MaxItems, err = numberAt(args, 0, "MAX_ITEMS", 10)
-			args = args[min(len(args), 1):]
-		}
-		seconds, leaseErr := numberAt(args, 0, "LEASE_SECS", defaultLeaseSeconds)
-		attempts, attemptsErr := numberAt(args, 1, "MAX_REPLAY_ATTEMPTS", 3)
-		w.lease, w.attempts = time.Duration(seconds)*time.Second, attempts
-		if err = errors.Join(err, leaseErr, attemptsErr, w.settle(a, cmd.Flags())); err == nil {
-			err = w.runBatch(cmd.Context(), &batch)
-		}
-		switch {
-		case err != nil:
-			return err
-		case isBatch:
-			return a.printJSON(batch)
-		}
-		return a.printJSON(append(batch.Reports, workerReport{Planned: attempts})[0])
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.RangeArgs(2, most),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			batch := batchReport{Worker: args[1], MaxItems: 1, Reports: []workerReport{}}
+			w.configPath = args[0]
+			w.name = args[1]
+			args = args[2:]
+			if isBatch {
+				batch.MaxItems, err = numberAt(args, 0, "MAX_ITEMS", 10)
+				args = args[min(len(args), 1):]
+			}
+			seconds, leaseErr := numberAt(args, 0, "LEASE_SECS", defaultLeaseSeconds)
+			attempts, attemptsErr := numberAt(args, 1, "MAX_REPLAY_ATTEMPTS", 3)
+			w.lease = time.Duration(seconds) * time.Second
+			w.attempts = attempts
+			err = errors.Join(err, leaseErr, attemptsErr, w.settle(a, cmd.Flags()))
+			if err == nil {
+				err = w.runBatch(cmd.Context(), &batch)
+			}
+			switch {
+			case err != nil:
+				return err
+			case isBatch:
+				return a.printJSON(batch)
+			}
+			return a.printJSON(append(batch.Reports, workerReport{Planned: attempts})[0])
+		}}
 	w.addReproFlags(cmd.Flags())
 	addWorkdirFlag(cmd.Flags(), &w.workdir)
 	return cmd
@@ -98,28 +106,35 @@ func workerCommand(a *app, use, short string, isBatch bool) *cobra.Command {
 
 func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
 	q := queue.Of(w.workdir)
-	if _, err = q.Sync(); err == nil {
+	_, err = q.Sync()
+	if err == nil {
 		w.Target, err = w.loadTarget(w.spec)
 	}
-	if err = errors.Join(err, w.check()); err != nil {
+	err = errors.Join(err, w.check())
+	if err != nil {
 		return err
 	}
 	next, err := q.Peek(queue.Any)
-	if batch.Drained = next == nil; next == nil {
+	batch.Drained = next == nil
+	if next == nil {
 		return err
 	}
 	w.guest.Setup = w.setup()
-	if w.runner, err = w.startRunner(ctx, &w.guest); err != nil {
+	w.runner, err = w.startRunner(ctx, &w.guest)
+	if err != nil {
 		return err
 	}
 	defer w.runner.Close()
 	for batch.Claimed < batch.MaxItems && ctx.Err() == nil {
 		e, err := q.Claim(w.name, w.lease, queue.Any)
-		if batch.Drained = e == nil; e == nil || err != nil {
+		batch.Drained = e == nil
+		if e == nil || err != nil {
 			return err
 		}
 		report := w.work(ctx, q, *e)
-		if batch.Claimed, batch.Reports = batch.Claimed+1, append(batch.Reports, report); report.Reproduced {
+		batch.Claimed = batch.Claimed + 1
+		batch.Reports = append(batch.Reports, report)
+		if report.Reproduced {
 			batch.Reproduced++
 		} else {
 			batch.Failed++
@@ -129,14 +144,18 @@ func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
 }
 
 func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerReport {
-	r := workerReport{Claimed: true, AttemptNumber: e.Attempts + 1, Planned: w.attempts, Type: e.Type, Signature: e.Signature, Summary: e.Summary, Outcome: queue.Failed}
+	r := workerReport{
+		Claimed: true, AttemptNumber: e.Attempts + 1, Planned: w.attempts, Type: e.Type, Signature: e.Signature,
+		Summary: e.Summary, Outcome: queue.Failed,
+	}
 	err := q.Work(ctx, e, w.lease, func() (string, error) {
 		attempt := w.reproduceCrash
 		if e.Type == queue.Timeout {
 			attempt = w.replayTimeout
 		}
 		err := attempt(ctx, e, &r)
-		if r.Reproduced = r.Reproduced && err == nil; !r.Reproduced {
+		r.Reproduced = r.Reproduced && err == nil
+		if !r.Reproduced {
 			return queue.Failed, err
 		}
 		r.Outcome = "reproduced"
@@ -151,7 +170,10 @@ func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerR
 func (w *worker) reproduceCrash(ctx context.Context, e queue.Entry, r *workerReport) error {
 	job := repro.Job{Attempts: w.attempts, Budget: campaign.ReproBudget, Progress: judge.LogProgress(w.log)}
 	result, err := w.runner.ReproduceEntry(ctx, w.Target, crash.NewStore(w.workdir), e, job)
-	if r.Run, r.Reproduced, r.OutputLength = result.Attempts, result.Programs != nil, len(result.Outcome.Log); r.Reproduced {
+	r.Run = result.Attempts
+	r.Reproduced = result.Programs != nil
+	r.OutputLength = len(result.Outcome.Log)
+	if r.Reproduced {
 		r.CrashTitle = result.Title
 	}
 	return err
@@ -162,9 +184,11 @@ func (w *worker) replayTimeout(ctx context.Context, e queue.Entry, r *workerRepo
 	for ; err == nil && r.Run < w.attempts && !r.Reproduced; r.Run++ {
 		var report *crash.Report
 		report, err = w.runner.Run(ctx, exec.Request{Prog: p, Fresh: true}, func(result *exec.Result) {
-			r.Hanged, r.OutputLength = result.Status == exec.TimedOut, len(result.Output)
+			r.Hanged = result.Status == exec.TimedOut
+			r.OutputLength = len(result.Output)
 		})
-		if r.Reproduced = r.Hanged; report != nil {
+		r.Reproduced = r.Hanged
+		if report != nil {
 			r.CrashTitle = report.Title
 		}
 	}

@@ -85,7 +85,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return 0
 	case !started || errors.As(err, &diag.UsageError{}):
-		fmt.Fprintf(stderr, "longtail: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(stderr, "longtail: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()),
+			cmd.CommandPath())
 		return 2
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(stderr, "longtail: interrupted")
@@ -124,7 +125,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
-	root.PersistentFlags().TextVar(&a.logLevel, "log-level", &slog.LevelVar{}, "least `level` to log: debug, info, warn or error")
+	root.PersistentFlags().TextVar(&a.logLevel, "log-level", &slog.LevelVar{},
+		"least `level` to log: debug, info, warn or error")
 	parents := map[string]*cobra.Command{"": root}
 	for _, c := range commands {
 		if parents[c.group] == nil {

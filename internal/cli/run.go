@@ -64,7 +64,8 @@ func runCommand(a *app) *cobra.Command {
 	f.spec.addFlags(cmd.Flags())
 	cmd.Flags().IntVar(&f.repeat, "repeat", 1, "run each program this many times, or until it crashes the kernel")
 	cmd.Flags().BoolVar(&f.cover, "cover", false, "list the addresses of the blocks that each call reached")
-	cmd.Flags().BoolVar(&f.strict, "strict", false, "refuse values that do not fit the descriptions, in place of using defaults")
+	cmd.Flags().BoolVar(&f.strict, "strict", false,
+		"refuse values that do not fit the descriptions, in place of using defaults")
 	return cmd
 }
 
@@ -81,7 +82,8 @@ func (a *app) run(ctx context.Context, f runFlags, files []string) error {
 	}
 	programs := make([]*prog.Prog, len(files))
 	for i, file := range files {
-		if programs[i], err = readProgram(target, file, f.strict); err != nil {
+		programs[i], err = readProgram(target, file, f.strict)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,14 +114,16 @@ func (a *app) run(ctx context.Context, f runFlags, files []string) error {
 }
 
 func (r *runResult) fill(p *prog.Prog, got *exec.Result, listBlocks bool) {
-	if r.Status = got.Status.String(); got.Err != nil {
+	r.Status = got.Status.String()
+	if got.Err != nil {
 		r.Error = got.Err.Error()
 	}
 	for i, call := range got.Calls {
 		blocks := cover.Blocks(call.Trace)
 		outcome := callOutcome{
 			Name: p.Calls[i].Meta.Name, Errno: notFinished, Coverage: len(blocks),
-			Started: call.Started, Blocked: call.Blocked, FaultInjected: call.FaultInjected, Overflowed: call.Overflowed,
+			Started: call.Started, Blocked: call.Blocked, FaultInjected: call.FaultInjected,
+			Overflowed: call.Overflowed,
 		}
 		if call.Finished {
 			outcome.Errno = call.Errno

@@ -33,19 +33,22 @@ func seedAttachCommand(a *app) *cobra.Command {
 			spec.Descriptions = cmp.Or(spec.Descriptions, os.Getenv("SYZKALLER_DIR"))
 			switch address, _ := url.Parse(cfg.URL); {
 			case address == nil || address.Scheme != "http" && address.Scheme != "https":
-				return diag.Usagef(`--manager must be the address of syz-manager's "http", such as http://127.0.0.1:56741`)
+				return diag.Usagef(
+					`--manager must be the address of syz-manager's "http", such as http://127.0.0.1:56741`)
 			case spec.Descriptions == "":
 				return diag.Usagef("name the manager's checkout with --descriptions or SYZKALLER_DIR")
 			case cfg.Batch < 1 || cfg.Interval <= 0 || duration < 0:
 				return diag.Usagef("--batch and --interval must be above 0, and --duration cannot be negative")
 			}
-			if err = model.check(); err == nil && model.URL != "" {
+			err = model.check()
+			if err == nil && model.URL != "" {
 				cfg.Model, err = model.connect(workdir, 0), disk.MkdirAll(workdir)
 			}
 			if err == nil {
 				cfg.Target, err = a.loadTarget(spec)
 			}
-			if cfg.Log = a.log; err != nil {
+			cfg.Log = a.log
+			if err != nil {
 				return err
 			}
 			ctx, stop := context.WithTimeout(cmd.Context(), cmp.Or(duration, 1<<62))
@@ -55,7 +58,9 @@ func seedAttachCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.result(s, func(w io.Writer) {
-				fmt.Fprintf(w, "%d seeds sent, %d refused; of %d enabled calls, the corpus held %d before and %d after\n", s.Sent, s.Refused, s.Enabled, s.CoveredBefore, s.CoveredAfter)
+				fmt.Fprintf(
+					w, "%d seeds sent, %d refused; of %d enabled calls, the corpus held %d before and %d after\n",
+					s.Sent, s.Refused, s.Enabled, s.CoveredBefore, s.CoveredAfter)
 			})
 		},
 	}

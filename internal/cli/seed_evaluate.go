@@ -88,7 +88,8 @@ func (f evaluateFlags) read(paths []string) (drafts []draft, err error) {
 		} else if format != exchange.FormatDir {
 			for d := range f.drafts.drafts(path) {
 				if len(drafts) >= maxEvaluated {
-					return nil, fmt.Errorf("%s takes the seeds over the limit of %d; evaluate them in parts", path, maxEvaluated)
+					return nil, fmt.Errorf("%s takes the seeds over the limit of %d; evaluate them in parts",
+						path, maxEvaluated)
 				}
 				drafts = append(drafts, d)
 			}
@@ -115,14 +116,17 @@ func (f evaluateFlags) evaluate(ctx context.Context, run *campaign.Campaign, dra
 		if err != nil {
 			return nil, err
 		}
-		if e.Each, succeeded[each.Target] = append(e.Each, each), succeeded[each.Target] || each.Succeeded; !each.Repeated {
+		e.Each = append(e.Each, each)
+		succeeded[each.Target] = succeeded[each.Target] || each.Succeeded
+		if !each.Repeated {
 			e.Gain += each.Gain
 		}
 	}
 	count := func(counts func(evaluated) bool) int {
 		return len(e.Each) - len(slices.DeleteFunc(slices.Clone(e.Each), counts))
 	}
-	e.Valid, e.Ran = count(func(s evaluated) bool { return s.Valid }), count(func(s evaluated) bool { return s.State != seed.Invalid })
+	e.Valid, e.Ran = count(func(s evaluated) bool { return s.Valid }),
+		count(func(s evaluated) bool { return s.State != seed.Invalid })
 	e.ContextEffective = count(func(s evaluated) bool { return s.ContextEffective })
 	stats := run.Fuzzer().Calls()
 	for target, worked := range succeeded {
@@ -133,7 +137,8 @@ func (f evaluateFlags) evaluate(ctx context.Context, run *campaign.Campaign, dra
 			e.Covered++
 		}
 	}
-	e.ValidShare, e.CallsKeptShare = float64(e.Valid)/float64(max(e.Seeds, 1)), 1
+	e.ValidShare = float64(e.Valid) / float64(max(e.Seeds, 1))
+	e.CallsKeptShare = 1
 	if e.callsWritten > 0 {
 		e.CallsKeptShare = float64(e.callsKept) / float64(e.callsWritten)
 	}
@@ -142,21 +147,26 @@ func (f evaluateFlags) evaluate(ctx context.Context, run *campaign.Campaign, dra
 
 func (e *evaluation) mend(target *prog.Target, d draft) draft {
 	var repaired prog.Repaired
-	if repaired, d.err = d.repair(target); d.err == nil {
-		d.Text, e.callsWritten, e.callsKept = repaired.Text, e.callsWritten+repaired.Written, e.callsKept+repaired.Kept
+	repaired, d.err = d.repair(target)
+	if d.err == nil {
+		d.Text = repaired.Text
+		e.callsWritten = e.callsWritten + repaired.Written
+		e.callsKept = e.callsKept + repaired.Kept
 	}
 	return d
 }
 
 func evaluateSeed(ctx context.Context, run *campaign.Campaign, d draft) (each evaluated, err error) {
-	if each.Target = d.Target; d.err != nil {
+	each.Target = d.Target
+	if d.err != nil {
 		each.Verdict = seed.Verdict{Source: d.name, State: seed.Invalid, Reason: oneLine(d.err)}
 		return each, nil
 	}
 	if strict, _ := run.Target().Parse(d.Text, prog.Strict); strict != nil && len(strict.Calls) > 0 {
 		each.Valid = d.Target == "" || slices.Contains(strict.CallNames(), d.Target)
 	}
-	if each.Verdict, err = run.Seeds().Submit(d.name, d.Text); err != nil || each.State == seed.Invalid || each.State == seed.Crashed {
+	each.Verdict, err = run.Seeds().Submit(d.name, d.Text)
+	if err != nil || each.State == seed.Invalid || each.State == seed.Crashed {
 		return each, err
 	}
 	p, _ := run.Seeds().ReadSeed(d.Text)
@@ -167,7 +177,8 @@ func evaluateSeed(ctx context.Context, run *campaign.Campaign, d draft) (each ev
 	var blocks [2]int
 	for i, order := range []*prog.Prog{p, p.Reversed()} {
 		stable, err := fuzz.StableBlocks(ctx, run.Fuzzer(), order)
-		if blocks[i] = len(stable); err != nil {
+		blocks[i] = len(stable)
+		if err != nil {
 			return each, err
 		}
 	}
@@ -176,7 +187,9 @@ func evaluateSeed(ctx context.Context, run *campaign.Campaign, d draft) (each ev
 }
 
 func (e *evaluation) print(w io.Writer) {
-	fmt.Fprintf(w, "seeds              %d\nvalid              %d (%.1f%%), with %.1f%% of their calls kept\nran                %d\n",
+	fmt.Fprintf(
+		w, "seeds              %d\nvalid              %d (%.1f%%), with %.1f%% of their calls kept\nran                %d\n",
 		e.Seeds, e.Valid, 100*e.ValidShare, 100*e.CallsKeptShare, e.Ran)
-	fmt.Fprintf(w, "targets covered    %d\ntargets succeeded  %d\ncontext effective  %d\ngain               %d edges\n", e.Covered, e.Succeeded, e.ContextEffective, e.Gain)
+	fmt.Fprintf(w, "targets covered    %d\ntargets succeeded  %d\ncontext effective  %d\ngain               %d edges\n",
+		e.Covered, e.Succeeded, e.ContextEffective, e.Gain)
 }

@@ -48,7 +48,8 @@ func seedGenerateCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if len(patterns(f.calls)) == 0 && f.like == "" {
-				return diag.Usagef("name --calls, or a program with --like; 'longtail calls --rare' lists calls that need seeds")
+				return diag.Usagef(
+					"name --calls, or a program with --like; 'longtail calls --rare' lists calls that need seeds")
 			}
 			if err := cmp.Or(f.llm.check(), f.settle(a, cmd.Flags())); err != nil {
 				return err
@@ -60,14 +61,16 @@ func seedGenerateCommand(a *app) *cobra.Command {
 	f.llm.addFlags(cmd.Flags())
 	cmd.Flags().StringSliceVar(&f.calls, "calls", nil, "the `calls` to make succeed: names, or prefixes ending in *")
 	cmd.Flags().StringVar(&f.like, "like", "", "a `program` to take after; without --calls, its calls are the targets")
-	cmd.Flags().StringVar(&f.out, "out", "", "the `directory` for the programs (default: generated_seeds in the workdir)")
+	cmd.Flags().StringVar(&f.out, "out", "",
+		"the `directory` for the programs (default: generated_seeds in the workdir)")
 	return cmd
 }
 
 func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 	var like *prog.Prog
 	if f.like != "" {
-		if like, err = readProgram(f.Target, f.like, false); err != nil {
+		like, err = readProgram(f.Target, f.like, false)
+		if err != nil {
 			return err
 		}
 		if len(f.calls) == 0 {
@@ -75,11 +78,13 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 		}
 	}
 	calls, err := findCalls(f.Target, f.calls)
-	if f.out = cmp.Or(f.out, filepath.Join(f.workdir, intake.DirName)); err != nil {
+	f.out = cmp.Or(f.out, filepath.Join(f.workdir, intake.DirName))
+	if err != nil {
 		return err
 	}
 	var client *llm.Client
-	if f.Plan = calls; f.llm.URL != "" {
+	f.Plan = calls
+	if f.llm.URL != "" {
 		f.Plan, client, err = nil, f.llm.connect(f.workdir, 0), disk.MkdirAll(f.workdir)
 	}
 	return cmp.Or(err, a.runTask(ctx, f.taskFlags, true, func(ctx context.Context, run *campaign.Campaign) error {
@@ -107,20 +112,26 @@ func (a *app) generateSeeds(ctx context.Context, f generateFlags) (err error) {
 	}))
 }
 
-func generateSeed(ctx context.Context, run *campaign.Campaign, writer *llm.Writer, job llm.Job) (result generated, err error) {
-	if result = (generated{Call: job.Call.Name, Reason: run.Calls().WhyNot(job.Call)}); result.Reason != "" {
+func generateSeed(
+	ctx context.Context, run *campaign.Campaign, writer *llm.Writer, job llm.Job,
+) (result generated, err error) {
+	result = (generated{Call: job.Call.Name, Reason: run.Calls().WhyNot(job.Call)})
+	if result.Reason != "" {
 		return result, nil
 	}
 	progress := writer.Planner.Progress(job.Call)
 	written := llm.Written{Prog: progress.Best, Succeeded: progress.Solved}
-	if result.Reason = cmp.Or(progress.Stuck, "the descriptions allow no program to be generated for it"); writer.Client != nil {
+	result.Reason = cmp.Or(progress.Stuck, "the descriptions allow no program to be generated for it")
+	if writer.Client != nil {
 		written, err = writer.Write(ctx, job)
 		result.Reason = "none of the model's programs made it succeed"
 	} else if progress.Solved {
 		written.Prog, written.Succeeded, err = run.Confirm(ctx, progress.Best, job.Call)
 		result.Reason = "it succeeded once, and not in a fresh process"
 	}
-	if result.Succeeded, result.Tokens = written.Succeeded, written.Tokens; written.Succeeded {
+	result.Succeeded = written.Succeeded
+	result.Tokens = written.Tokens
+	if written.Succeeded {
 		result.Reason = ""
 	}
 	if written.Prog != nil {

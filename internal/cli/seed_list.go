@@ -28,7 +28,8 @@ func seedListCommand(a *app) *cobra.Command {
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 				fmt.Fprintln(table, "SOURCE\tVERDICT\tGAIN\tREASON")
 				for _, v := range verdicts {
-					fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", diag.Printable(v.Source), v.State, v.Gain, diag.Printable(v.Reason))
+					fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", diag.Printable(v.Source), v.State, v.Gain,
+						diag.Printable(v.Reason))
 				}
 				table.Flush()
 			})

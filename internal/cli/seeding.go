@@ -27,8 +27,10 @@ type seedingFlags struct {
 }
 
 func (s *seedingFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&s.mode, "seeding", "plan", "how to work at calls that never succeed: off, plan, or llm for a model as well")
-	flags.StringVar(&s.http, "http", "127.0.0.1:0", "`address` of the dashboard and the HTTP API, or off; port 0 picks a free one")
+	flags.StringVar(&s.mode, "seeding", "plan",
+		"how to work at calls that never succeed: off, plan, or llm for a model as well")
+	flags.StringVar(&s.http, "http", "127.0.0.1:0",
+		"`address` of the dashboard and the HTTP API, or off; port 0 picks a free one")
 	flags.IntVar(&s.perHour, "llm-rate", 100, "the most requests to the model in an hour")
 	s.llm.addFlags(flags)
 }
@@ -52,7 +54,8 @@ type llmFlags struct {
 }
 
 func (l *llmFlags) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&l.URL, "llm-url", "", "base `URL` of an OpenAI-compatible API; its key, if it has one, is read from "+keyVariable)
+	flags.StringVar(&l.URL, "llm-url", "",
+		"base `URL` of an OpenAI-compatible API; its key, if it has one, is read from "+keyVariable)
 	flags.StringVar(&l.Model, "llm-model", "", "the `model` to ask for")
 	flags.Int64Var(&l.TokenCap, "llm-tokens", 1_000_000, "stop asking once this many tokens are spent")
 	flags.DurationVar(&l.Timeout, "llm-timeout", 2*time.Minute, "how long one request may take")
@@ -66,7 +69,8 @@ func (l *llmFlags) check() error {
 	if l.URL == "" {
 		return nil
 	}
-	if parsed, err := url.Parse(l.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil {
+	if parsed, err := url.Parse(l.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" ||
+		parsed.Host == "" || parsed.User != nil {
 		return diag.Usagef("--llm-url must look like http://127.0.0.1:8080/v1; a key goes in %s", keyVariable)
 	}
 	if l.TokenCap < 1 || l.Timeout <= 0 || l.Examples < 0 {
@@ -77,7 +81,9 @@ func (l *llmFlags) check() error {
 
 // connect returns a client that records its requests in a workdir.
 func (l llmFlags) connect(workdir string, interval time.Duration) *llm.Client {
-	l.Key, l.Interval, l.Record = os.Getenv(keyVariable), interval, filepath.Join(workdir, "llm.jsonl")
+	l.Key = os.Getenv(keyVariable)
+	l.Interval = interval
+	l.Record = filepath.Join(workdir, "llm.jsonl")
 	return llm.New(l.Config)
 }
 

@@ -29,7 +29,8 @@ func (f *viewFlags) addFlags(flags *pflag.FlagSet) {
 
 func (f viewFlags) open() (_ *campaign.View, err error) {
 	if f.kernel.Image != "" {
-		if f.kernel.Image, err = kernel.FindImage(f.kernel.Image); err != nil {
+		f.kernel.Image, err = kernel.FindImage(f.kernel.Image)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +54,8 @@ func serveCommand(a *app) *cobra.Command {
 				return err
 			}
 			defer server.Close()
-			if err = a.result(map[string]string{"url": server.URL}, func(w io.Writer) { fmt.Fprintln(w, server.URL) }); err == nil {
+			err = a.result(map[string]string{"url": server.URL}, func(w io.Writer) { fmt.Fprintln(w, server.URL) })
+			if err == nil {
 				<-cmd.Context().Done()
 			}
 			return err

@@ -56,7 +56,8 @@ func absolute(path string) string {
 func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, setup repro.Setup) error {
 	for name := range f.setup() {
 		flag, value := flags.Lookup(name), setup[name]
-		if value == "" || flag.Changed || f.configDecides(flag) || name == "arch" && flags.Changed("kernel") && value != native.CompatArch {
+		if value == "" || flag.Changed || f.configDecides(flag) ||
+			name == "arch" && flags.Changed("kernel") && value != native.CompatArch {
 			continue
 		}
 		// On another machine, the built-in descriptions may do. A call that they lack is named later.

@@ -87,7 +87,8 @@ func smokeSuiteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "smoke-suite [CONFIG] [MAX_EXECS] [TARGET...]",
 		Short: "Run smoke for each of several targets",
-		Long:  "Run smoke for each of several targets, by default these subsets: " + strings.Join(descriptions.SmokeSuite(), ", ") + "." + smokeHelp,
+		Long: "Run smoke for each of several targets, by default these subsets: " +
+			strings.Join(descriptions.SmokeSuite(), ", ") + "." + smokeHelp,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			targets, err := f.settleSmoke(a, cmd, args)
 			if err != nil {
@@ -102,9 +103,11 @@ func smokeSuiteCommand(a *app) *cobra.Command {
 				if summary == nil {
 					return errors.Join(err, problem)
 				}
-				runs, err = append(runs, summary), errors.Join(err, problem)
+				runs = append(runs, summary)
+				err = errors.Join(err, problem)
 			}
-			return errors.Join(err, a.printJSON(map[string]any{"base_workdir": f.workdir, "max_execs": f.MaxExecs, "runs": runs}))
+			return errors.Join(err,
+				a.printJSON(map[string]any{"base_workdir": f.workdir, "max_execs": f.MaxExecs, "runs": runs}))
 		},
 	}
 	f.addFlags(cmd.Flags())
@@ -115,21 +118,26 @@ func smokeSuiteCommand(a *app) *cobra.Command {
 func isConfig(arg string) bool {
 	_, notNumber := strconv.Atoi(arg)
 	info, err := os.Stat(arg)
-	return notNumber != nil && descriptions.Subset(arg) == nil && !strings.HasPrefix(arg, "builtin") && !strings.HasPrefix(arg, "bundle:") &&
+	return notNumber != nil && descriptions.Subset(arg) == nil && !strings.HasPrefix(arg, "builtin") &&
+		!strings.HasPrefix(arg, "bundle:") &&
 		filepath.Ext(arg) != ".txt" && (err != nil || !info.IsDir())
 }
 
 // settleSmoke takes the config and the number of programs from args, and returns the targets.
 func (f *fuzzFlags) settleSmoke(a *app, cmd *cobra.Command, args []string) ([]string, error) {
 	if len(args) > 0 && isConfig(args[0]) {
-		f.configPath, args = args[0], args[1:]
+		f.configPath = args[0]
+		args = args[1:]
 	}
 	if err := f.settle(a, cmd.Flags()); err != nil {
 		return nil, err
 	}
-	if f.MaxExecs, f.VMs = smokeExecs, max(f.VMs, 1); len(args) > 0 {
+	f.MaxExecs = smokeExecs
+	f.VMs = max(f.VMs, 1)
+	if len(args) > 0 {
 		if execs, err := strconv.ParseInt(args[0], 10, 64); err == nil {
-			f.MaxExecs, args = execs, args[1:]
+			f.MaxExecs = execs
+			args = args[1:]
 		}
 	}
 	if f.MaxExecs < 1 {
@@ -137,7 +145,8 @@ func (f *fuzzFlags) settleSmoke(a *app, cmd *cobra.Command, args []string) ([]st
 	}
 	// A config's lists of calls belong to its own descriptions.
 	if len(args) > 0 || cmd.Name() == "smoke-suite" {
-		f.enable, f.disable = nil, nil
+		f.enable = nil
+		f.disable = nil
 	}
 	return args, nil
 }
@@ -151,7 +160,8 @@ func (a *app) smoke(ctx context.Context, f fuzzFlags, command, noun string) (*sm
 	f.workdir = filepath.Join(f.workdir, command, cmp.Or(slug[max(len(slug)-200, 0):], "target"))
 	// A mistake must not cost the last run's results, nor may a run that is still going.
 	_, err := f.spec.Compile()
-	if err = errors.Join(err, f.check()); err != nil {
+	err = errors.Join(err, f.check())
+	if err != nil {
 		return nil, err
 	}
 	unlock, err := corpus.Lock(f.workdir)
@@ -159,25 +169,31 @@ func (a *app) smoke(ctx context.Context, f fuzzFlags, command, noun string) (*sm
 		return nil, err
 	}
 	err = os.RemoveAll(f.workdir)
-	if unlock(); err != nil {
+	unlock()
+	if err != nil {
 		return nil, err
 	}
 	out := a.stdout
 	if a.json {
 		out = a.stderr
 	}
-	fmt.Fprintf(out, "Starting %s %s: max_execs=%d descriptions=%s workdir=%s\n", command, noun, f.MaxExecs, label, f.workdir)
+	fmt.Fprintf(out, "Starting %s %s: max_execs=%d descriptions=%s workdir=%s\n", command, noun, f.MaxExecs,
+		label, f.workdir)
 	run, err := a.fuzz(ctx, &f)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	synced, err := queue.Of(f.workdir).Sync()
 	s := &smokeSummary{
-		Workdir: f.workdir, MaxExecs: f.MaxExecs, Descriptions: label, CorpusPrograms: run.Corpus, CorpusSignals: run.CorpusEdges,
-		Artifacts: synced.Total, Crashes: synced.Crashes, Timeouts: synced.Timeouts, Skipped: synced.Skipped,
+		Workdir: f.workdir, MaxExecs: f.MaxExecs, Descriptions: label, CorpusPrograms: run.Corpus,
+		CorpusSignals: run.CorpusEdges,
+		Artifacts:     synced.Total, Crashes: synced.Crashes, Timeouts: synced.Timeouts, Skipped: synced.Skipped,
 		Execs: run.Execs, Coverage: run.Coverage, CallsEnabled: run.CallsEnabled, CallsSucceeded: run.CallsSucceeded,
 	}
-	if s.Queued, s.Claimable = s.Artifacts, s.Artifacts; s.CallsSucceeded == 0 {
+	s.Queued = s.Artifacts
+	s.Claimable = s.Artifacts
+	if s.CallsSucceeded == 0 {
 		err = fmt.Errorf("%s: no call succeeded; 'longtail calls --workdir %s' says more", label, f.workdir)
 	}
 	return s, err

@@ -48,7 +48,8 @@ func copyOf(t *testing.T, workdir string) string {
 
 // openToAll lets any user read a test's directory.
 func openToAll(t *testing.T, dir string, mode fs.FileMode) string {
-	failOn(t, errors.Join(os.Chmod(filepath.Dir(dir), 0o755), exec.Command("chmod", "-R", "a+rX", dir).Run(), os.Chmod(dir, mode)))
+	failOn(t, errors.Join(os.Chmod(filepath.Dir(dir), 0o755), exec.Command("chmod", "-R", "a+rX", dir).Run(),
+		os.Chmod(dir, mode)))
 	return dir
 }
 
@@ -127,7 +128,9 @@ func TestCommandsThatReadChangeNothing(t *testing.T) {
 			t.Error(string(output))
 		}
 	})
-	t.Run("another user, beside a run", func(t *testing.T) { readEverything(t, openToAll(t, live, 0o755), asNobody(t)) })
+	t.Run("another user, beside a run", func(t *testing.T) {
+		readEverything(t, openToAll(t, live, 0o755), asNobody(t))
+	})
 }
 
 func asNobody(t *testing.T) func(*process) {
@@ -140,7 +143,9 @@ func asNobody(t *testing.T) func(*process) {
 	failOn(t, exec.Command("cp", os.Args[0], binary).Run())
 	openToAll(t, home, 0o777)
 	return func(p *process) {
-		p.Path, p.Dir, p.Env = binary, home, append(p.Env, "HOME="+home)
+		p.Path = binary
+		p.Dir = home
+		p.Env = append(p.Env, "HOME="+home)
 		p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 }
@@ -177,13 +182,20 @@ func TestWhatACommandHasWrittenSurvivesAPowerCut(t *testing.T) {
 		path, want string
 	}{
 		{[]string{"corpus", "import", seeds, "--workdir", workdir}, "new/workdir/" + corpus.FileName, "getpid()"},
-		{[]string{"corpus", "export", d.Dir + "/a/b", "--workdir", workdir}, "a/b/" + corpus.Hash("getpid()\n"), "getpid()"},
-		{[]string{"corpus", "export", d.Dir + "/c.db", "--workdir", workdir}, "c.db", string(exchange.EncodeDB([]string{"getpid()\n"}))},
+		{
+			[]string{"corpus", "export", d.Dir + "/a/b", "--workdir", workdir},
+			"a/b/" + corpus.Hash("getpid()\n"), "getpid()",
+		},
+		{
+			[]string{"corpus", "export", d.Dir + "/c.db", "--workdir", workdir}, "c.db",
+			string(exchange.EncodeDB([]string{"getpid()\n"})),
+		},
 		{[]string{"repro-queue", "sync", workdir}, "new/workdir/repro_queue.json", "entries"},
 		{[]string{"fleet", "key", d.Dir + "/key"}, "key", "PRIVATE KEY"},
 	} {
 		longtail(t, c.args...).exits(0)
-		if text, err := os.ReadFile(filepath.Join(d.AfterPowerCut(t), c.path)); !strings.Contains(string(text), c.want) {
+		if text, err := os.ReadFile(filepath.Join(d.AfterPowerCut(t),
+			c.path)); !strings.Contains(string(text), c.want) {
 			t.Error(c.args, err)
 		}
 	}
@@ -192,7 +204,8 @@ func TestWhatACommandHasWrittenSurvivesAPowerCut(t *testing.T) {
 func TestWhatARunHasReportedSurvivesAPowerCut(t *testing.T) {
 	t.Parallel()
 	kernel, d := testenv.Kernel(t, true).Image, disktest.New(t)
-	p := longtail(t, "fuzz", "--workdir", filepath.Join(d.Dir, "workdir"), "--vms", "1", "--kernel", kernel, "--log-level", "debug",
+	p := longtail(t, "fuzz", "--workdir", filepath.Join(d.Dir, "workdir"), "--vms", "1", "--kernel", kernel,
+		"--log-level", "debug",
 		"--repro-share", "0", "--enable", "openat$planted,ioctl$PLANTED*").start()
 	p.awaitLog("saved a program")
 	p.awaitLog("new crash")

@@ -13,8 +13,10 @@ type targetSpec struct{ target.Spec }
 const defaultArch = target.DefaultArch
 
 func (s *targetSpec) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&s.Descriptions, "descriptions", "", "syzlang `path`: a file, a directory or a syzkaller checkout; builtin,PATH; bundle:PATH; or a built-in subset")
-	flags.StringVar(&s.Arch, "arch", "", "`architecture` (default: that of --kernel if there is one, or else "+defaultArch+")")
+	flags.StringVar(&s.Descriptions, "descriptions", "",
+		"syzlang `path`: a file, a directory or a syzkaller checkout; builtin,PATH; bundle:PATH; or a built-in subset")
+	flags.StringVar(&s.Arch, "arch", "",
+		"`architecture` (default: that of --kernel if there is one, or else "+defaultArch+")")
 }
 
 // withArgs lets a command take its descriptions as an argument.

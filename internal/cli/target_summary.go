@@ -60,7 +60,8 @@ func targetSummaryCommand(a *app) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			spec, limit := targetSpec{}.withArgs(args), 10
 			if len(args) == 2 {
-				if limit, err = strconv.Atoi(args[1]); err != nil || limit < 0 {
+				limit, err = strconv.Atoi(args[1])
+				if err != nil || limit < 0 {
 					return diag.Usagef("the limit %q is no count", args[1])
 				}
 			}
@@ -76,7 +77,8 @@ func targetSummaryCommand(a *app) *cobra.Command {
 // printJSON is for the commands whose only form is JSON. It is indented unless --json asks for one line.
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)
-	if encoder.SetEscapeHTML(false); !a.json {
+	encoder.SetEscapeHTML(false)
+	if !a.json {
 		encoder.SetIndent("", "  ")
 	}
 	return encoder.Encode(value)
@@ -109,11 +111,18 @@ func summarize(spec targetSpec, descriptions target.Compiled, limit int) targetS
 		NonFuzzerHelpers: countIf(calls, isTestHelper),
 	}
 	enabled, generatable := usableCalls(target, calls, false, limit), usableCalls(target, calls, true, limit)
-	s.Enabled, s.Generatable = len(enabled.calls), len(generatable.calls)
-	s.RelevantEnabled, s.RelevantGeneratable = s.Enabled-countIf(enabled.calls, isTestHelper), s.Generatable-countIf(generatable.calls, isTestHelper)
-	s.NotGeneratable, s.RelevantNotGeneratable = s.Enabled-s.Generatable, s.RelevantEnabled-s.RelevantGeneratable
-	s.EnabledSample, s.UnavailableSample, s.UnavailableReasons = enabled.sample, enabled.rest, enabled.reasons
-	s.GeneratableSample, s.NongeneratableSample, s.NongeneratableReasons = generatable.sample, generatable.rest, generatable.reasons
+	s.Enabled = len(enabled.calls)
+	s.Generatable = len(generatable.calls)
+	s.RelevantEnabled, s.RelevantGeneratable = s.Enabled-countIf(enabled.calls, isTestHelper),
+		s.Generatable-countIf(generatable.calls, isTestHelper)
+	s.NotGeneratable = s.Enabled - s.Generatable
+	s.RelevantNotGeneratable = s.RelevantEnabled - s.RelevantGeneratable
+	s.EnabledSample = enabled.sample
+	s.UnavailableSample = enabled.rest
+	s.UnavailableReasons = enabled.reasons
+	s.GeneratableSample = generatable.sample
+	s.NongeneratableSample = generatable.rest
+	s.NongeneratableReasons = generatable.reasons
 	return s
 }
 
@@ -135,7 +144,8 @@ func usableCalls(target *prog.Target, calls []*prog.Syscall, generate bool, limi
 		}
 		return ""
 	}
-	reachable, reasons := target.Reachable(slices.DeleteFunc(slices.Clone(calls), func(c *prog.Syscall) bool { return marked(c) != "" }))
+	reachable, reasons := target.Reachable(slices.DeleteFunc(slices.Clone(calls),
+		func(c *prog.Syscall) bool { return marked(c) != "" }))
 	u, counts := usable{reachable, []string{}, []callReason{}, []reasonCount{}}, map[string]int{}
 	for _, call := range calls {
 		if reason := cmp.Or(marked(call), reasons[call]); reason == "" {
@@ -149,6 +159,8 @@ func usableCalls(target *prog.Target, calls []*prog.Syscall, generate bool, limi
 		u.reasons = append(u.reasons, reasonCount{reason, counts[reason]})
 	}
 	slices.SortStableFunc(u.reasons, func(a, b reasonCount) int { return b.Count - a.Count })
-	u.sample, u.rest, u.reasons = u.sample[:min(len(u.sample), limit)], u.rest[:min(len(u.rest), limit)], u.reasons[:min(len(u.reasons), limit)]
+	u.sample = u.sample[:min(len(u.sample), limit)]
+	u.rest = u.rest[:min(len(u.rest), limit)]
+	u.reasons = u.reasons[:min(len(u.reasons), limit)]
 	return u
 }

@@ -45,7 +45,10 @@ func (a *app) runTask(ctx context.Context, f taskFlags, withCorpus bool, task ca
 			return err
 		}
 	}
-	f.CrashDir, f.workdir, f.Task, f.VMs = f.workdir, scratch, task, max(f.VMs, 1)
+	f.CrashDir = f.workdir
+	f.workdir = scratch
+	f.Task = task
+	f.VMs = max(f.VMs, 1)
 	_, err = a.fuzz(ctx, &f.fuzzFlags)
 	return cmp.Or(err, ctx.Err())
 }

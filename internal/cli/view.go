@@ -35,7 +35,9 @@ func (a *app) watch(summary func() *campaign.Summary) *view {
 	interval, window, show := lineInterval, 1, v.logLine
 	if a.interactive() {
 		a.logOutput.use(v)
-		interval, window, show = redrawInterval, rateWindow, v.draw
+		interval = redrawInterval
+		window = rateWindow
+		show = v.draw
 	}
 	v.done.Go(func() {
 		history := []*campaign.Summary{{}}
@@ -68,7 +70,8 @@ func (v *view) logLine(s *campaign.Summary, rate float64) {
 }
 
 func (v *view) draw(s *campaign.Summary, rate float64) {
-	panel := fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n", progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts)
+	panel := fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n",
+		progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts)
 	if s.Paused {
 		panel += "  paused    the disk is full; the run goes on once there is room\n"
 	}
@@ -95,7 +98,8 @@ func (v *view) replacePanel(above, panel string) {
 	if height := strings.Count(v.panel, "\n"); height > 0 {
 		above = fmt.Sprintf("\r\x1b[%dA\x1b[J", height) + above
 	}
-	if v.panel = panel; panel != "" {
+	v.panel = panel
+	if panel != "" {
 		// With wrapping off, a narrow terminal cannot change the panel's height.
 		panel = "\x1b[?7l" + panel + "\x1b[?7h"
 	}
@@ -125,7 +129,8 @@ func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
 		fmt.Fprintf(w, "  timeouts  %s counted and not saved: timeouts/ is full\n", count(s.TimeoutsUnsaved))
 	}
 	if s.Overflows > 0 {
-		fmt.Fprintf(w, "  overflows %s calls filled KCOV's buffer, so the end of their coverage is missing\n", count(s.Overflows))
+		fmt.Fprintf(w, "  overflows %s calls filled KCOV's buffer, so the end of their coverage is missing\n",
+			count(s.Overflows))
 	}
 	printGoals(w, s.Focus)
 	if len(s.Unsaved) > 0 {

@@ -63,8 +63,10 @@ func Parse(name, text string) (*Config, error) {
 	c := &Config{SSHUser: "root"}
 	var bundle, qemuArgs string
 	for key, place := range map[string]any{
-		"workdir": &c.Workdir, "image": &c.Image, "sshkey": &c.SSHKey, "ssh_user": &c.SSHUser, "procs": &c.Procs, "sandbox": &c.Sandbox,
-		"max_execs": &c.MaxExecs, "target_bundle": &bundle, "syscall_descriptions": &c.Descriptions, "kernel_obj": &c.KernelObj,
+		"workdir": &c.Workdir, "image": &c.Image, "sshkey": &c.SSHKey, "ssh_user": &c.SSHUser, "procs": &c.Procs,
+		"sandbox":   &c.Sandbox,
+		"max_execs": &c.MaxExecs, "target_bundle": &bundle, "syscall_descriptions": &c.Descriptions,
+		"kernel_obj": &c.KernelObj,
 	} {
 		k.take(key, place)
 	}
@@ -79,9 +81,11 @@ func Parse(name, text string) (*Config, error) {
 	} else {
 		c.readManager(k)
 	}
-	if k.take("cover", &cover); len(c.Hosts) == 0 {
+	k.take("cover", &cover)
+	if len(c.Hosts) == 0 {
 		for key, place := range map[string]any{
-			"vm.count": &c.VMs, "vm.cpu": &c.CPUs, "vm.mem": &c.MemoryMiB, "vm.kernel": &c.Kernel, "vm.qemu": &c.QEMU, "vm.qemu_args": &qemuArgs,
+			"vm.count": &c.VMs, "vm.cpu": &c.CPUs, "vm.mem": &c.MemoryMiB, "vm.kernel": &c.Kernel, "vm.qemu": &c.QEMU,
+			"vm.qemu_args": &qemuArgs,
 		} {
 			k.take(key, place)
 		}
@@ -91,40 +95,56 @@ func Parse(name, text string) (*Config, error) {
 	c.splitQEMUArgs(qemuArgs)
 	k.check(c.Image != "9p", "image", "9p is not supported; leave the key out, as longtail needs no image")
 	k.check(!strings.Contains(qemuArgs, "{{"), "vm.qemu_args", "templates such as {{INDEX}} are not supported")
-	k.check(min(c.Slowdown, c.CallTimeoutMillis) >= 0 && c.Slowdown <= 1000 && c.ProgramTimeoutMillis <= 3600_000 && (!isRust || c.CallTimeoutMillis < c.ProgramTimeoutMillis),
+	k.check(min(c.Slowdown, c.CallTimeoutMillis) >= 0 && c.Slowdown <= 1000 && c.ProgramTimeoutMillis <= 3600_000 &&
+		(!isRust || c.CallTimeoutMillis < c.ProgramTimeoutMillis),
 		"program_timeout_ms", "must be above syscall_timeout_ms and at most an hour, with a slowdown from 1 to 1000")
 	c.Ignored = k.left()
 	return c, k.err
 }
 
 func (c *Config) readRust(k *keys) {
-	c.Procs, c.VMs, c.CPUs, c.MemoryMiB = cmp.Or(c.Procs, 1), 1, 2, 2048
-	c.CallTimeoutMillis, c.ProgramTimeoutMillis = 500, 5000
+	c.Procs = cmp.Or(c.Procs, 1)
+	c.VMs = 1
+	c.CPUs = 2
+	c.MemoryMiB = 2048
+	c.CallTimeoutMillis = 500
+	c.ProgramTimeoutMillis = 5000
 	c.Cmdline = "console=ttyS0 root=/dev/sda earlyprintk=serial net.ifnames=0"
 	for key, place := range map[string]any{
-		"executor": &c.Executor, "syscall_timeout_ms": &c.CallTimeoutMillis, "program_timeout_ms": &c.ProgramTimeoutMillis,
-		"slowdown": &c.Slowdown, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice, "vm.network_device": &c.NetworkDevice,
+		"executor": &c.Executor, "syscall_timeout_ms": &c.CallTimeoutMillis,
+		"program_timeout_ms": &c.ProgramTimeoutMillis,
+		"slowdown":           &c.Slowdown, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice,
+		"vm.network_device": &c.NetworkDevice,
 	} {
 		k.take(key, place)
 	}
 }
 
 func (c *Config) readManager(k *keys) {
-	c.Procs, c.VMs, c.CPUs, c.MemoryMiB = cmp.Or(c.Procs, 6), 1, 1, 1024
+	c.Procs = cmp.Or(c.Procs, 6)
+	c.VMs = 1
+	c.CPUs = 1
+	c.MemoryMiB = 1024
 	target, kind, reproduce := "linux/amd64", "qemu", true
 	for key, place := range map[string]any{
 		"target": &target, "type": &kind, "syzkaller": &c.Syzkaller, "sandbox_arg": &c.SandboxArg,
 		"enable_syscalls": &c.Enable, "disable_syscalls": &c.Disable, "experimental.descriptions_mode": &c.Generated,
-		"reproduce": &reproduce, "kernel_src": &c.KernelSource, "suppressions": &c.Suppressions, "ignores": &c.Ignores, "interests": &c.Interests,
+		"reproduce": &reproduce, "kernel_src": &c.KernelSource, "suppressions": &c.Suppressions, "ignores": &c.Ignores,
+		"interests": &c.Interests,
 	} {
 		k.take(key, place)
 	}
-	k.check(!slices.Contains(slices.Concat(c.Suppressions, c.Ignores, c.Interests), nil), "suppressions, ignores, interests", "null is no pattern")
+	k.check(!slices.Contains(slices.Concat(c.Suppressions, c.Ignores, c.Interests), nil),
+		"suppressions, ignores, interests", "null is no pattern")
 	c.readHub(k)
-	c.Descriptions, c.NoRepro = cmp.Or(c.Descriptions, c.Syzkaller), !reproduce
-	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target", "a config can only be for linux/amd64; for arm64, use --kernel or --arch without one")
-	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode", "the choices are manual, auto and any")
-	k.check(kind == "qemu" || kind == "isolated", "type", fmt.Sprintf("%q is not supported; the choices are qemu and isolated", kind))
+	c.Descriptions = cmp.Or(c.Descriptions, c.Syzkaller)
+	c.NoRepro = !reproduce
+	k.check(target == "linux/amd64" || target == "linux/amd64/amd64", "target",
+		"a config can only be for linux/amd64; for arm64, use --kernel or --arch without one")
+	k.check(slices.Contains([]string{"", "manual", "auto", "any"}, c.Generated), "experimental.descriptions_mode",
+		"the choices are manual, auto and any")
+	k.check(kind == "qemu" || kind == "isolated", "type",
+		fmt.Sprintf("%q is not supported; the choices are qemu and isolated", kind))
 	if kind == "isolated" {
 		k.take("vm.targets", &c.Hosts)
 		k.take("vm.target_dir", &c.HostDir)
@@ -132,7 +152,10 @@ func (c *Config) readManager(k *keys) {
 		k.check(len(c.Hosts) > 0 && c.HostDir != "", "vm", "the type isolated needs targets and target_dir")
 		return
 	}
-	for key, place := range map[string]any{"vm.initrd": &c.Initrd, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice, "vm.network_device": &c.NetworkDevice} {
+	for key, place := range map[string]any{
+		"vm.initrd": &c.Initrd, "vm.cmdline": &c.Cmdline, "vm.image_device": &c.ImageDevice,
+		"vm.network_device": &c.NetworkDevice,
+	} {
 		k.take(key, place)
 	}
 	if c.Image != "" {
@@ -141,10 +164,13 @@ func (c *Config) readManager(k *keys) {
 }
 
 func (c *Config) readHub(k *keys) {
-	if k.take("hub_client", &c.HubClient); c.HubClient == "" {
+	k.take("hub_client", &c.HubClient)
+	if c.HubClient == "" {
 		return
 	}
-	for key, place := range map[string]any{"name": &c.Name, "hub_addr": &c.HubAddress, "hub_key": &c.HubKey, "hub_domain": &c.HubDomain} {
+	for key, place := range map[string]any{
+		"name": &c.Name, "hub_addr": &c.HubAddress, "hub_key": &c.HubKey, "hub_domain": &c.HubDomain,
+	} {
 		k.take(key, place)
 	}
 	c.Name = cmp.Or(c.Name, c.HubClient)
@@ -167,7 +193,8 @@ func (c *Config) splitQEMUArgs(line string) {
 		case option == "-enable-kvm":
 			c.Accel = "kvm"
 		case option == "-accel":
-			c.Accel, i = value, i+1
+			c.Accel = value
+			i = i + 1
 		case option == "-cpu" && value == "host":
 			i++
 		default:

@@ -17,21 +17,27 @@ func example(tb testing.TB) string {
 
 func TestTheExampleAsUsersSaveIt(t *testing.T) {
 	want, err := Parse("a", example(t))
-	if err != nil || want.VMs != 2 || want.NoCover || len(want.Ignored) != 0 || want.Descriptions != want.Syzkaller || !strings.HasPrefix(want.Cmdline, "root=/dev/sda") {
+	if err != nil || want.VMs != 2 || want.NoCover || len(want.Ignored) != 0 || want.Descriptions != want.Syzkaller ||
+		!strings.HasPrefix(want.Cmdline, "root=/dev/sda") {
 		t.Fatalf("%+v %v", want, err)
 	}
-	if got, err := Parse("a", "\ufeff"+strings.ReplaceAll(example(t), "\n", " \r\n\r\n  # note\r\n")); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := Parse("a", "\ufeff"+strings.ReplaceAll(example(t), "\n", " \r\n\r\n  # note\r\n")); err != nil ||
+		!reflect.DeepEqual(got, want) {
 		t.Errorf("%+v %v", got, err)
 	}
 }
 
 func TestEachKindHasItsOwnDefaults(t *testing.T) {
-	rust, err := Parse("a", `{"executor": "e", "target_bundle": "b", "syscall_descriptions": "d", "max_execs": null, "vm": {"kernel": "k", "new": 1}}`)
-	if err != nil || !rust.NoCover || rust.Procs != 1 || rust.CPUs != 2 || rust.Descriptions != "bundle:b" || !reflect.DeepEqual(rust.Ignored, []string{"vm.new"}) {
+	rust, err := Parse("a",
+		`{"executor": "e", "target_bundle": "b", "syscall_descriptions": "d", "max_execs": null, "vm": {"kernel": "k", "new": 1}}`)
+	if err != nil || !rust.NoCover || rust.Procs != 1 || rust.CPUs != 2 || rust.Descriptions != "bundle:b" ||
+		!reflect.DeepEqual(rust.Ignored, []string{"vm.new"}) {
 		t.Errorf("%+v %v", rust, err)
 	}
-	manager, err := Parse("a", `{"http": ":0", "experimental": {"cover_edges": false}, "vm": {"qemu_args": "-machine q35 -enable-kvm -cpu host,migratable=off"}}`)
-	if err != nil || manager.NoCover || manager.Procs != 6 || manager.Accel != "kvm" || strings.Join(manager.QEMUArgs, " ") != "-machine q35" ||
+	manager, err := Parse("a",
+		`{"http": ":0", "experimental": {"cover_edges": false}, "vm": {"qemu_args": "-machine q35 -enable-kvm -cpu host,migratable=off"}}`)
+	if err != nil || manager.NoCover || manager.Procs != 6 || manager.Accel != "kvm" ||
+		strings.Join(manager.QEMUArgs, " ") != "-machine q35" ||
 		!reflect.DeepEqual(manager.Ignored, []string{"experimental.cover_edges", "http"}) {
 		t.Errorf("%+v %v", manager, err)
 	}

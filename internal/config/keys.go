@@ -34,7 +34,8 @@ func parseKeys(file, text string) (*keys, error) {
 		line := strings.Count(before, "\n")
 		return nil, &diag.Error{
 			File: file, Line: line + 1, Col: len(before) - strings.LastIndexByte(before, '\n'), Message: err.Error(),
-			Source: strings.Split(text, "\n")[line], Hint: "a config is JSON in UTF-8, with no trailing commas; a comment is a line that starts with #",
+			Source: strings.Split(text, "\n")[line],
+			Hint:   "a config is JSON in UTF-8, with no trailing commas; a comment is a line that starts with #",
 		}
 	}
 	if err != nil || k.values == nil {
@@ -54,7 +55,8 @@ func (k *keys) has(key string) bool { return k.values[key] != nil }
 
 func (k *keys) take(key string, place any) {
 	value, ok := k.values[key]
-	if delete(k.values, key); !ok {
+	delete(k.values, key)
+	if !ok {
 		return
 	}
 	err := json.Unmarshal(value, place)

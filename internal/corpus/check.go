@@ -25,8 +25,9 @@ func (s *Store) checkFiles(r reader) error {
 		return unreadable(s.path+walSuffix, err)
 	}
 	if log.damage != "" {
-		return explained{fmt.Errorf("%s is damaged: its write-ahead log, %s, %s; nothing has been changed. Restore both "+
-			"from a backup, or move away %[2]s and %[4]s to go on without the latest changes",
+		return explained{fmt.Errorf(
+			"%s is damaged: its write-ahead log, %s, %s; nothing has been changed. Restore both "+
+				"from a backup, or move away %[2]s and %[4]s to go on without the latest changes",
 			s.path, FileName+walSuffix, log.damage, FileName+shmSuffix)}
 	}
 	info, err := os.Stat(s.path)
@@ -125,7 +126,9 @@ func Salvage(workdir string) (texts []string, damage error) {
 				var id int64
 				var hash, text string
 				if rows.Scan(&id, &hash, &text) == nil && id >= next && Hash(text) == hash {
-					texts, next, lost = append(texts, text), id+1, 0
+					texts = append(texts, text)
+					next = id + 1
+					lost = 0
 				}
 				return nil
 			})

@@ -74,15 +74,25 @@ func TestDamageIsNamedAndNeverMadeWorse(t *testing.T) {
 		"a lost table":         {edited("DROP TABLE signals"), "lost a table", checkpointed + logged},
 		"missing":              {os.Remove, "is missing, though", 0},
 		"missing, closed":      {closed(os.Remove), "is missing, though", 0},
-		"a dangling link":      {func(db string) error { return errors.Join(os.Remove(db), os.Symlink("gone", db)) }, "cannot read", 0},
-		"a directory":          {func(db string) error { return errors.Join(os.Remove(db), os.Mkdir(db, 0o755)) }, "no regular file", 0},
-		"foreign":              {replaceWith("CREATE TABLE notes (text)"), "another program's", 0},
-		"foreign, version 2":   {replaceWith("CREATE TABLE programs (name); PRAGMA user_version = 2"), "another program's", 0},
-		"foreign, version 3":   {replaceWith("CREATE TABLE notes (text); PRAGMA user_version = 3"), "another program's", 0},
-		"no tables":            {replaceWith("PRAGMA journal_mode = WAL"), "lost its tables", 0},
-		"a log's header":       {put(walSuffix, 0, "junk"), "has a bad header", checkpointed},
-		"a log's first frame":  {put(walSuffix, 200, "junk"), "unreadable from frame 1", checkpointed},
-		"a missing log":        {func(db string) error { return removeAll(db, walSuffix) }, "-wal, is missing", checkpointed},
+		"a dangling link": {func(db string) error {
+			return errors.Join(os.Remove(db), os.Symlink("gone", db))
+		}, "cannot read", 0},
+		"a directory": {func(db string) error {
+			return errors.Join(os.Remove(db), os.Mkdir(db, 0o755))
+		}, "no regular file", 0},
+		"foreign": {replaceWith("CREATE TABLE notes (text)"), "another program's", 0},
+		"foreign, version 2": {
+			replaceWith("CREATE TABLE programs (name); PRAGMA user_version = 2"), "another program's", 0,
+		},
+		"foreign, version 3": {
+			replaceWith("CREATE TABLE notes (text); PRAGMA user_version = 3"), "another program's", 0,
+		},
+		"no tables":           {replaceWith("PRAGMA journal_mode = WAL"), "lost its tables", 0},
+		"a log's header":      {put(walSuffix, 0, "junk"), "has a bad header", checkpointed},
+		"a log's first frame": {put(walSuffix, 200, "junk"), "unreadable from frame 1", checkpointed},
+		"a missing log": {func(db string) error {
+			return removeAll(db, walSuffix)
+		}, "-wal, is missing", checkpointed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			workdir := killedWorkdir(t)

@@ -55,7 +55,8 @@ func (g *groupCommit) commit(db *sql.DB, edit func(*sql.Tx) error) error {
 	g.mu.Unlock()
 	err := transact(db, group...)
 	for _, pending := range group {
-		pending.done, pending.err = true, err
+		pending.done = true
+		pending.err = err
 		// One edit's failure is not the others'.
 		if err != nil && len(group) > 1 {
 			pending.err = transact(db, pending)

@@ -29,12 +29,15 @@ func (s *Store) damaged(why string) error {
 
 // destroyed is the error for a file of which nothing can be read.
 func (s *Store) destroyed(why string) error {
-	return explained{fmt.Errorf("%s is damaged: %s; nothing has been changed. Restore it from a backup, or use another "+
-		"--workdir. Keep any %s, which holds the latest changes", s.path, why, FileName+walSuffix)}
+	return explained{fmt.Errorf(
+		"%s is damaged: %s; nothing has been changed. Restore it from a backup, or use another "+
+			"--workdir. Keep any %s, which holds the latest changes", s.path, why, FileName+walSuffix)}
 }
 
 func unreadable(path string, err error) error {
-	return explained{fmt.Errorf("cannot read %s: %w; check that this user may read it and the files beside it", path, err)}
+	return explained{
+		fmt.Errorf("cannot read %s: %w; check that this user may read it and the files beside it", path, err),
+	}
 }
 
 func (s *Store) readError(err error) error {

@@ -26,8 +26,9 @@ func locate(workdir string) (*Store, error) {
 		return nil, fmt.Errorf("%s is no workdir: %w; name one with --workdir", workdir, ErrNoDatabase)
 	case errors.Is(err, fs.ErrNotExist):
 		left := strings.Join(traces, ", ")
-		return nil, fmt.Errorf("%s is missing, though a run has used this workdir and left %s; nothing has been changed. "+
-			"Put it back, or use another --workdir. To start here with no programs, move away %s", path, left, left)
+		return nil, fmt.Errorf(
+			"%s is missing, though a run has used this workdir and left %s; nothing has been changed. "+
+				"Put it back, or use another --workdir. To start here with no programs, move away %s", path, left, left)
 	}
 	// SQLite keeps the log beside the file that a link leads to.
 	resolved, err := filepath.EvalSymlinks(path)

@@ -24,7 +24,8 @@ func lastOwner(workdir string) int {
 }
 
 func unwritable(workdir string, err error) error {
-	return fmt.Errorf("cannot write to the workdir %s: %w; make it writable, or name another with --workdir", workdir, err)
+	return fmt.Errorf("cannot write to the workdir %s: %w; make it writable, or name another with --workdir",
+		workdir, err)
 }
 
 // Lock makes a workdir and claims it for this process. The kernel drops the claim however the
@@ -46,7 +47,8 @@ func Lock(workdir string) (unlock func(), err error) {
 		if pid := lastOwner(workdir); pid != 0 {
 			owner += fmt.Sprintf(" (process %d)", pid)
 		}
-		return nil, fmt.Errorf("the workdir %s is in use by %s; stop that one, or use another --workdir", workdir, owner)
+		return nil, fmt.Errorf("the workdir %s is in use by %s; stop that one, or use another --workdir",
+			workdir, owner)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

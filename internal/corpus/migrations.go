@@ -66,7 +66,8 @@ func (s *Store) version(db *sql.DB) (version int, err error) {
 			"upgrade longtail, or use another --workdir", s.path, version, newestVersion)}
 	}
 	if version < oldestVersion {
-		return 0, s.destroyed("it has no format version of longtail's, so it has lost its tables or is another program's")
+		return 0, s.destroyed(
+			"it has no format version of longtail's, so it has lost its tables or is another program's")
 	}
 	return version, nil
 }
@@ -139,6 +140,7 @@ func emptyDatabase() (image []byte, err error) {
 		return nil, err
 	}
 	// These mean WAL mode, which no database in memory has. See https://sqlite.org/wal.html#backwards_compatibility.
-	image[18], image[19] = 2, 2
+	image[18] = 2
+	image[19] = 2
 	return image, nil
 }

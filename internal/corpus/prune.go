@@ -18,7 +18,8 @@ func (s *Store) Replace(kernel string, record Record, claims []Claim) (pruned []
 		hashes := []string{Hash(record.Text)}
 		for i := 0; i < len(claims) && err == nil; i++ {
 			hashes = append(hashes, claims[i].Hash)
-			_, err = tx.Exec("UPDATE signals SET edges = x'' WHERE hash = ? AND kernel = ? AND call = ?", claims[i].Hash, kernel, claims[i].Call)
+			_, err = tx.Exec("UPDATE signals SET edges = x'' WHERE hash = ? AND kernel = ? AND call = ?",
+				claims[i].Hash, kernel, claims[i].Call)
 		}
 		if err == nil {
 			err = insertRecord(tx, kernel, record)
@@ -40,7 +41,9 @@ func (s *Store) Disown(kernel string, claim Claim, edges []uint32) (pruned bool,
 			return err
 		}
 		for _, packed := range signals {
-			left := slices.DeleteFunc(unpack([]byte(packed)), func(edge uint32) bool { return slices.Contains(edges, edge) })
+			left := slices.DeleteFunc(unpack([]byte(packed)), func(edge uint32) bool {
+				return slices.Contains(edges, edge)
+			})
 			_, err := tx.Exec("UPDATE signals SET edges = ? WHERE edges = ? AND"+rowsOfClaim,
 				pack(left), []byte(packed), claim.Hash, kernel, claim.Call)
 			if err != nil {
@@ -62,7 +65,8 @@ func pruneIdle(tx *sql.Tx, hashes []string) (pruned []string, err error) {
 		idle, err := column(tx, "SELECT hash FROM programs WHERE hash = ? AND "+isIdle, hash)
 		if err == nil && len(idle) > 0 {
 			pruned = append(pruned, hash)
-			_, err = tx.Exec("DELETE FROM signals WHERE hash = ?1; DELETE FROM witnesses WHERE hash = ?1; DELETE FROM programs WHERE hash = ?1", hash)
+			_, err = tx.Exec(
+				"DELETE FROM signals WHERE hash = ?1; DELETE FROM witnesses WHERE hash = ?1; DELETE FROM programs WHERE hash = ?1", hash)
 		}
 		if err != nil {
 			return nil, err
@@ -91,7 +95,8 @@ func column(tx *sql.Tx, query string, args ...any) (values []string, err error) 
 func (s *Store) Forget(kernel string, hashes []string) error {
 	return s.change(func(tx *sql.Tx) (err error) {
 		for i := 0; i < len(hashes) && err == nil; i++ {
-			_, err = tx.Exec("DELETE FROM signals WHERE hash = ?1 AND kernel = ?2; DELETE FROM witnesses WHERE hash = ?1 AND kernel = ?2", hashes[i], kernel)
+			_, err = tx.Exec(
+				"DELETE FROM signals WHERE hash = ?1 AND kernel = ?2; DELETE FROM witnesses WHERE hash = ?1 AND kernel = ?2", hashes[i], kernel)
 		}
 		return err
 	})

@@ -37,12 +37,14 @@ func TestOnlyWhatIsNeedlessEverywhereIsPruned(t *testing.T) {
 		must(t, store.Add("new", reaching(text, uint32(i))))
 		claims = append(claims, Claim{Hash(text), 0})
 	}
-	if pruned, err := store.Replace("new", reaching("better", 0, 1, 2), claims); err != nil || !slices.Equal(pruned, []string{Hash("found")}) {
+	if pruned, err := store.Replace("new", reaching("better", 0, 1, 2), claims); err != nil ||
+		!slices.Equal(pruned, []string{Hash("found")}) {
 		t.Error(pruned, err)
 	}
 	must(t, store.Add("new", Record{Text: "unproven", Signals: []Signal{{Call: -1}}}))
 	holds(t, store, "imported", "shared", "better", "unproven")
-	if found, err := store.Findings(1, 10); err != nil || len(found) != 1 || found[0].Text != "better" || !slices.Equal(found[0].Blocks, []uint32{0, 1, 2}) {
+	if found, err := store.Findings(1, 10); err != nil || len(found) != 1 || found[0].Text != "better" ||
+		!slices.Equal(found[0].Blocks, []uint32{0, 1, 2}) {
 		t.Error(found, err)
 	}
 

@@ -36,7 +36,8 @@ func (s *Store) Search(words []string, before int64, limit int) ([]Program, erro
 	for _, word := range words {
 		args = append(args, "%"+likeEscaper.Replace(word)+"%")
 	}
-	return s.programs("rowid < ?"+strings.Repeat(` AND text LIKE ? ESCAPE '\'`, len(words))+" ORDER BY rowid DESC LIMIT ?", append(args, limit)...)
+	return s.programs("rowid < ?"+strings.Repeat(` AND text LIKE ? ESCAPE '\'`, len(words))+
+		" ORDER BY rowid DESC LIMIT ?", append(args, limit)...)
 }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)
@@ -64,7 +65,8 @@ func (s *Store) Reaching(kernel string, blocks []uint32, limit int) ([]Program, 
 	found := []Program{}
 	for _, w := range witnesses {
 		programs, readErr := s.programs("hash = ?", w.hash)
-		found, err = append(found, programs...), errors.Join(err, readErr)
+		found = append(found, programs...)
+		err = errors.Join(err, readErr)
 	}
 	slices.SortStableFunc(found, func(a, b Program) int { return len(a.Text) - len(b.Text) })
 	return found, err

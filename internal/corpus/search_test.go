@@ -16,7 +16,8 @@ func TestSearchingAndWitnesses(t *testing.T) {
 	expect := func(want ...string) func([]Program, error) {
 		return func(found []Program, err error) {
 			t.Helper()
-			if err != nil || !slices.EqualFunc(found, want, func(p Program, text string) bool { return p.Text == text }) {
+			if err != nil ||
+				!slices.EqualFunc(found, want, func(p Program, text string) bool { return p.Text == text }) {
 				t.Errorf("got %+v (%v), want %q", found, err, want)
 			}
 		}

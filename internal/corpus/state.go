@@ -41,7 +41,8 @@ func LoadAll[T any](s *Store, prefix string) ([]T, error) {
 // KeepNewest deletes all but so many of the values whose keys start with prefix.
 func (s *Store) KeepNewest(prefix string, count int) error {
 	return s.change(func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM state WHERE rowid IN (SELECT rowid FROM state WHERE substr(key, 1, ?) = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)", len(prefix), prefix, count)
+		_, err := tx.Exec(
+			"DELETE FROM state WHERE rowid IN (SELECT rowid FROM state WHERE substr(key, 1, ?) = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)", len(prefix), prefix, count)
 		return err
 	})
 }

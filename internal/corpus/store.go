@@ -66,7 +66,8 @@ func insertRecord(tx *sql.Tx, kernel string, record Record) error {
 	_, err := insertProgram(tx, record.Text, true)
 	for i := 0; i < len(record.Signals) && err == nil; i++ {
 		signal := record.Signals[i]
-		_, err = tx.Exec("INSERT INTO signals VALUES (NULL, ?, ?, ?, ?, ?, ?)", kernel, hash, signal.Call, pack(signal.Edges), signal.Cost.Microseconds(), record.Received)
+		_, err = tx.Exec("INSERT INTO signals VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+			kernel, hash, signal.Call, pack(signal.Edges), signal.Cost.Microseconds(), record.Received)
 	}
 	if err == nil && len(record.Blocks) > 0 {
 		_, err = tx.Exec("INSERT INTO witnesses VALUES (?, ?, ?)", kernel, hash, pack(record.Blocks))
@@ -124,7 +125,9 @@ func (s *Store) Records(kernel string) ([]Record, error) {
 			records = append(records, Record{Text: text, Blocks: blocks[hash]})
 		}
 		if call.Valid {
-			signal := Signal{Call: int(call.Int64), Edges: unpack(edges), Cost: time.Duration(cost.Int64) * time.Microsecond}
+			signal := Signal{
+				Call: int(call.Int64), Edges: unpack(edges), Cost: time.Duration(cost.Int64) * time.Microsecond,
+			}
 			last := &records[len(records)-1]
 			last.Signals = append(last.Signals, signal)
 		}

@@ -47,7 +47,8 @@ func TestEveryFormatVersionOpensWhole(t *testing.T) {
 		check := func(store *Store) {
 			var stats struct{ Execs int }
 			records, err := store.Records("k")
-			if err != nil || store.Load("stats", &stats) != nil || stats.Execs != 5 || !reflect.DeepEqual(records, []Record{sample}) {
+			if err != nil || store.Load("stats", &stats) != nil || stats.Execs != 5 ||
+				!reflect.DeepEqual(records, []Record{sample}) {
 				t.Errorf("%s: %v %v %v", dump, err, stats, records)
 			}
 			if found, err := store.Findings(0, 10); len(found) != 1 {
@@ -77,7 +78,8 @@ func TestProgramsAreSharedAndSignalsAreNot(t *testing.T) {
 		}
 	}
 	for kernel, signals := range map[string]int{"a": 2, "b": 1, "c": 0} {
-		if records, err := open(t, workdir).Records(kernel); err != nil || len(records) != 1 || len(records[0].Signals) != signals {
+		if records, err := open(t, workdir).Records(kernel); err != nil || len(records) != 1 ||
+			len(records[0].Signals) != signals {
 			t.Errorf("%s: %v %v", kernel, records, err)
 		}
 	}

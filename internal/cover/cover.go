@@ -82,7 +82,8 @@ func Edges(trace []uint64) []uint32 {
 	edges := make([]uint32, len(trace))
 	var previous uint64
 	for i, pc := range trace {
-		edges[i], previous = edge(previous, pc), pc
+		edges[i] = edge(previous, pc)
+		previous = pc
 	}
 	return edges
 }

@@ -19,7 +19,10 @@ const (
 )
 
 func (l Level) String() string {
-	return [...]string{"nowhere near", "its directory", "a distant caller", "its file", "a caller's caller", "a caller", "a call of it", "inside", "inside"}[l]
+	return [...]string{
+		"nowhere near", "its directory", "a distant caller", "its file", "a caller's caller", "a caller",
+		"a call of it", "inside", "inside",
+	}[l]
 }
 
 // MaxGoals is how many pieces of code can be told apart.
@@ -57,7 +60,8 @@ type Nearness struct {
 func NewNearness(levels map[uint32]*Levels) *Nearness {
 	n, last := &Nearness{classes: []Levels{{}}, first: 1 << setBits}, uint32(0)
 	for key := range levels {
-		n.first, last = min(n.first, key), max(last, key)
+		n.first = min(n.first, key)
+		last = max(last, key)
 	}
 	if len(levels) > 0 {
 		n.table = make([]uint16, (last-n.first)/4+1)
@@ -65,7 +69,8 @@ func NewNearness(levels map[uint32]*Levels) *Nearness {
 	known := map[Levels]uint16{}
 	for key, each := range levels {
 		if known[*each] == 0 && len(n.classes) < 1<<16 {
-			known[*each], n.classes = uint16(len(n.classes)), append(n.classes, *each)
+			known[*each] = uint16(len(n.classes))
+			n.classes = append(n.classes, *each)
 		}
 		n.table[(key-n.first)/4] = known[*each]
 	}

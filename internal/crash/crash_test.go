@@ -53,8 +53,11 @@ func readLog(tb testing.TB, name string) string {
 func TestTitles(t *testing.T) {
 	for name, want := range titles {
 		log := readLog(t, name)
-		for _, text := range []string{log, "\ufeff" + strings.ReplaceAll(log, "\n", " \r\n\r\n"), strings.ReplaceAll(log, "] ", "][  T42] ")} {
-			if report := Parse(text); report == nil || report.Title != want || report.Task() == "" && name != "hung_task" ||
+		for _, text := range []string{
+			log, "\ufeff" + strings.ReplaceAll(log, "\n", " \r\n\r\n"), strings.ReplaceAll(log, "] ", "][  T42] "),
+		} {
+			if report := Parse(text); report == nil || report.Title != want ||
+				report.Task() == "" && name != "hung_task" ||
 				(report.Corrupted != "") != (name == "exhaust_stack") {
 				t.Errorf("%s: %.300v", name, report)
 			}
@@ -92,7 +95,8 @@ func TestDamagedReportsAreMarked(t *testing.T) {
 		}
 	}
 	by := func(task, text string) string { return strings.ReplaceAll(text, "] ", "][ T"+task+"] ") }
-	if report := Parse(by("1", log[:inStack]) + by("2", other) + by("1", log[inStack:])); report.Corrupted != "" || strings.Contains(report.Text, "protection") {
+	if report := Parse(by("1", log[:inStack]) + by("2", other) + by("1", log[inStack:])); report.Corrupted != "" ||
+		strings.Contains(report.Text, "protection") {
 		t.Errorf("callers' IDs do not part the reports: %+v", report)
 	}
 }
@@ -109,7 +113,10 @@ func TestFilter(t *testing.T) {
 	if report := (Filter{Ignores: list(`bugs\.c:\d+ lkdtm_WARNING`)}).Parse(log); report.Title != titles["bug"] {
 		t.Error(report.Title)
 	}
-	for i, f := range []Filter{{Suppressions: list("direct_entry")}, {Interests: list("^net/")}, {}, {Interests: list("^WARNING in")}, {Interests: list("^drivers/")}} {
+	for i, f := range []Filter{
+		{Suppressions: list("direct_entry")}, {Interests: list("^net/")}, {}, {Interests: list("^WARNING in")},
+		{Interests: list("^drivers/")},
+	} {
 		if got := f.Suppresses(Parse(log), log, func(r *Report) { r.GuiltyFile = "drivers/a.c" }); got != (i < 2) {
 			t.Errorf("%+v: %v", f, got)
 		}
@@ -118,7 +125,8 @@ func TestFilter(t *testing.T) {
 
 func TestALossIsACrashUnlessAnotherCauseIsShown(t *testing.T) {
 	cpu := func(s vm.Sample) *vm.State { return &vm.State{CPUs: [][]vm.Sample{{s, s}}} }
-	idle, initDied := cpu(vm.Sample{InKernel: true, Halted: true, Interruptible: true}), "Kernel panic - not syncing: Attempted to kill init!\n"
+	idle, initDied := cpu(vm.Sample{InKernel: true, Halted: true, Interruptible: true}),
+		"Kernel panic - not syncing: Attempted to kill init!\n"
 	const oom = "Out of memory: Killed process 9\n"
 	for _, c := range []struct {
 		loss Loss
@@ -128,15 +136,31 @@ func TestALossIsACrashUnlessAnotherCauseIsShown(t *testing.T) {
 		{Loss{State: idle}, KindLost},
 		{Loss{State: cpu(vm.Sample{})}, KindLost},
 		{Loss{Console: initDied}, "panic"},
-		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Segmentation fault", ExecutorFailed: true}, KindLost},
-		{Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Killed", ExecutorFailed: true}, KindExecutor},
-		{Loss{Console: initDied, Reason: "executor failed: forking a fork server: Cannot allocate memory", ExecutorFailed: true}, KindExecutor},
+		{
+			Loss{
+				Console: initDied, Reason: "executor failed: a supervisor has died: Segmentation fault",
+				ExecutorFailed: true,
+			}, KindLost,
+		},
+		{
+			Loss{Console: initDied, Reason: "executor failed: a supervisor has died: Killed", ExecutorFailed: true},
+			KindExecutor,
+		},
+		{
+			Loss{
+				Console: initDied, Reason: "executor failed: forking a fork server: Cannot allocate memory",
+				ExecutorFailed: true,
+			}, KindExecutor,
+		},
 		{Loss{Console: oom + initDied, LastWords: oom + initDied, ExecutorFailed: true}, KindMemory},
 		{Loss{Console: oom + initDied, LastWords: initDied, ExecutorFailed: true}, KindLost},
 		{Loss{Console: oom, LastWords: oom, State: idle}, KindLost},
 		{Loss{Console: oom, LastWords: oom, State: &vm.State{Reset: true}}, KindLost},
 		{Loss{Console: "Kernel panic - not syncing: System is deadlocked on memory\n"}, KindMemory},
-		{Loss{Console: "longtail: blocked task 7:\n[<0>] __refrigerator+0x1/0x2\n", State: idle, Stalled: true}, KindExecutor},
+		{
+			Loss{Console: "longtail: blocked task 7:\n[<0>] __refrigerator+0x1/0x2\n", State: idle, Stalled: true},
+			KindExecutor,
+		},
 		{Loss{State: cpu(vm.Sample{InKernel: true, Halted: true})}, KindHang},
 		{Loss{State: idle, Stalled: true}, KindHang},
 		{Loss{State: &vm.State{Reset: true}}, KindLost},
@@ -150,9 +174,11 @@ func TestALossIsACrashUnlessAnotherCauseIsShown(t *testing.T) {
 
 func TestConsoleTextStaysText(t *testing.T) {
 	workdir := t.TempDir()
-	report := Parse("Kernel panic - not syncing: ../../x/\x1b]0;a\a\rTo: a\n" + strings.Repeat("a", 5<<20) + strings.Repeat("\n\x9b\x1b[2J", 50000))
+	report := Parse("Kernel panic - not syncing: ../../x/\x1b]0;a\a\rTo: a\n" + strings.Repeat("a", 5<<20) +
+		strings.Repeat("\n\x9b\x1b[2J", 50000))
 	saved, err := NewStore(workdir).Add(report, "log", 0)
-	if mail := saved.Mail(); err != nil || filepath.Dir(saved.Dir) != filepath.Join(workdir, "crashes") || len(mail) > 20000 || strings.ContainsAny(mail, "\x1b\a\r") {
+	if mail := saved.Mail(); err != nil || filepath.Dir(saved.Dir) != filepath.Join(workdir, "crashes") ||
+		len(mail) > 20000 || strings.ContainsAny(mail, "\x1b\a\r") {
 		t.Errorf("%v %s %.200q", err, saved.Dir, mail)
 	}
 }
@@ -170,7 +196,8 @@ func TestTitlesHoldNothingThatVariesOrHarms(t *testing.T) {
 func TestStoreCountsEveryShowingAndKeepsTheFirst(t *testing.T) {
 	workdir := t.TempDir()
 	for i := range 3 * maxLogs {
-		if _, err := NewStore(workdir).Add(Parse(readLog(t, "bug")), fmt.Sprint(i), time.Duration(i+5)*time.Second); err != nil {
+		if _, err := NewStore(workdir).Add(Parse(readLog(t, "bug")), fmt.Sprint(i),
+			time.Duration(i+5)*time.Second); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -185,7 +212,8 @@ func TestStoreCountsEveryShowingAndKeepsTheFirst(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(readLog(f, "warning"))
 	f.Fuzz(func(t *testing.T, log string) {
-		if report := Parse(log); report != nil && (report.Title == "" || len(report.Title) > maxTitle || strings.ContainsAny(report.Title, "\n\x1b")) {
+		if report := Parse(log); report != nil &&
+			(report.Title == "" || len(report.Title) > maxTitle || strings.ContainsAny(report.Title, "\n\x1b")) {
 			t.Errorf("%q", report.Title)
 		}
 	})

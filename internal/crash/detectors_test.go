@@ -21,7 +21,10 @@ var provoked = []struct{ bug, title, formerly, differs string }{
 	{bug: "circular", title: "possible deadlock in backwards", formerly: "possible deadlock in forwards"},
 	{bug: "flush_under_mutex", title: "possible deadlock in flush_under_mutex"},
 	{bug: "recursive", title: "possible deadlock in recursive"},
-	{bug: "inconsistent", title: "inconsistent lock state in tick", formerly: "inconsistent lock state in inconsistent"},
+	{
+		bug: "inconsistent", title: "inconsistent lock state in tick",
+		formerly: "inconsistent lock state in inconsistent",
+	},
 	{bug: "irq_order", title: "possible deadlock in tick"},
 	{bug: "irq_inversion", title: "possible deadlock in take_in_task"},
 	{bug: "unbalanced", title: "WARNING: bad unlock balance in unbalanced"},

@@ -17,7 +17,9 @@ type Filter struct {
 }
 
 func matchAny(patterns []*regexp.Regexp, texts ...string) bool {
-	return slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool { return slices.ContainsFunc(texts, pattern.MatchString) })
+	return slices.ContainsFunc(patterns, func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(texts, pattern.MatchString)
+	})
 }
 
 func (f Filter) ignores(text string) bool { return matchAny(f.Ignores, text) }

@@ -41,7 +41,8 @@ func stacksOf(lines []string) []stack {
 		}
 		if endsStack(line) || unwound && isHeading(line) {
 			stacks = append(stacks, current)
-			current, unwound = stack{}, false
+			current = stack{}
+			unwound = false
 		}
 		if isHeading(line) {
 			current.heading = line

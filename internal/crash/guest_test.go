@@ -28,7 +28,9 @@ func provoke(t *testing.T, runner *guests.Runner, kind string, linger time.Durat
 }
 
 func provokeOn(t *testing.T, runner *guests.Runner, arch, kind string, linger time.Duration) repro.Outcome {
-	text := fmt.Sprintf("r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\\x00', 1, 0)\nwrite(r0, &AUTO='%s', AUTO)", strings.ToUpper(kind))
+	text := fmt.Sprintf(
+		"r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\\x00', 1, 0)\nwrite(r0, &AUTO='%s', AUTO)",
+		strings.ToUpper(kind))
 	p, err := testenv.BuiltinFor(t, arch).Target.Parse(text, prog.Trusted)
 	if err != nil {
 		t.Fatal(err)
@@ -42,7 +44,11 @@ func provokeOn(t *testing.T, runner *guests.Runner, arch, kind string, linger ti
 }
 
 func start(t *testing.T, image string) *guests.Runner {
-	cfg := guests.Config{Config: qemu.Config{Arch: kernel.ArchOf(image), Kernel: image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}, Procs: 1}
+	cfg := guests.Config{
+		Config: qemu.Config{
+			Arch: kernel.ArchOf(image), Kernel: image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024,
+		}, Procs: 1,
+	}
 	runner, err := guests.NewRunner(t.Context(), cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
@@ -55,7 +61,8 @@ func TestARM64GivesTheSameTitles(t *testing.T) {
 	runner := start(t, testenv.OtherKernel(t, kernel.Options{Arch: "arm64", PlantedBugs: true}).Image)
 	for _, kind := range strings.Fields("bug warning exception read_after_free write_ro corrupt_list_add panic") {
 		stored, _ := os.ReadFile("testdata/" + kind + ".log")
-		if got, want := provokeOn(t, runner, "arm64", kind, 2*time.Second).Report, crash.Parse(string(stored)); want == nil || got.Title != want.Title {
+		if got, want := provokeOn(t, runner, "arm64", kind, 2*time.Second).Report,
+			crash.Parse(string(stored)); want == nil || got.Title != want.Title {
 			t.Errorf("%s: %q, and not %+v", kind, got.Title, want)
 		}
 	}
@@ -71,7 +78,8 @@ func TestAnotherBootGivesTheSameTitles(t *testing.T) {
 	for _, path := range paths {
 		kind := strings.TrimSuffix(filepath.Base(path), ".log")
 		// Watchdogs take half a minute, KFENCE needs a boot of its own, and a stack overflows into anything.
-		if slices.Contains([]string{"boot", "kfence_read_after_free", "exhaust_stack"}, kind) || !*update && slices.Contains([]string{"hung_task", "softlockup"}, kind) {
+		if slices.Contains([]string{"boot", "kfence_read_after_free", "exhaust_stack"}, kind) ||
+			!*update && slices.Contains([]string{"hung_task", "softlockup"}, kind) {
 			continue
 		}
 		t.Run(kind, func(t *testing.T) {
@@ -96,14 +104,16 @@ func TestAnotherBootGivesTheSameTitles(t *testing.T) {
 		if err == nil {
 			err = report.Symbolize(t.Context(), symbols)
 		}
-		if err != nil || report.GuiltyFile != "drivers/misc/lkdtm/heap.c" || !slices.Contains(report.Maintainers, "linux-kernel@vger.kernel.org") ||
+		if err != nil || report.GuiltyFile != "drivers/misc/lkdtm/heap.c" ||
+			!slices.Contains(report.Maintainers, "linux-kernel@vger.kernel.org") ||
 			!strings.Contains(report.Text, " [inline]\n") || !strings.Contains(report.Text, " fs/read_write.c:") {
 			t.Errorf("%v %+v", err, report)
 		}
 	})
 	t.Run("a silent hang is examined through QEMU", func(t *testing.T) {
 		report := provoke(t, runner, "hardlockup", time.Second).Report
-		if report.Title != "kernel hang in full_proxy_write" || !slices.Contains(report.Frames, "lkdtm_HARDLOCKUP") || !strings.Contains(report.Text, "RIP=") {
+		if report.Title != "kernel hang in full_proxy_write" || !slices.Contains(report.Frames, "lkdtm_HARDLOCKUP") ||
+			!strings.Contains(report.Text, "RIP=") {
 			t.Errorf("%+v", report)
 		}
 	})

@@ -29,7 +29,8 @@ func hangReport(state *vm.State, symbols *kernel.Symbols) *Report {
 	if own := backtraceOf(state.Backtrace, cpu); len(own) > 0 && !slices.ContainsFunc(shared, dispatchers.MatchString) {
 		shared = frames(own)
 		text.Reset()
-		fmt.Fprintf(&text, "QEMU shows CPU %d stuck in the kernel, which gives this stack for an NMI:\n%s\n", cpu, strings.Join(own, "\n"))
+		fmt.Fprintf(&text, "QEMU shows CPU %d stuck in the kernel, which gives this stack for an NMI:\n%s\n", cpu,
+			strings.Join(own, "\n"))
 	}
 	return spinReport(shared, text.String())
 }
@@ -108,7 +109,9 @@ func blockedReport(console string) *Report {
 	tasks[0], tasks[holder] = tasks[holder], tasks[0]
 	var text strings.Builder
 	for _, task := range tasks {
-		fmt.Fprintf(&text, "INFO: task :%s blocked for more than the kernel's watchdogs take. This is its /proc/%[1]s/stack.\n", task[1])
+		fmt.Fprintf(&text,
+			"INFO: task :%s blocked for more than the kernel's watchdogs take. This is its /proc/%[1]s/stack.\n",
+			task[1])
 		fmt.Fprintf(&text, "Call Trace:\n <TASK>\n%s </TASK>\n", strings.ReplaceAll(task[2], "[<0>]", ""))
 	}
 	return Parse(text.String())

@@ -8,7 +8,8 @@ import (
 var (
 	harmlessTitle = regexp.MustCompile(`^(?:WARNING in |UBSAN: shift-out-of-bounds )`)
 	// After these, memory is corrupt or lockdep has turned itself off.
-	harm = regexp.MustCompile(`DEBUG_(?:LOCKS|RWSEMS)_WARN_ON|kernel/locking/|refcount_t:|ODEBUG:|corruption|Kernel panic`)
+	harm = regexp.MustCompile(
+		`DEBUG_(?:LOCKS|RWSEMS)_WARN_ON|kernel/locking/|refcount_t:|ODEBUG:|corruption|Kernel panic`)
 )
 
 // IsHarmless reports whether a kernel that goes on after this report, and no other, is as good to fuzz as before.

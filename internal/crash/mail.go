@@ -15,7 +15,10 @@ func (c Crash) Mail() string {
 		fmt.Fprintf(&text, "To: %s\n", diag.Printable(strings.Join(c.Maintainers, ", ")))
 	}
 	fmt.Fprintf(&text, "Subject: %s\n\nFuzzing with longtail crashed the kernel.\n\n", c.Title)
-	for _, fact := range [][2]string{{"Kernel", cmp.Or(c.KernelVersion, "unknown")}, {"Guilty file", c.GuiltyFile}, {"Damaged report", c.Corrupted}, {"Image", c.Images}} {
+	for _, fact := range [][2]string{
+		{"Kernel", cmp.Or(c.KernelVersion, "unknown")}, {"Guilty file", c.GuiltyFile}, {"Damaged report", c.Corrupted},
+		{"Image", c.Images},
+	} {
 		if fact[1] != "" {
 			fmt.Fprintf(&text, "%s: %s\n", fact[0], diag.Printable(fact[1]))
 		}

@@ -60,7 +60,8 @@ const (
 )
 
 // linePrefix matches a timestamp and a caller's ID, both optional.
-var linePrefix = regexp.MustCompile(`^(?:\s*(?:<\d+>)?(?:\[ *\d+\.\d+\])(?:\[ *([TC]\d+)\])? ?|\s*\[ *([TC]\d+)\] ?|<\d+>)?`)
+var linePrefix = regexp.MustCompile(
+	`^(?:\s*(?:<\d+>)?(?:\[ *\d+\.\d+\])(?:\[ *([TC]\d+)\])? ?|\s*\[ *([TC]\d+)\] ?|<\d+>)?`)
 
 // split returns a console line's text, and the task or CPU that printed it if the kernel says so.
 func split(line string) (text, caller string) {
@@ -88,7 +89,8 @@ func (f Filter) Parse(log string) *Report {
 				preface = nextPreface(preface, text)
 				continue
 			}
-			owner, text = caller, strings.TrimSpace(text)
+			owner = caller
+			text = strings.TrimSpace(text)
 		}
 		// A hang is reported by one CPU, which then has the others show their stacks.
 		backtraces = backtraces || first.kind == KindHang && strings.Contains(text, "NMI ")

@@ -47,7 +47,8 @@ func (s *Store) retitled(id string) (found Crash, ok bool) {
 			continue
 		}
 		if !ok || c.Reproduced && !found.Reproduced || c.Reproduced == found.Reproduced && c.First.Before(found.First) {
-			found, ok = c, true
+			found = c
+			ok = true
 		}
 	}
 	return found, ok

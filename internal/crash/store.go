@@ -24,7 +24,9 @@ const maxLogs = 20
 const maxTitles = 5000
 
 // ErrTooMany refuses a new title past the limit.
-var ErrTooMany = fmt.Errorf("the workdir holds %d titles, which is the limit; move away the directories of those that are dealt with", maxTitles)
+var ErrTooMany = fmt.Errorf(
+	"the workdir holds %d titles, which is the limit; move away the directories of those that are dealt with",
+	maxTitles)
 
 // Crash sums up all showings of one title.
 type Crash struct {
@@ -71,13 +73,18 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 		if s.isFull() {
 			return Crash{}, ErrTooMany
 		}
-		crash = Crash{ID: id, Title: report.Title, Details: report.Details, First: now, FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds()}
+		crash = Crash{
+			ID: id, Title: report.Title, Details: report.Details, First: now,
+			FoundAfter: fuzzed.Round(100 * time.Millisecond).Seconds(),
+		}
 	}
 	index := crash.Count
 	if index >= maxLogs {
 		index = 1 + (index-1)%(maxLogs-1)
 	}
-	crash.Count, crash.Last, crash.Dir = crash.Count+1, now, ""
+	crash.Count = crash.Count + 1
+	crash.Last = now
+	crash.Dir = ""
 	summary, _ := json.Marshal(crash)
 	crash.Dir = filepath.Join(s.dir, crash.ID)
 	// The description goes last: a directory without one is not yet a crash.
@@ -96,19 +103,24 @@ func (s *Store) isFull() bool {
 	return len(entries) >= maxTitles
 }
 
-// Adopt saves a crash that was seen elsewhere, with some of its files. If the title is known, only its counts and times change.
+// Adopt saves a crash that was seen elsewhere, with some of its files. If the title is known, only its counts and
+// times change.
 func (s *Store) Adopt(crash Crash, files ...[2]string) (Crash, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	crash.ID, crash.Dir = ID(crash.Title), ""
+	crash.ID = ID(crash.Title)
+	crash.Dir = ""
 	if stored, unknown := s.Get(crash.ID); unknown == nil {
-		crash.ID, crash.Title, files = stored.ID, stored.Title, nil
+		crash.ID = stored.ID
+		crash.Title = stored.Title
+		files = nil
 	} else if s.isFull() {
 		return Crash{}, ErrTooMany
 	}
 	summary, _ := json.Marshal(crash)
 	crash.Dir = filepath.Join(s.dir, crash.ID)
-	return crash, crash.Write(append(files, [2]string{"summary.json", string(summary) + "\n"}, [2]string{"description", crash.Title + "\n"})...)
+	return crash, crash.Write(append(files, [2]string{"summary.json", string(summary) + "\n"},
+		[2]string{"description", crash.Title + "\n"})...)
 }
 
 // Get returns the crash with this ID, or else the one whose current title has it.
@@ -160,7 +172,9 @@ func (s *Store) List() ([]Crash, error) {
 			crashes = append(crashes, crash)
 		}
 	}
-	slices.SortFunc(crashes, func(a, b Crash) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Title, b.Title)) })
+	slices.SortFunc(crashes, func(a, b Crash) int {
+		return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Title, b.Title))
+	})
 	return crashes, nil
 }
 
@@ -180,10 +194,13 @@ func (s *Store) Find(query string) (Crash, error) {
 	fits := func(id, title string) bool { return strings.HasPrefix(id, query) || strings.Contains(title, query) }
 	found := slices.DeleteFunc(slices.Clone(crashes), func(c Crash) bool { return !fits(c.ID, c.Title) })
 	if len(found) == 0 {
-		found = slices.DeleteFunc(crashes, func(c Crash) bool { return !fits(ID(s.CurrentTitle(c)), s.CurrentTitle(c)) })
+		found = slices.DeleteFunc(crashes, func(c Crash) bool {
+			return !fits(ID(s.CurrentTitle(c)), s.CurrentTitle(c))
+		})
 	}
 	if len(found) != 1 {
-		return Crash{}, fmt.Errorf("%d crashes in %s match %q; 'longtail crash list' shows their IDs", len(found), s.dir, query)
+		return Crash{}, fmt.Errorf("%d crashes in %s match %q; 'longtail crash list' shows their IDs",
+			len(found), s.dir, query)
 	}
 	return found[0], nil
 }

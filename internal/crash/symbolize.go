@@ -14,12 +14,15 @@ import (
 // Symbolize gives each frame its file and line, adds those that were inlined, and drops the unwinder's
 // guesses. It names the guilty file and its maintainers.
 func (r *Report) Symbolize(ctx context.Context, symbols *kernel.Symbols) error {
-	lines := slices.DeleteFunc(strings.Split(r.Text, "\n"), func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "? ") })
+	lines := slices.DeleteFunc(strings.Split(r.Text, "\n"), func(line string) bool {
+		return strings.HasPrefix(strings.TrimSpace(line), "? ")
+	})
 	var at []int
 	var addresses []uint64
 	for i, line := range lines {
 		if address, ok := addressOf(line, symbols); ok {
-			at, addresses = append(at, i), append(addresses, address)
+			at = append(at, i)
+			addresses = append(addresses, address)
 		}
 	}
 	places, err := symbols.Resolve(ctx, addresses)
@@ -35,11 +38,13 @@ func (r *Report) Symbolize(ctx context.Context, symbols *kernel.Symbols) error {
 			if depth < len(places[n])-1 {
 				inlined += fmt.Sprintf("%s%s %s:%d [inline]\n", match[1], place.Function, place.File, place.Line)
 			} else {
-				lines[i] = fmt.Sprintf("%s%s %s:%d", inlined, match[0], place.File, place.Line) + lines[i][len(match[0]):]
+				lines[i] = fmt.Sprintf("%s%s %s:%d", inlined, match[0], place.File, place.Line) +
+					lines[i][len(match[0]):]
 			}
 		}
 	}
-	if r.Text = strings.Join(lines, "\n"); r.GuiltyFile != "" {
+	r.Text = strings.Join(lines, "\n")
+	if r.GuiltyFile != "" {
 		r.Maintainers, err = symbols.Maintainers(ctx, r.GuiltyFile)
 	}
 	return err

@@ -26,7 +26,9 @@ func Scan(text string) (tokens []Token) {
 	s.Init(strings.NewReader(text))
 	s.Mode = scanner.ScanIdents | scanner.ScanChars | scanner.ScanStrings | scanner.ScanComments
 	// A number is read as a name is, which takes in its suffix.
-	s.IsIdentRune = func(r rune, _ int) bool { return r == '_' || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z' }
+	s.IsIdentRune = func(r rune, _ int) bool {
+		return r == '_' || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z'
+	}
 	// The complaints are about Go's rules for literals.
 	s.Error = func(*scanner.Scanner, string) {}
 	for kind := s.Scan(); kind != scanner.EOF; kind = s.Scan() {

@@ -104,7 +104,8 @@ func Nearest(name string, candidates iter.Seq[string]) string {
 		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
 		if distance < bestDistance || distance == bestDistance && (best == "" || candidate < best) {
-			best, bestDistance = candidate, distance
+			best = candidate
+			bestDistance = distance
 		}
 	}
 	return best
@@ -124,7 +125,8 @@ func Catch[T any](work func()) (problem T) {
 	defer func() {
 		if r := recover(); r != nil {
 			var ok bool
-			if problem, ok = r.(T); !ok {
+			problem, ok = r.(T)
+			if !ok {
 				panic(r)
 			}
 		}

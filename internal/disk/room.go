@@ -52,7 +52,8 @@ func (r *Room) While(work func(context.Context) error) (err error) {
 		r.await(func() bool { return ctx.Err() != nil || r.isBelow(Reserve) })
 		stop(unix.ENOSPC)
 	}()
-	if err = work(ctx); r.ctx.Err() != nil || !errors.Is(context.Cause(ctx), unix.ENOSPC) {
+	err = work(ctx)
+	if r.ctx.Err() != nil || !errors.Is(context.Cause(ctx), unix.ENOSPC) {
 		return err
 	}
 	r.pauseUntil(func() bool { return true })
@@ -77,7 +78,8 @@ func (r *Room) isCause(err error) bool {
 
 func (r *Room) pauseUntil(done func() bool) {
 	if r.waiting.Add(1) == 1 && r.ctx.Err() == nil {
-		r.log.Warn("paused: the disk is full; nothing is lost, and the run goes on by itself once there is room", "dir", r.dir, "needs_free", humanize.IBytes(2*Reserve))
+		r.log.Warn("paused: the disk is full; nothing is lost, and the run goes on by itself once there is room",
+			"dir", r.dir, "needs_free", humanize.IBytes(2*Reserve))
 	}
 	r.await(func() bool { return !r.isBelow(2*Reserve) && done() })
 	if r.waiting.Add(-1) == 0 && r.ctx.Err() == nil {

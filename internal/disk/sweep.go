@@ -11,7 +11,9 @@ import (
 // unfinished matches renameio's names: a dot, the file's name and a random 63-bit number.
 var unfinished = regexp.MustCompile(`^\.[a-z][a-z0-9_.]*[0-9]{12}$`)
 
-var swept = []string{".*.json*", ".patch.md*", ".longtail.db*", ".fleet.key*", "crashes/*/.*", "losses/*/.*", "timeouts/*/.*"}
+var swept = []string{
+	".*.json*", ".patch.md*", ".longtail.db*", ".fleet.key*", "crashes/*/.*", "losses/*/.*", "timeouts/*/.*",
+}
 
 // Sweep removes the unfinished files of a workdir that were last written before some time.
 func Sweep(workdir string, before time.Time) {

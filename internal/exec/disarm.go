@@ -15,7 +15,8 @@ func Disarm(encoded []byte, startsReport func(line string) bool) {
 		}
 		line := rest[newline+1:]
 		length := 0
-		for length < len(line) && (line[length] >= ' ' && line[length] <= '~' || line[length] == '\t' || line[length] == '\r') {
+		for length < len(line) &&
+			(line[length] >= ' ' && line[length] <= '~' || line[length] == '\t' || line[length] == '\r') {
 			length++
 		}
 		if length >= minReportLine && startsReport(string(bytes.ReplaceAll(line[:length], []byte("\r"), nil))) {

@@ -14,7 +14,8 @@ func TestDisarmChangesOnlyTheNewlineBeforeAReport(t *testing.T) {
 		"\n\xff\n":                            "\n\xff\n",
 	} {
 		encoded := []byte(text)
-		if Disarm(encoded, starts); string(encoded) != want {
+		Disarm(encoded, starts)
+		if string(encoded) != want {
 			t.Errorf("%q became %q", text, encoded)
 		}
 	}

@@ -50,14 +50,18 @@ func TestOnlyTheKeyLetsAMachineIn(t *testing.T) {
 	access.Key, err = broker.ParseKey("pasted", "\ufeff# ours\r\n\r\n  "+strings.ReplaceAll(text, "\n", " \r\n  "))
 	must(t, err)
 	must(t, connect(t, access).Prepare(t.Context(), 0))
-	if _, err := broker.ParseKey("half", text[:len(text)/2]); err == nil || !strings.Contains(err.Error(), "half is no fleet key") {
+	if _, err := broker.ParseKey("half", text[:len(text)/2]); err == nil ||
+		!strings.Contains(err.Error(), "half is no fleet key") {
 		t.Error(err)
 	}
 }
 
 func TestNothingLeavesLoopbackUnguarded(t *testing.T) {
-	for address, want := range map[string]string{"192.0.2.1": "takes credentials", "nats://a:secret@localhost": "no password", "http://localhost": "host:4222"} {
-		if err := (Access{Servers: []string{"localhost", address}}).Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+	for address, want := range map[string]string{
+		"192.0.2.1": "takes credentials", "nats://a:secret@localhost": "no password", "http://localhost": "host:4222",
+	} {
+		if err := (Access{Servers: []string{"localhost", address}}).Check(); err == nil ||
+			!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Error(address, err)
 		}
 	}
@@ -76,7 +80,8 @@ func TestNothingLeavesLoopbackUnguarded(t *testing.T) {
 
 // startExisting starts a server as its owner might have set it up.
 func startExisting(t *testing.T, options *server.Options) Access {
-	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", -1, true, t.TempDir(), true
+	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", -1, true,
+		t.TempDir(), true
 	s, err := server.NewServer(options)
 	must(t, err)
 	s.Start()
@@ -131,9 +136,11 @@ func TestAnExistingServerWithCredsAndItsOwnAuthority(t *testing.T) {
 	})
 	access.Creds, access.CA = filepath.Join(t.TempDir(), "creds"), filepath.Join(t.TempDir(), "ca")
 	must(t, os.WriteFile(access.Creds, []byte("\ufeff"+strings.ReplaceAll(string(creds), "\n", "\r\n")), 0o600))
-	must(t, os.WriteFile(access.CA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: https.Certificate().Raw}), 0o600))
+	must(t, os.WriteFile(access.CA,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: https.Certificate().Raw}), 0o600))
 	for want, lacking := range map[string]Access{
-		"unknown authority": {Servers: access.Servers, Creds: access.Creds}, "Authorization Violation": {Servers: access.Servers, CA: access.CA},
+		"unknown authority":       {Servers: access.Servers, Creds: access.Creds},
+		"Authorization Violation": {Servers: access.Servers, CA: access.CA},
 	} {
 		if _, err := Connect(lacking, "x", quiet); err == nil || !strings.Contains(err.Error(), want) {
 			t.Error(want, err)

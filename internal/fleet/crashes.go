@@ -24,7 +24,10 @@ const (
 var partFiles = map[string][]string{
 	foundPart:     {"report0", "log0"},
 	describedPart: {"report0", crash.ConfigFile, crash.UnprivilegedFile, crash.DetailsFile},
-	reproPart:     {"repro.log", crash.ReproReportFile, "repro.stats", crash.ImagesFile, crash.UnprivilegedFile, crash.ReproCFile, crash.ReproFile},
+	reproPart: {
+		"repro.log", crash.ReproReportFile, "repro.stats", crash.ImagesFile, crash.UnprivilegedFile, crash.ReproCFile,
+		crash.ReproFile,
+	},
 }
 
 // originFile names the machine that first saw a crash, in a workdir that has it from the fleet.
@@ -81,10 +84,14 @@ func (l *Link) givePart(ctx context.Context, machine, name string, c crash.Crash
 // shrink halves the largest file, keeping a log's programs at its start and the report at its end.
 // A reproducer is no use cut, so it is left out.
 func (p part) shrink() bool {
-	largest := slices.MaxFunc(slices.Collect(maps.Keys(p.Files)), func(a, b string) int { return len(p.Files[a]) - len(p.Files[b]) })
+	largest := slices.MaxFunc(slices.Collect(maps.Keys(p.Files)), func(a, b string) int {
+		return len(p.Files[a]) - len(p.Files[b])
+	})
 	text := p.Files[largest]
-	if p.Files[largest] = ""; largest != crash.ReproFile && largest != crash.ReproCFile {
-		p.Files[largest] = text[:len(text)/4] + "\n[cut to fit a message; machine " + p.Machine + " has all of it]\n" + text[len(text)-len(text)/4:]
+	p.Files[largest] = ""
+	if largest != crash.ReproFile && largest != crash.ReproCFile {
+		p.Files[largest] = text[:len(text)/4] + "\n[cut to fit a message; machine " + p.Machine + " has all of it]\n" +
+			text[len(text)-len(text)/4:]
 	}
 	return len(text) > 4<<10
 }
@@ -102,7 +109,9 @@ func savePart(store *crash.Store, name string, p part) (saved crash.Crash, isNew
 	switch {
 	case title == "" || len(title) > maxTitle || files == nil:
 	case unknown != nil && name == foundPart:
-		saved, err = store.Adopt(crash.Crash{Title: title, Count: 1, First: p.First, Last: p.First, FoundAfter: p.FoundAfter}, append(files, [2]string{originFile, diag.Printable(p.Machine) + "\n"})...)
+		saved, err = store.Adopt(crash.Crash{
+			Title: title, Count: 1, First: p.First, Last: p.First, FoundAfter: p.FoundAfter,
+		}, append(files, [2]string{originFile, diag.Printable(p.Machine) + "\n"})...)
 		return saved, true, err
 	case unknown == nil && name == reproPart:
 		isNew, err = saved.AdoptReproducer(p.Files[crash.ReproFile], files[:len(files)-1]...)
@@ -134,12 +143,14 @@ func (m *Member) tellCrashes(ctx context.Context) error {
 	}
 	id, err := m.identify(ctx)
 	if err == nil && id != m.toldTo {
-		m.toldTo, m.told = id, map[string]*told{}
+		m.toldTo = id
+		m.told = map[string]*told{}
 	}
 	for i := 0; i < len(crashes) && err == nil; i++ {
 		c := crashes[i]
 		// A directory that syzkaller wrote may be named for a title that is not printable.
-		if c.ID = crash.ID(c.Title); m.told[c.ID] == nil {
+		c.ID = crash.ID(c.Title)
+		if m.told[c.ID] == nil {
 			m.told[c.ID] = &told{}
 		}
 		err = m.tell(ctx, c, m.told[c.ID])
@@ -168,7 +179,8 @@ func (m *Member) tell(ctx context.Context, c crash.Crash, t *told) (err error) {
 		t.queued = err == nil
 	}
 	if err == nil && c.Count != t.count {
-		if err = m.put(ctx, sightingBucket, c.ID+"."+m.name, sighting{c.Count, c.Last}); err == nil {
+		err = m.put(ctx, sightingBucket, c.ID+"."+m.name, sighting{c.Count, c.Last})
+		if err == nil {
 			t.count = c.Count
 		}
 	}

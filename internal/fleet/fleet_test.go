@@ -111,7 +111,8 @@ func TestProgramsOutlastAServersRestart(t *testing.T) {
 	background(t, func(ctx context.Context) { link.repeat(ctx, "sending", 10*time.Millisecond, out.send) })
 	var want []string
 	find := func(text string, edge int, arrives bool) {
-		must(t, machine.Store().Add("k", corpus.Record{Text: text, Signals: []corpus.Signal{{Edges: []uint32{uint32(edge)}}}}))
+		must(t, machine.Store().Add("k",
+			corpus.Record{Text: text, Signals: []corpus.Signal{{Edges: []uint32{uint32(edge)}}}}))
 		if arrives {
 			want = append(want, text)
 		}
@@ -145,16 +146,22 @@ func TestTwoMachinesCrashesBecomeOne(t *testing.T) {
 		var saved crash.Crash
 		for range i + 1 {
 			var err error
-			saved, err = m.run.Crashes().Add(&crash.Report{Title: title, Text: "report"}, "programs "+noise(3*maxPacked)+" console", 0)
+			saved, err = m.run.Crashes().Add(&crash.Report{Title: title, Text: "report"},
+				"programs "+noise(3*maxPacked)+" console", 0)
 			must(t, err)
 		}
 		must(t, saved.Write([2]string{crash.ReproFile, "getpid() # " + name}))
 		must(t, m.tellCrashes(t.Context()))
-		must(t, m.put(t.Context(), crashBucket, foundPart+".hostile", part{Title: "../x", Files: map[string]string{"../../escaped": "x", "log0": "x"}}))
+		must(t, m.put(t.Context(), crashBucket, foundPart+".hostile",
+			part{Title: "../x", Files: map[string]string{"../../escaped": "x", "log0": "x"}}))
 	}
 	var got crash.Crash
-	await(t, "three sightings", func() bool { got, _ = mirror.Crashes().Get(crash.ID(title)); return got.Count == 3 && got.Reproduced })
-	if log := got.Read("log0"); !strings.HasPrefix(log, "programs ") || !strings.HasSuffix(log, " console") || !strings.Contains(log, "machine a has all of it") ||
+	await(t, "three sightings", func() bool {
+		got, _ = mirror.Crashes().Get(crash.ID(title))
+		return got.Count == 3 && got.Reproduced
+	})
+	if log := got.Read("log0"); !strings.HasPrefix(log, "programs ") || !strings.HasSuffix(log, " console") ||
+		!strings.Contains(log, "machine a has all of it") ||
 		got.Read(crash.ReproFile) != "getpid() # a" {
 		t.Errorf("%.100s\n%s", log, got.Read(crash.ReproFile))
 	}
@@ -180,7 +187,8 @@ func TestEachCallHasOneMachine(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if calls := slices.Sorted(slices.Values(slices.Concat(won...))); len(calls) != 30 || len(slices.Compact(calls)) != 30 {
+	if calls := slices.Sorted(slices.Values(slices.Concat(won...))); len(calls) != 30 ||
+		len(slices.Compact(calls)) != 30 {
 		t.Error(won)
 	}
 	for i, m := range members {
@@ -188,7 +196,8 @@ func TestEachCallHasOneMachine(t *testing.T) {
 			t.Error("a machine has lost its own call")
 		}
 	}
-	if b.Close(); members[0].Claim(t.Context(), "other") {
+	b.Close()
+	if members[0].Claim(t.Context(), "other") {
 		t.Error("a machine that is cut off has taken a call")
 	}
 }

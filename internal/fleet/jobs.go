@@ -22,7 +22,8 @@ func (m *Member) queue() string { return strings.ReplaceAll(m.run.Kernel(), "/",
 
 // queueJob asks for a reproducer, unless the queue holds the crash already.
 func (m *Member) queueJob(ctx context.Context, id string) error {
-	_, err := m.js.Publish(ctx, jobSubject+"."+m.queue()+"."+id, []byte(id), jetstream.WithExpectLastSequencePerSubject(0))
+	_, err := m.js.Publish(ctx, jobSubject+"."+m.queue()+"."+id, []byte(id),
+		jetstream.WithExpectLastSequencePerSubject(0))
 	if errors.Is(err, jetstream.ErrKeyExists) {
 		return nil
 	}
@@ -36,13 +37,15 @@ func (m *Member) takeJobs(ctx context.Context) error {
 	}
 	const maxMachines = 1 << 16
 	consumer, err := m.js.CreateOrUpdateConsumer(ctx, jobStream, jetstream.ConsumerConfig{
-		Durable: m.queue(), FilterSubject: jobSubject + "." + m.queue() + ".*", AckWait: jobLease, MaxWaiting: maxMachines, InactiveThreshold: 30 * day,
+		Durable: m.queue(), FilterSubject: jobSubject + "." + m.queue() + ".*", AckWait: jobLease,
+		MaxWaiting: maxMachines, InactiveThreshold: 30 * day,
 	})
 	for err == nil && m.run.HasTimeToReproduce() {
 		var job jetstream.Msg
 		waiting, stop := context.WithTimeout(ctx, jobLease/2)
 		job, err = consumer.Next(jetstream.FetchContext(waiting))
-		if stop(); err == nil {
+		stop()
+		if err == nil {
 			err = m.work(ctx, job)
 		} else if errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
 			err = ctx.Err()
@@ -68,14 +71,16 @@ func (m *Member) work(ctx context.Context, job jetstream.Msg) error {
 	_, attemptsErr := m.get(ctx, crashBucket, attemptsKey, &attempts)
 	known, err := m.get(ctx, crashBucket, foundPart+"."+id, &found)
 	// A copy of the bucket may lag behind the queue. The job comes again when its lease ends.
-	if err = errors.Join(err, reproErr, attemptsErr); err != nil || !known {
+	err = errors.Join(err, reproErr, attemptsErr)
+	if err != nil || !known {
 		return err
 	}
 	if reproduced || attempts >= campaign.MaxAttempts {
 		return job.DoubleAck(ctx)
 	}
 	reproduced, err = m.reproduce(ctx, id, found, max(attempts, 0))
-	switch stop(); {
+	stop()
+	switch {
 	case ctx.Err() != nil:
 		return job.Nak()
 	case reproduced:
@@ -85,15 +90,17 @@ func (m *Member) work(ctx context.Context, job jetstream.Msg) error {
 		}
 		return job.DoubleAck(ctx)
 	}
-	return errors.Join(err, m.put(ctx, crashBucket, attemptsKey, attempts+1), job.NakWithDelay(time.Duration(attempts+1)*time.Minute))
+	return errors.Join(err, m.put(ctx, crashBucket, attemptsKey, attempts+1),
+		job.NakWithDelay(time.Duration(attempts+1)*time.Minute))
 }
 
 func (m *Member) reproduce(ctx context.Context, id string, found part, attempt int) (reproduced bool, err error) {
 	var saved crash.Crash
-	if err = m.run.Write(func() (err error) {
+	err = m.run.Write(func() (err error) {
 		saved, _, err = savePart(m.run.Crashes(), foundPart, found)
 		return err
-	}); err != nil || saved.Settled() {
+	})
+	if err != nil || saved.Settled() {
 		return saved.Settled(), err
 	}
 	m.log.Info("took a job from the fleet", "title", saved.Title, "found_by", found.Machine)

@@ -53,11 +53,13 @@ func (a Access) options() (urls string, options []nats.Option, err error) {
 		}
 		u, err := url.Parse(server)
 		if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "nats" && u.Scheme != "tls" {
-			return "", nil, fmt.Errorf("a fleet's server must look like host:4222, with no password in it; a token goes in %s", TokenVariable)
+			return "", nil, fmt.Errorf(
+				"a fleet's server must look like host:4222, with no password in it; a token goes in %s", TokenVariable)
 		}
 		isNear := broker.IsLoopback(u.Hostname())
 		if !isNear && a.Key == nil && a.Creds == "" && a.Token == "" {
-			return "", nil, fmt.Errorf("%s is off loopback, so it takes credentials: the fleet's key, or for a NATS cluster of your own a creds file or %s", u.Host, TokenVariable)
+			return "", nil, fmt.Errorf(
+				"%s is off loopback, so it takes credentials: the fleet's key, or for a NATS cluster of your own a creds file or %s", u.Host, TokenVariable)
 		}
 		secure, urls = secure || !isNear || u.Scheme == "tls", urls+u.String()+","
 	}
@@ -96,7 +98,8 @@ func Connect(access Access, name string, log *slog.Logger) (*Link, error) {
 		return nil, err
 	}
 	options = append(options,
-		nats.Name(name), nats.Timeout(requestTimeout), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.PingInterval(3*time.Second),
+		nats.Name(name), nats.Timeout(requestTimeout), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(3*time.Second),
 		// What cannot be sent waits in the workdir, not in memory.
 		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -108,12 +111,14 @@ func Connect(access Access, name string, log *slog.Logger) (*Link, error) {
 		}),
 	)
 	conn, err := nats.Connect(urls, options...)
-	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" || errors.Is(err, nats.ErrNoServers) || os.IsTimeout(err) {
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" ||
+		errors.Is(err, nats.ErrNoServers) || os.IsTimeout(err) {
 		log.Warn("the fleet does not answer yet; trying on in the background", "servers", urls, "error", err)
 		conn, err = nats.Connect(urls, append(options, nats.RetryOnFailedConnect(true))...)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot join the fleet at %s: %w; check that this machine has the fleet's key, or the cluster's credentials and CA", urls, err)
+		return nil, fmt.Errorf(
+			"cannot join the fleet at %s: %w; check that this machine has the fleet's key, or the cluster's credentials and CA", urls, err)
 	}
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	return &Link{conn: conn, js: js, log: log}, err
@@ -133,10 +138,12 @@ func (l *Link) repeat(ctx context.Context, what string, pause time.Duration, ste
 		wait := max(pause, retryPause)
 		switch err := step(ctx); {
 		case err == nil:
-			failures, wait = 0, pause
+			failures = 0
+			wait = pause
 		case ctx.Err() == nil && l.conn.IsConnected():
 			l.log.Debug(what+" failed", "error", err)
-			if failures++; failures == failuresToTell {
+			failures++
+			if failures == failuresToTell {
 				l.log.Warn(what+" keeps failing; trying on", "error", err)
 			}
 		}

@@ -85,8 +85,11 @@ func (m *Member) report(ctx context.Context) error {
 func (m *Member) heartbeat(ctx context.Context, state string) error {
 	s, before := m.run.Summary(), m.reported
 	now := campaign.Machine{
-		Name: m.name, State: state, Kernel: m.run.Kernel(), VMs: s.VMs, Restarts: s.Restarts, Behind: m.behind.Load(), Reproducing: []string{},
-		Sample:      campaign.Sample{Seconds: s.Seconds, Execs: s.Execs, Coverage: s.Coverage, Corpus: s.Corpus, Crashes: s.Crashes},
+		Name: m.name, State: state, Kernel: m.run.Kernel(), VMs: s.VMs, Restarts: s.Restarts, Behind: m.behind.Load(),
+		Reproducing: []string{},
+		Sample: campaign.Sample{
+			Seconds: s.Seconds, Execs: s.Execs, Coverage: s.Coverage, Corpus: s.Corpus, Crashes: s.Crashes,
+		},
 		CorpusEdges: s.CorpusEdges, CallsEnabled: s.CallsEnabled, CallsSucceeded: s.CallsSucceeded,
 	}
 	if before.Name != "" && now.Seconds > before.Seconds {

@@ -53,7 +53,8 @@ func decode(packed []byte, value any) error {
 func (l *Link) read(message jetstream.Msg, value any) bool {
 	err := decode(message.Data(), value)
 	if err != nil {
-		l.log.Warn("a message of the fleet cannot be read, and is passed over", "subject", message.Subject(), "error", err)
+		l.log.Warn("a message of the fleet cannot be read, and is passed over",
+			"subject", message.Subject(), "error", err)
 	}
 	return err == nil
 }
@@ -76,7 +77,8 @@ func (l *Link) get(ctx context.Context, bucket, key string, value any) (found bo
 func (l *Link) put(ctx context.Context, bucket, key string, value any) error {
 	kv, bucketErr := l.bucket(ctx, bucket)
 	packed, err := encode(value)
-	if err = errors.Join(err, bucketErr); err == nil {
+	err = errors.Join(err, bucketErr)
+	if err == nil {
 		_, err = kv.Put(ctx, key, packed)
 	}
 	return err
@@ -86,7 +88,8 @@ func (l *Link) put(ctx context.Context, bucket, key string, value any) error {
 func (l *Link) create(ctx context.Context, bucket, key string, value any) (created bool, err error) {
 	kv, bucketErr := l.bucket(ctx, bucket)
 	packed, err := encode(value)
-	if err = errors.Join(err, bucketErr); err == nil {
+	err = errors.Join(err, bucketErr)
+	if err == nil {
 		_, err = kv.Create(ctx, key, packed)
 	}
 	if errors.Is(err, jetstream.ErrKeyExists) {

@@ -36,28 +36,37 @@ type reach struct {
 
 // Mirror makes the fleet's streams if need be, calls ready, and fills a workdir until ctx ends.
 func (l *Link) Mirror(ctx context.Context, into *campaign.Campaign, replicas int, ready func()) error {
-	m := &mirror{Link: l, into: into, began: time.Now(), machines: map[string]campaign.Machine{}, sightings: map[string]map[string]sighting{}, kernels: map[string]*reach{}}
+	m := &mirror{
+		Link: l, into: into, began: time.Now(), machines: map[string]campaign.Machine{},
+		sightings: map[string]map[string]sighting{}, kernels: map[string]*reach{},
+	}
 	if err := m.show(true); err != nil {
 		return err
 	}
 	preparing, prepared := context.WithCancel(ctx)
 	defer prepared()
-	l.repeat(preparing, "making the fleet's streams, which needs JetStream and in a cluster most of its servers,", 0, func(ctx context.Context) (err error) {
-		if err = l.Prepare(ctx, replicas); err == nil {
-			prepared()
-			ready()
-		}
-		return err
-	})
+	l.repeat(preparing, "making the fleet's streams, which needs JetStream and in a cluster most of its servers,", 0,
+		func(ctx context.Context) (err error) {
+			err = l.Prepare(ctx, replicas)
+			if err == nil {
+				prepared()
+				ready()
+			}
+			return err
+		})
 	var loops sync.WaitGroup
 	for what, step := range map[string]func(context.Context) error{
 		"programs": func(ctx context.Context) error { return l.receivePrograms(ctx, into.Store(), m.keepPrograms) },
 		"crashes": func(ctx context.Context) error {
 			return l.resume(ctx, into.Store(), streamOf(crashBucket), m.keepParts)
 		},
-		"sightings": func(ctx context.Context) error { return l.follow(ctx, streamOf(sightingBucket), 0, m.noteSightings) },
-		"machines":  func(ctx context.Context) error { return l.follow(ctx, streamOf(machineBucket), 0, m.noteMachines) },
-		"status":    func(context.Context) error { return m.show(true) },
+		"sightings": func(ctx context.Context) error {
+			return l.follow(ctx, streamOf(sightingBucket), 0, m.noteSightings)
+		},
+		"machines": func(ctx context.Context) error {
+			return l.follow(ctx, streamOf(machineBucket), 0, m.noteMachines)
+		},
+		"status": func(context.Context) error { return m.show(true) },
 	} {
 		loops.Go(func() { l.repeat(ctx, "gathering the fleet's "+what, retryPause, step) })
 	}
@@ -92,7 +101,8 @@ func (r *reach) add(record corpus.Record) {
 		}
 	}
 	for _, block := range record.Blocks {
-		r.unsaved, r.blocks[block] = r.unsaved || !r.blocks[block], true
+		r.unsaved = r.unsaved || !r.blocks[block]
+		r.blocks[block] = true
 	}
 }
 
@@ -170,7 +180,8 @@ func (m *mirror) noteMachines(b batch) error {
 		var machine campaign.Machine
 		if meta, err := message.Metadata(); err == nil && m.read(message, &machine) {
 			// The server's clock is the one that all machines share.
-			machine.Name, machine.Heard = keyOf(machineBucket, message), meta.Timestamp
+			machine.Name = keyOf(machineBucket, message)
+			machine.Heard = meta.Timestamp
 			m.machines[machine.Name] = machine
 		}
 	}
@@ -183,7 +194,8 @@ func (m *mirror) countCrashes() (titles int, err error) {
 	for i := 0; i < len(crashes) && err == nil; i++ {
 		c, total := crashes[i], 0
 		for _, s := range m.sightings[c.ID] {
-			if total += s.Count; s.Last.After(c.Last) {
+			total += s.Count
+			if s.Last.After(c.Last) {
 				c.Last = s.Last
 			}
 		}
@@ -212,18 +224,25 @@ func (m *mirror) show(running bool) error {
 			machine.State = "silent"
 		}
 		if machine.State == "fuzzing" {
-			s.ExecsPerSecond, s.VMs = s.ExecsPerSecond+machine.ExecsPerSecond, s.VMs+machine.VMs
+			s.ExecsPerSecond = s.ExecsPerSecond + machine.ExecsPerSecond
+			s.VMs = s.VMs + machine.VMs
 		} else {
-			machine.ExecsPerSecond, machine.Reproducing = 0, []string{}
+			machine.ExecsPerSecond = 0
+			machine.Reproducing = []string{}
 		}
-		s.Execs, s.Restarts, s.Machines = s.Execs+machine.Execs, s.Restarts+machine.Restarts, append(s.Machines, machine)
-		s.Coverage, s.CorpusEdges = max(s.Coverage, machine.Coverage), max(s.CorpusEdges, machine.CorpusEdges)
-		s.CallsEnabled, s.CallsSucceeded = max(s.CallsEnabled, machine.CallsEnabled), max(s.CallsSucceeded, machine.CallsSucceeded)
+		s.Execs = s.Execs + machine.Execs
+		s.Restarts = s.Restarts + machine.Restarts
+		s.Machines = append(s.Machines, machine)
+		s.Coverage = max(s.Coverage, machine.Coverage)
+		s.CorpusEdges = max(s.CorpusEdges, machine.CorpusEdges)
+		s.CallsEnabled = max(s.CallsEnabled, machine.CallsEnabled)
+		s.CallsSucceeded = max(s.CallsSucceeded, machine.CallsSucceeded)
 	}
 	for kernel, r := range m.kernels {
 		if r.unsaved {
 			err := fuzz.SaveBlocks(m.into.Store(), kernel, slices.Sorted(maps.Keys(r.blocks)))
-			r.unsaved, errs = err != nil, append(errs, err)
+			r.unsaved = err != nil
+			errs = append(errs, err)
 		}
 	}
 	var countErr, crashErr error

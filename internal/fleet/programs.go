@@ -42,16 +42,19 @@ const identityCheck = time.Minute
 
 func (s *sender) send(ctx context.Context) (err error) {
 	if s.key == "" || time.Since(s.loaded) > identityCheck {
-		s.sent, s.loaded = 0, time.Now()
+		s.sent = 0
+		s.loaded = time.Now()
 		s.key, err = s.loadPlace(ctx, s.store, "sent", &s.sent)
 	}
 	for err == nil {
 		var found []fuzz.Shared
-		if found, err = s.findings(s.sent, batchSize); err == nil && len(found) == 0 {
+		found, err = s.findings(s.sent, batchSize)
+		if err == nil && len(found) == 0 {
 			return nil
 		}
 		for i := 0; i < len(found) && err == nil; i++ {
-			err, s.sent = s.publish(ctx, found[i]), found[i].ID
+			err = s.publish(ctx, found[i])
+			s.sent = found[i].ID
 		}
 		if err == nil {
 			err = s.store.Save(s.key, s.sent)
@@ -66,7 +69,9 @@ func (l *Link) publish(ctx context.Context, s fuzz.Shared) error {
 		return nil
 	}
 	signal := s.Signals[0]
-	packed, err := encode(program{s.Text, s.Kernel, s.Setting, signal.Call, signal.Edges, s.Blocks, signal.Cost.Microseconds()})
+	packed, err := encode(program{
+		s.Text, s.Kernel, s.Setting, signal.Call, signal.Edges, s.Blocks, signal.Cost.Microseconds(),
+	})
 	if errors.Is(err, errTooLarge) {
 		l.log.Warn("a program stays on this machine", "hash", corpus.Hash(s.Text), "error", err)
 		return nil
@@ -77,7 +82,9 @@ func (l *Link) publish(ctx context.Context, s fuzz.Shared) error {
 }
 
 // receivePrograms hands over all that the fleet has found, this machine's own too, and how many more wait.
-func (l *Link) receivePrograms(ctx context.Context, store places, handle func(found []fuzz.Shared, left uint64) error) error {
+func (l *Link) receivePrograms(
+	ctx context.Context, store places, handle func(found []fuzz.Shared, left uint64) error,
+) error {
 	return l.resume(ctx, store, programStream, func(b batch) error {
 		var found []fuzz.Shared
 		size := 0
@@ -92,7 +99,8 @@ func (l *Link) receivePrograms(ctx context.Context, store places, handle func(fo
 				if err := handle(found, b.left+uint64(len(b.messages)-i-1)); err != nil {
 					return err
 				}
-				found, size = nil, 0
+				found = nil
+				size = 0
 			}
 		}
 		return handle(found, b.left)

@@ -19,7 +19,8 @@ func TestASharedReproducerTakesNoFileOfAnother(t *testing.T) {
 			t.Errorf("%v was taken: %v", files, err)
 		}
 	}
-	_, isNew, err := savePart(store, reproPart, part{Title: "bug", Files: map[string]string{crash.ReproFile: "getuid()\n"}})
+	_, isNew, err := savePart(store, reproPart,
+		part{Title: "bug", Files: map[string]string{crash.ReproFile: "getuid()\n"}})
 	if !isNew || err != nil || !saved.Settled() || saved.Read(crash.ReproCFile) != "" {
 		t.Errorf("%v, %v, with the C form %q", isNew, err, saved.Read(crash.ReproCFile))
 	}

@@ -76,7 +76,8 @@ func BenchmarkFleet(b *testing.B) {
 }
 
 func startServer(b *testing.B) (Access, procfs.Proc) {
-	cmd := exec.CommandContext(b.Context(), "../../bin/longtail", "fleet", "serve", "--listen", "127.0.0.1:0", "--workdir", b.TempDir(), "--json")
+	cmd := exec.CommandContext(b.Context(), "../../bin/longtail", "fleet", "serve", "--listen", "127.0.0.1:0",
+		"--workdir", b.TempDir(), "--json")
 	out, err := cmd.StdoutPipe()
 	must(b, cmp.Or(err, cmd.Start()))
 	b.Cleanup(func() { _ = cmd.Wait() })
@@ -105,9 +106,11 @@ func replay(b *testing.B, recording []replayed, machines int) {
 		start := (recording[len(recording)-1].after - replayTime) * time.Duration(i) / time.Duration(machines)
 		var own []replayed
 		for _, r := range recording {
-			if r.after -= start; r.after >= 0 && r.after < replayTime {
+			r.after -= start
+			if r.after >= 0 && r.after < replayTime {
 				// The setting carries the time of the find, and makes each machine's message its own.
-				r.ID, r.Setting = int64(len(own)+1), fmt.Sprint(i, " ", r.after)
+				r.ID = int64(len(own) + 1)
+				r.Setting = fmt.Sprint(i, " ", r.after)
 				own = append(own, r)
 			}
 		}
@@ -138,7 +141,9 @@ func replay(b *testing.B, recording []replayed, machines int) {
 			link.repeat(ctx, "sending", sendInterval, out.send)
 		})
 		background(b, func(ctx context.Context) {
-			link.repeat(ctx, "receiving", 0, func(ctx context.Context) error { return link.receivePrograms(ctx, store, receive) })
+			link.repeat(ctx, "receiving", 0, func(ctx context.Context) error {
+				return link.receivePrograms(ctx, store, receive)
+			})
 		})
 		background(b, func(ctx context.Context) {
 			time.Sleep(phase * (heartbeatInterval / sendInterval))
@@ -148,7 +153,9 @@ func replay(b *testing.B, recording []replayed, machines int) {
 		})
 	}
 	time.Sleep(replayTime)
-	await(b, "every machine to have every program", func() bool { return delivered.Load() >= int64(published*machines) })
+	await(b, "every machine to have every program", func() bool {
+		return delivered.Load() >= int64(published*machines)
+	})
 	seconds := time.Since(began).Seconds()
 	serverAfter, _ := server.Stat()
 	selfAfter, _ := self.Stat()
@@ -160,9 +167,11 @@ func replay(b *testing.B, recording []replayed, machines int) {
 	defer mu.Unlock()
 	slices.Sort(lags)
 	for unit, value := range map[string]float64{
-		"published/s": float64(published) / seconds, "delivered/s": float64(len(lags)) / seconds, "MB/s": float64(bytes) / 1e6 / seconds,
+		"published/s": float64(published) / seconds, "delivered/s": float64(len(lags)) / seconds,
+		"MB/s":         float64(bytes) / 1e6 / seconds,
 		"s-median-lag": lags[len(lags)/2].Seconds(), "s-p99-lag": lags[len(lags)*99/100].Seconds(), "ns/op": 0,
-		"server-cores": (serverAfter.CPUTime() - serverBefore.CPUTime()) / seconds, "server-MiB": float64(serverAfter.ResidentMemory() >> 20),
+		"server-cores":   (serverAfter.CPUTime() - serverBefore.CPUTime()) / seconds,
+		"server-MiB":     float64(serverAfter.ResidentMemory() >> 20),
 		"machines-cores": (selfAfter.CPUTime() - selfBefore.CPUTime()) / seconds,
 	} {
 		b.ReportMetric(value, unit)

@@ -38,7 +38,9 @@ func (l *Link) Prepare(ctx context.Context, replicas int) error {
 	if replicas == 0 && l.conn.ConnectedClusterName() != "" {
 		replicas = 3
 	}
-	for bucket, ttl := range map[string]time.Duration{crashBucket: 0, sightingBucket: 0, machineBucket: 7 * day, targetBucket: targetLease} {
+	for bucket, ttl := range map[string]time.Duration{
+		crashBucket: 0, sightingBucket: 0, machineBucket: 7 * day, targetBucket: targetLease,
+	} {
 		_, err := l.js.KeyValue(ctx, bucket)
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
 			_, err = l.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket, TTL: ttl, Replicas: replicas})
@@ -49,11 +51,18 @@ func (l *Link) Prepare(ctx context.Context, replicas int) error {
 	}
 	// The programs come last: machines take them as the sign that all is there.
 	for _, cfg := range []jetstream.StreamConfig{
-		{Name: jobStream, Subjects: []string{jobSubject + ".>"}, Retention: jetstream.WorkQueuePolicy, MaxAge: 30 * day},
-		{Name: programStream, Subjects: []string{programSubject}, MaxMsgs: maxPrograms, Metadata: map[string]string{idKey: rand.Text()}},
+		{
+			Name: jobStream, Subjects: []string{jobSubject + ".>"}, Retention: jetstream.WorkQueuePolicy,
+			MaxAge: 30 * day,
+		},
+		{
+			Name: programStream, Subjects: []string{programSubject}, MaxMsgs: maxPrograms,
+			Metadata: map[string]string{idKey: rand.Text()},
+		},
 	} {
 		_, err := l.js.Stream(ctx, cfg.Name)
-		if cfg.Replicas = replicas; errors.Is(err, jetstream.ErrStreamNotFound) {
+		cfg.Replicas = replicas
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			_, err = l.js.CreateStream(ctx, cfg)
 		}
 		if err != nil {
@@ -112,9 +121,11 @@ func (l *Link) follow(ctx context.Context, name string, after uint64, handle fun
 	for received := uint64(0); ; {
 		waiting, stop := context.WithTimeout(ctx, idleCheck)
 		message, err := messages.Next(jetstream.NextContext(waiting))
-		if stop(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		stop()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			// The loss of the newest message leaves no gap to see.
-			if info, err := consumer.Info(ctx); err != nil || info.Delivered.Consumer != received || info.NumPending > 0 {
+			if info, err := consumer.Info(ctx); err != nil || info.Delivered.Consumer != received ||
+				info.NumPending > 0 {
 				return errors.Join(errGap, err)
 			}
 			b.left = 0
@@ -123,7 +134,8 @@ func (l *Link) follow(ctx context.Context, name string, after uint64, handle fun
 		} else if meta, err := message.Metadata(); err != nil || meta.Sequence.Consumer != received+1 {
 			return errors.Join(errGap, err)
 		} else {
-			received, b = received+1, batch{append(b.messages, message), meta.Sequence.Stream, meta.NumPending}
+			received = received + 1
+			b = batch{append(b.messages, message), meta.Sequence.Stream, meta.NumPending}
 		}
 		if len(b.messages) >= batchSize || len(b.messages) > 0 && b.left == 0 {
 			if err := handle(b); err != nil {

@@ -31,7 +31,9 @@ func repairExt4(img *Image) {
 		return
 	}
 	img.setSum(ext4Super+0x3fc, 4, crc32c(^uint32(0), img.Read(ext4Super, 0x3fc)))
-	fs := &ext4{Image: img, blockSize: 1024 << super(0x18, 4), inodeSize: super(0x58, 2), inodesPerGroup: super(0x28, 4)}
+	fs := &ext4{
+		Image: img, blockSize: 1024 << super(0x18, 4), inodeSize: super(0x58, 2), inodesPerGroup: super(0x28, 4),
+	}
 	fs.seed = crc32c(^uint32(0), img.Read(ext4Super+0x68, 16))
 	if super(0x60, 4)&ext4HasSeed != 0 {
 		fs.seed = uint32(super(0x270, 4))

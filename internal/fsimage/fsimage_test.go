@@ -90,14 +90,17 @@ func TestRepairFollowsAChange(t *testing.T) {
 
 func TestRepairTakesAnyImage(t *testing.T) {
 	rnd := rand.New(rand.NewPCG(1, 2))
-	for _, pattern := range []string{"ext4.checksums", "xfs.5", "btrfs.plain", "f2fs.extra", "nilfs2.small", "udf.disk", "exfat.small", "table.gpt"} {
+	for _, pattern := range []string{
+		"ext4.checksums", "xfs.5", "btrfs.plain", "f2fs.extra", "nilfs2.small", "udf.disk", "exfat.small", "table.gpt",
+	} {
 		for name, original := range builtin(t, pattern) {
 			sectors := original.Sectors()
 			for range 200 {
 				img := original.Clone()
 				for range 20 {
 					sector := sectors[rnd.IntN(1+rnd.IntN(len(sectors)))]
-					img.Set(fsimage.Field{Offset: sector + rnd.IntN(256), Width: 1 << rnd.IntN(4)}, rnd.Uint64()>>rnd.IntN(64))
+					img.Set(fsimage.Field{Offset: sector + rnd.IntN(256), Width: 1 << rnd.IntN(4)},
+						rnd.Uint64()>>rnd.IntN(64))
 				}
 				img.RepairChecksums()
 				if img.Size() != original.Size() || slices.Max(img.Sectors()) >= img.Size() {
@@ -120,7 +123,9 @@ func TestFsckTellsACorruptImage(t *testing.T) {
 			verdict, _ := fsck.Check(t.Context(), "ext4", img)
 			return verdict
 		}
-		if got := []string{verdict(label, true), verdict(label, false), verdict(inodesPerGroup, true)}; !slices.Equal(got, []string{"clean", "corrupt", "corrupt"}) {
+		if got := []string{
+			verdict(label, true), verdict(label, false), verdict(inodesPerGroup, true),
+		}; !slices.Equal(got, []string{"clean", "corrupt", "corrupt"}) {
 			t.Error(got)
 		}
 		if verdict, checker := fsck.Check(t.Context(), "romfs", original); verdict != "unchecked" || checker != "" {

@@ -42,7 +42,8 @@ func repairXFS(img *Image) {
 		if head[:2] == "IN" && head[4] == 3 {
 			repair(start, inode, 100)
 		}
-		for at := 0; isBlockSize(block) && start%block == 0 && at+quotaSize <= block && img.holds(start+at, "DQ\x01"); at += quotaSize {
+		for at := 0; isBlockSize(block) && start%block == 0 && at+quotaSize <= block &&
+			img.holds(start+at, "DQ\x01"); at += quotaSize {
 			repair(start+at, quotaSize, 108)
 		}
 	}

@@ -24,12 +24,14 @@ func TestFeedbackReachesWhatBlindFuzzingCannot(t *testing.T) {
 		t.Error("no turn of the lock was raced with the turns before it")
 	}
 	kernel, f = fuzztest.Run{Adjust: blind}.Do(t)
-	if got := f.Stats(); kernel.Seen[fuzztest.UnlockedBlock] || kernel.Seen[fuzztest.KeyBlock] || got.Corpus != 0 || got.Coverage == 0 {
+	if got := f.Stats(); kernel.Seen[fuzztest.UnlockedBlock] || kernel.Seen[fuzztest.KeyBlock] || got.Corpus != 0 ||
+		got.Coverage == 0 {
 		t.Errorf("%+v", got)
 	}
 	for _, record := range fuzztest.Stored(t, workdir) {
 		flaky := strings.Contains(record.Text, "noise") || strings.Contains(record.Text, "leftover")
-		if flaky && (strings.Count(record.Text, "\n") != 1 || len(record.Signals) != 1 || len(record.Signals[0].Edges) != 1) {
+		if flaky && (strings.Count(record.Text, "\n") != 1 || len(record.Signals) != 1 ||
+			len(record.Signals[0].Edges) != 1) {
 			t.Errorf("flaky signal or a needless call was kept: %+v", record)
 		}
 	}
@@ -50,7 +52,9 @@ func TestRestartsLoseNothing(t *testing.T) {
 	}
 	// Too few runs to open the lock again: only the stored programs can do it.
 	rebuilt := func(c *fuzz.Config) { c.Kernel = "rebuilt" }
-	if kernel, _ := (fuzztest.Run{Workdir: workdir, MaxExecs: 300, Adjust: rebuilt}).Do(t); !kernel.Seen[fuzztest.UnlockedBlock] {
+	if kernel, _ := (fuzztest.Run{
+		Workdir: workdir, MaxExecs: 300, Adjust: rebuilt,
+	}).Do(t); !kernel.Seen[fuzztest.UnlockedBlock] {
 		t.Error("the corpus was not replayed on a new kernel")
 	}
 }
@@ -68,11 +72,12 @@ func TestChangedDescriptionsRetriageTheirPrograms(t *testing.T) {
 	fuzztest.Run{Workdir: workdir}.Do(t)
 	before := fuzztest.Stored(t, workdir)
 	upgrade := strings.NewReplacer("digit int8", "digit int16", "syz_key(l lock, key int64)", "")
-	kernel, f := fuzztest.Run{Workdir: workdir, Descriptions: upgrade.Replace(fuzztest.Descriptions), MaxExecs: 300, Before: func(f *fuzz.Fuzzer) {
-		if calls := f.Calls(); calls["syz_turn"].Covered || !calls["syz_open"].Covered {
-			t.Errorf("%+v", calls)
-		}
-	}}.Do(t)
+	kernel, f := fuzztest.Run{Workdir: workdir, Descriptions: upgrade.Replace(fuzztest.Descriptions), MaxExecs: 300,
+		Before: func(f *fuzz.Fuzzer) {
+			if calls := f.Calls(); calls["syz_turn"].Covered || !calls["syz_open"].Covered {
+				t.Errorf("%+v", calls)
+			}
+		}}.Do(t)
 	if !kernel.Seen[fuzztest.UnlockedBlock] || f.Stats().Unusable == 0 {
 		t.Errorf("%+v", f.Stats())
 	}

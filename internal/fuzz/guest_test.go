@@ -22,7 +22,8 @@ import (
 func startGuest(t *testing.T) *exec.Queue {
 	cfg := qemu.Config{Kernel: testenv.Kernel(t, false).Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024}
 	var err error
-	if cfg.Initramfs, err = native.Initramfs(t.Context(), "amd64", nil); err != nil {
+	cfg.Initramfs, err = native.Initramfs(t.Context(), "amd64", nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 	executor, err := native.Boot(t.Context(), cfg, 1, nil)
@@ -87,14 +88,16 @@ func TestNoCoverageIsLost(t *testing.T) {
 	}
 
 	t.Run("a block counts though its edge's hash is known", func(t *testing.T) {
-		s, rnd := newFuzzer(t, target, "openat", "write", "read", "mmap", "socket", "pipe", "mkdir"), rand.New(rand.NewPCG(1, 0))
+		s, rnd := newFuzzer(t, target, "openat", "write", "read", "mmap", "socket", "pipe", "mkdir"),
+			rand.New(rand.NewPCG(1, 0))
 		reached := cover.NewSet()
 		for range 50 {
 			p := s.cfg.Generator.Generate(rnd, nil, 10)
-			_, _ = exec.Do(t.Context(), guest, exec.Request{Prog: p, Collect: exec.CollectCoverage}, func(result *exec.Result) []feedback.Finding {
-				reached.AddBlocks(Blocks(result))
-				return s.cfg.Signal.Findings(p, result)
-			})
+			_, _ = exec.Do(t.Context(), guest, exec.Request{Prog: p, Collect: exec.CollectCoverage},
+				func(result *exec.Result) []feedback.Finding {
+					reached.AddBlocks(Blocks(result))
+					return s.cfg.Signal.Findings(p, result)
+				})
 		}
 		if s.Blocks().Len() != reached.Len() || reached.Len() < 1000 {
 			t.Errorf("%d of %d blocks are recorded", s.Blocks().Len(), reached.Len())
@@ -103,7 +106,9 @@ func TestNoCoverageIsLost(t *testing.T) {
 	t.Run("injected faults use up no retries", func(t *testing.T) {
 		s, p := newFuzzer(t, target, "eventfd"), testenv.Parse(t, target, "eventfd(0) (fail_nth: 1)")
 		for range feedback.Retries + 2 {
-			edges := run(t, s.requestOf(p, strategy.ForCredit), func(r *exec.Result) bool { return r.Calls[0].FaultInjected })
+			edges := run(t, s.requestOf(p, strategy.ForCredit), func(r *exec.Result) bool {
+				return r.Calls[0].FaultInjected
+			})
 			if slices.ContainsFunc(edges, s.cfg.Signal.Seen.Has) {
 				t.Fatalf("%d edges stay seen", s.cfg.Signal.Seen.Len())
 			}

@@ -29,7 +29,8 @@ func (f *Fuzzer) loadCorpus() error {
 	if err != nil || len(untried) == 0 || len(recallers) > 0 || f.cfg.NoImports {
 		return err
 	}
-	f.cfg.Log.Info("triaging the stored programs that are new to this kernel or these descriptions", "programs", len(untried))
+	f.cfg.Log.Info("triaging the stored programs that are new to this kernel or these descriptions",
+		"programs", len(untried))
 	for first := range replayers {
 		f.jobs.Go(func() {
 			for i := first; i < len(untried) && f.ctx.Err() == nil; i += replayers {

@@ -37,7 +37,9 @@ func BenchmarkCorpusSize(b *testing.B) {
 	for _, size := range []int{20000, 200000} {
 		for ; stored < size; stored++ {
 			p := generator.Generate(rnd, nil, 4)
-			signal := corpus.Signal{Call: len(p.Calls) - 1, Edges: []uint32{rnd.Uint32() >> 10, rnd.Uint32() >> 10}, Cost: time.Millisecond}
+			signal := corpus.Signal{
+				Call: len(p.Calls) - 1, Edges: []uint32{rnd.Uint32() >> 10, rnd.Uint32() >> 10}, Cost: time.Millisecond,
+			}
 			if err := store.Add("", corpus.Record{Text: p.Text(), Signals: []corpus.Signal{signal}}); err != nil {
 				b.Fatal(err)
 			}
@@ -47,7 +49,8 @@ func BenchmarkCorpusSize(b *testing.B) {
 			ctx, stop := context.WithCancelCause(b.Context())
 			defer stop(nil)
 			env, _ := strategy.NewEnv(target, enabled, nil, exec.Features{Coverage: true})
-			f, err := New(ctx, stop, Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
+			f, err := New(ctx, stop,
+				Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -8,7 +8,9 @@ import (
 )
 
 // bootFirst tries each accelerator that may work, and leaves Accel at the one that does.
-func (l *Launcher) bootFirst(ctx context.Context, boot func() (exec.Executor, error)) (executor exec.Executor, err error) {
+func (l *Launcher) bootFirst(
+	ctx context.Context, boot func() (exec.Executor, error),
+) (executor exec.Executor, err error) {
 	accels, err := l.Accel.Candidates()
 	for i, accel := range accels {
 		if i > 0 {

@@ -26,12 +26,13 @@ func recordCalls(b *testing.B, target *prog.Target, calls []*prog.Syscall) [][]e
 	var requests []exec.Request
 	for _, call := range calls {
 		p := generator.Generate(rnd, call, 8)
-		requests = append(requests, exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true, Done: func(result *exec.Result) {
-			for i, c := range result.Calls {
-				c.Trace = slices.Clone(c.Trace)
-				recorded[p.Calls[i].Meta.ID] = append(recorded[p.Calls[i].Meta.ID], c)
-			}
-		}})
+		requests = append(requests,
+			exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true, Done: func(result *exec.Result) {
+				for i, c := range result.Calls {
+					c.Trace = slices.Clone(c.Trace)
+					recorded[p.Calls[i].Meta.ID] = append(recorded[p.Calls[i].Meta.ID], c)
+				}
+			}})
 	}
 	runner := startRunner(b)
 	if err := runner.RunAll(b.Context(), requests); err != nil {
@@ -53,7 +54,8 @@ func BenchmarkHostCeiling(b *testing.B) {
 	defer store.Close()
 	ctx, stop := context.WithCancelCause(b.Context())
 	env, _ := strategy.NewEnv(target, selected.Enabled, nil, exec.Features{Coverage: true})
-	fuzzer, err := fuzz.New(ctx, stop, fuzz.Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
+	fuzzer, err := fuzz.New(ctx, stop,
+		fuzz.Config{Env: env, Stages: []strategy.Stage{strategy.NewExplorer(env)}, Store: store})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -65,7 +67,8 @@ func BenchmarkHostCeiling(b *testing.B) {
 		for source := fuzzer.NewSource(); pb.Next(); {
 			request := source.Next()
 			encoded, _ = request.Prog.Encode(encoded[:0], func(call *prog.Syscall) uint64 { return call.NR })
-			result.Calls, words = result.Calls[:0], words[:0]
+			result.Calls = result.Calls[:0]
+			words = words[:0]
 			for _, c := range request.Prog.Calls {
 				var call exec.CallResult
 				if traces := recorded[c.Meta.ID]; len(traces) > 0 {

@@ -41,11 +41,13 @@ func (l *Launcher) explain(failure *vm.BootError) error {
 		}
 	}
 	if l.Image != "" {
-		text.WriteString("\nThe kernel needs drivers for the disk and the network card: check root= in vm.cmdline, vm.image_device and vm.network_device.")
+		text.WriteString(
+			"\nThe kernel needs drivers for the disk and the network card: check root= in vm.cmdline, vm.image_device and vm.network_device.")
 	} else if len(missing) > 0 {
 		fmt.Fprintf(&text, "\nRebuild it with %s; 'longtail kernel check' says why.", strings.Join(missing, " "))
 	} else {
-		text.WriteString("\nCheck its options with 'longtail kernel check', check --cmdline, try more --memory, or leave out --kernel for the default kernel.")
+		text.WriteString(
+			"\nCheck its options with 'longtail kernel check', check --cmdline, try more --memory, or leave out --kernel for the default kernel.")
 	}
 	return errors.New(text.String())
 }

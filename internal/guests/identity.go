@@ -20,9 +20,11 @@ func KernelIdentity(path string, features exec.Features, modules ...kernel.Modul
 	}
 	for _, m := range modules {
 		object, readErr := os.ReadFile(m.Path)
-		build, err = append(build, object...), errors.Join(err, readErr)
+		build = append(build, object...)
+		err = errors.Join(err, readErr)
 	}
-	if identity = fmt.Sprintf("%x", sha256.Sum256(build))[:16]; !features.Coverage {
+	identity = fmt.Sprintf("%x", sha256.Sum256(build))[:16]
+	if !features.Coverage {
 		identity += "/errno"
 	} else if features.Edges {
 		identity += "/syz"

@@ -15,7 +15,9 @@ const (
 )
 
 func mountAt(dir, kind string) string {
-	return fmt.Sprintf("mkdir(&AUTO='%s\\x00', 0x1ff)\nmount$new(&AUTO='none\\x00', &AUTO='%[1]s\\x00', &AUTO='%s\\x00', 0, 0)\n", dir, kind)
+	return fmt.Sprintf(
+		"mkdir(&AUTO='%s\\x00', 0x1ff)\nmount$new(&AUTO='none\\x00', &AUTO='%[1]s\\x00', &AUTO='%s\\x00', 0, 0)\n",
+		dir, kind)
 }
 
 func TestNoProgramBlindsTheFuzzer(t *testing.T) {
@@ -30,15 +32,29 @@ func TestNoProgramBlindsTheFuzzer(t *testing.T) {
 		{testenv.WriteTo("/sys/module/rcupdate/parameters/rcu_cpu_stall_suppress", "1"), "EROFS EBADF"},
 		{testenv.WriteTo("/sys/class/tty/ttyS0/console", "N"), "EROFS EBADF"},
 		{mountAt("./p", "proc") + testenv.WriteTo("./p/sys/kernel/printk", "0"), "ok ok EROFS EBADF"},
-		{mountAt("./s", "sysfs") + testenv.WriteTo("./s/module/printk/parameters/ignore_loglevel", "N"), "ok ok EROFS EBADF"},
-		{`umount2(&AUTO='/proc/sys/kernel\x00', 0)` + "\n" + testenv.WriteTo("/proc/sys/kernel/printk", "0"), "ok EROFS EBADF"},
+		{
+			mountAt("./s", "sysfs") + testenv.WriteTo("./s/module/printk/parameters/ignore_loglevel", "N"),
+			"ok ok EROFS EBADF",
+		},
+		{
+			`umount2(&AUTO='/proc/sys/kernel\x00', 0)` + "\n" + testenv.WriteTo("/proc/sys/kernel/printk", "0"),
+			"ok EROFS EBADF",
+		},
 		{testenv.WriteTo("/dev/kmsg", forgedReport), "ENOENT EBADF"},
 		{testenv.WriteTo("/dev/console", forgedReport), "ENOENT EBADF"},
 		{testenv.WriteTo("/dev/ttyS0", forgedReport), "ENOENT EBADF"},
 		{`umount2(&AUTO='/dev\x00', 2)` + "\n" + testenv.WriteTo("/dev/console", forgedReport), "ok ENOENT EBADF"},
-		{`mknod(&AUTO='/dev/log\x00', 0x21ff, 0x10b)` + "\n" + testenv.WriteTo("/dev/log", forgedReport), "ok EPERM EBADF"},
+		{
+			`mknod(&AUTO='/dev/log\x00', 0x21ff, 0x10b)` + "\n" + testenv.WriteTo("/dev/log", forgedReport),
+			"ok EPERM EBADF",
+		},
 		// The kernel logs the option that it does not know.
-		{`mkdir(&AUTO='./t\x00', 0x1ff)` + "\n" + fmt.Sprintf(`mount$new(&AUTO='none\x00', &AUTO='./t\x00', &AUTO='tmpfs\x00', 0, &AUTO=ANY=[@ANYBLOB="%x00"])`, "x\n"+forgedReport), "ok EINVAL"},
+		{
+			`mkdir(&AUTO='./t\x00', 0x1ff)` + "\n" +
+				fmt.Sprintf(
+					`mount$new(&AUTO='none\x00', &AUTO='./t\x00', &AUTO='tmpfs\x00', 0, &AUTO=ANY=[@ANYBLOB="%x00"])`,
+					"x\n"+forgedReport), "ok EINVAL",
+		},
 		// KCOV_DISABLE, on the executor's own descriptor.
 		{"ioctl(0xce, 0x6365, 0)", "EBADF"},
 	} {
@@ -58,10 +74,14 @@ func TestAProgramLeavesNothingToTheNext(t *testing.T) {
 	}
 	const short, long = "ok ok ok ok EAGAIN", "ok ok ok ok ok"
 	for name, c := range map[string]struct{ change, changed, path string }{
-		"host name":      {`sethostname(&AUTO='a-longer-name', AUTO)` + "\n", "ok", "/proc/sys/kernel/hostname"},
-		"domain name":    {`setdomainname(&AUTO='a-longer-name', AUTO)` + "\n", "ok", "/proc/sys/kernel/domainname"},
-		"sysctl":         {testenv.WriteTo("/proc/sys/vm/max_map_count", "123456789"), "ok ok", "/proc/sys/vm/max_map_count"},
-		"network sysctl": {testenv.WriteTo("/proc/sys/net/core/somaxconn", "123456789"), "ok ok", "/proc/sys/net/core/somaxconn"},
+		"host name":   {`sethostname(&AUTO='a-longer-name', AUTO)` + "\n", "ok", "/proc/sys/kernel/hostname"},
+		"domain name": {`setdomainname(&AUTO='a-longer-name', AUTO)` + "\n", "ok", "/proc/sys/kernel/domainname"},
+		"sysctl": {
+			testenv.WriteTo("/proc/sys/vm/max_map_count", "123456789"), "ok ok", "/proc/sys/vm/max_map_count",
+		},
+		"network sysctl": {
+			testenv.WriteTo("/proc/sys/net/core/somaxconn", "123456789"), "ok ok", "/proc/sys/net/core/somaxconn",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g.expect(t, c.change+isLong(c.path), c.changed+" "+long)
@@ -71,7 +91,8 @@ func TestAProgramLeavesNothingToTheNext(t *testing.T) {
 
 	t.Run("control groups", func(t *testing.T) {
 		for range 2 {
-			g.expect(t, mountAt("./c", "cgroup2")+`mkdir(&AUTO='./c/a\x00', 0x1ff)`+"\n"+`mkdir(&AUTO='./c/a/b\x00', 0x1ff)`, "ok ok ok ok")
+			g.expect(t, mountAt("./c", "cgroup2")+`mkdir(&AUTO='./c/a\x00', 0x1ff)`+"\n"+
+				`mkdir(&AUTO='./c/a/b\x00', 0x1ff)`, "ok ok ok ok")
 		}
 	})
 	t.Run("a firewall table", func(t *testing.T) {
@@ -82,7 +103,8 @@ func TestAProgramLeavesNothingToTheNext(t *testing.T) {
 	})
 	t.Run("an attached BPF program", func(t *testing.T) {
 		const returnZero = "b7000000000000009500000000000000"
-		const load = `r0 = bpf$PROG_LOAD_flow_dissector(AUTO, &AUTO={AUTO, 2, &AUTO=ANY=[@ANYBLOB="` + returnZero + `"]}, AUTO)` + "\n"
+		const load = `r0 = bpf$PROG_LOAD_flow_dissector(AUTO, &AUTO={AUTO, 2, &AUTO=ANY=[@ANYBLOB="` + returnZero +
+			`"]}, AUTO)` + "\n"
 		const attach = "bpf$PROG_ATTACH_flow_dissector(AUTO, &AUTO={0, r0, AUTO, 0}, AUTO)\n"
 		const link = "r1 = openat$bpf_network(AUTO, &AUTO, AUTO, 0)\nbpf$LINK_CREATE_flow_dissector(AUTO, &AUTO={r0, r1, AUTO, 0}, AUTO)"
 		g.expect(t, load+attach+link, "ok ok ok EEXIST")
@@ -101,7 +123,8 @@ func TestAProgramLeavesNothingToTheNext(t *testing.T) {
 	})
 	t.Run("compaction does not move the rings", func(t *testing.T) {
 		for range 3 {
-			compact := testenv.WriteTo("/proc/sys/vm/compact_unevictable_allowed", "1") + strings.ReplaceAll(testenv.WriteTo("/proc/sys/vm/compact_memory", "1"), "r9", "r7")
+			compact := testenv.WriteTo("/proc/sys/vm/compact_unevictable_allowed", "1") +
+				strings.ReplaceAll(testenv.WriteTo("/proc/sys/vm/compact_memory", "1"), "r9", "r7")
 			g.expect(t, compact, "ok ok ok ok")
 		}
 	})

@@ -52,7 +52,10 @@ func (l *Launcher) Suppresses(report *crash.Report, console string) bool {
 func (l *Launcher) Describe(saved crash.Crash, report crash.Report) error {
 	setup, _ := json.Marshal(l.Setup)
 	config, _ := kernel.ReadConfig(l.Kernel)
-	files := [][2]string{{crash.SetupFile, string(setup) + "\n"}, {crash.ConfigFile, config.String()}, {crash.UnprivilegedFile, crash.ShownBy(l.Sandbox)}}
+	files := [][2]string{
+		{crash.SetupFile, string(setup) + "\n"}, {crash.ConfigFile, config.String()},
+		{crash.UnprivilegedFile, crash.ShownBy(l.Sandbox)},
+	}
 	if err := saved.Write(files...); err != nil {
 		return err
 	}
@@ -65,7 +68,8 @@ func LogOf(loss *exec.Loss) string {
 	var log strings.Builder
 	log.WriteString("last executing test programs:\n\n")
 	for _, e := range loss.Recent {
-		fmt.Fprintf(&log, "%v ago: executing program %d (id=%d):\n%s\n", time.Since(e.Started).Round(time.Microsecond), e.Proc, e.ID, e.Prog.Text())
+		fmt.Fprintf(&log, "%v ago: executing program %d (id=%d):\n%s\n", time.Since(e.Started).Round(time.Microsecond),
+			e.Proc, e.ID, e.Prog.Text())
 	}
 	log.WriteString("kernel console output (not intermixed with test programs):\n\n" + loss.Console)
 	return log.String()

@@ -39,19 +39,23 @@ func TestALostGuestIsACrash(t *testing.T) {
 			recipe := repro.Recipe{Programs: []*prog.Prog{testenv.Trusted(t, testenv.Trouble("doze"))}, Rounds: 1}
 			source, err := repro.C("", recipe, repro.COptions{})
 			outcome, tryErr := g.TryC(t.Context(), source, time.Second)
-			if errors.Join(err, tryErr) != nil || outcome.Report == nil || outcome.Report.Title != "INFO: task hung in trouble_doze" {
+			if errors.Join(err, tryErr) != nil || outcome.Report == nil ||
+				outcome.Report.Title != "INFO: task hung in trouble_doze" {
 				t.Error(err, tryErr, outcome)
 			}
 		},
 		"a spinning task holds up another": func(t *testing.T, g troubled) {
-			report := g.expectCrash(t, "kernel hang in trouble_write", testenv.Trouble("queue"), testenv.Trouble("spin"))
+			report := g.expectCrash(t, "kernel hang in trouble_write", testenv.Trouble("queue"),
+				testenv.Trouble("spin"))
 			if !strings.Contains(report.Text, "trouble_spin+") || !strings.Contains(report.Text, "trouble_queue+") {
 				t.Error(report.Text)
 			}
 		},
 		"spinning tasks share a CPU": func(t *testing.T, g troubled) {
-			two := strings.Replace(testenv.Trouble("churn"), "AUTO)\n", "AUTO) (async)\n", 1) + strings.ReplaceAll(testenv.Trouble("churn"), "r8", "r7")
-			if report := g.expectCrash(t, "kernel hang in trouble_write", two, two); !strings.Contains(report.Text, "trouble_churn+") {
+			two := strings.Replace(testenv.Trouble("churn"), "AUTO)\n", "AUTO) (async)\n", 1) +
+				strings.ReplaceAll(testenv.Trouble("churn"), "r8", "r7")
+			if report := g.expectCrash(t, "kernel hang in trouble_write", two, two); !strings.Contains(report.Text,
+				"trouble_churn+") {
 				t.Error(report.Text)
 			}
 		},
@@ -104,7 +108,8 @@ func TestADeadlockThatNoWatchdogSeesIsACrash(t *testing.T) {
 func TestASilentHangHasAStackWithTheORCUnwinder(t *testing.T) {
 	t.Parallel()
 	g := startTroubled(t, troubleConfig(t, testenv.DebugKernel(t)))
-	if report := g.expectCrash(t, "kernel hang in trouble_write", testenv.Trouble("deafen")); !strings.Contains(report.Text, "trouble_deafen+") {
+	if report := g.expectCrash(t, "kernel hang in trouble_write",
+		testenv.Trouble("deafen")); !strings.Contains(report.Text, "trouble_deafen+") {
 		t.Error(report.Text)
 	}
 }

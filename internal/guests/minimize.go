@@ -57,7 +57,8 @@ func Crash(_ *prog.Prog, _ *exec.Result, report *crash.Report) []uint32 {
 const steadyRuns = 4
 
 // ErrNoProperty is the answer for a program that does not have the property to begin with.
-var ErrNoProperty = errors.New("the program does not show that in every run, so there is nothing to keep; try it with 'longtail run'")
+var ErrNoProperty = errors.New(
+	"the program does not show that in every run, so there is nothing to keep; try it with 'longtail run'")
 
 // Minimize returns a smaller program with the marks that show in each of a few runs.
 func Minimize(p *prog.Prog, observe func(*prog.Prog) ([]uint32, error)) (*prog.Prog, error) {

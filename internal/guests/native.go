@@ -25,7 +25,9 @@ func (g *nativeGuests) Start(ctx context.Context, _ int) (exec.Executor, error) 
 	}
 	l := g.launcher
 	if config, _ := kernel.ReadConfig(l.Kernel); l.Compat && len(config) > 0 && config["IA32_EMULATION"] != "y" {
-		return nil, fmt.Errorf("%s takes no 32-bit calls; build it with CONFIG_IA32_EMULATION=y, or use 'kernel build --profile wide'", l.Kernel)
+		return nil, fmt.Errorf(
+			"%s takes no 32-bit calls; build it with CONFIG_IA32_EMULATION=y, or use 'kernel build --profile wide'",
+			l.Kernel)
 	}
 	initramfs, err := native.Initramfs(ctx, l.callArch(), nil, l.Modules...)
 	if err != nil {

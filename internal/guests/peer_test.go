@@ -29,8 +29,9 @@ type peerTest struct {
 }
 
 var (
-	otherSetUp = regexp.MustCompile(`(?m)^#\s*requires:.*(manual|-sandbox=none|\ssandbox=[^n]|\ssandbox=namespace|\sarch=[^a]|\sarch=arm|-arch=amd64|-threaded|snapshot)`)
-	errnoNote  = regexp.MustCompile(`\)\s*#\s*(\w+)\s*$`)
+	otherSetUp = regexp.MustCompile(
+		`(?m)^#\s*requires:.*(manual|-sandbox=none|\ssandbox=[^n]|\ssandbox=namespace|\sarch=[^a]|\sarch=arm|-arch=amd64|-threaded|snapshot)`)
+	errnoNote = regexp.MustCompile(`\)\s*#\s*(\w+)\s*$`)
 )
 
 func peerTests(t *testing.T) (tests []peerTest) {
@@ -46,7 +47,8 @@ func peerTests(t *testing.T) (tests []peerTest) {
 		}
 		test := peerTest{name: filepath.Base(path), prog: p}
 		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' {
 				test.want = append(test.want, append(errnoNote.FindStringSubmatch(line), "", "")[1])
 			}
 		}
@@ -90,7 +92,10 @@ func TestSyzkallersOwnProgramsGiveTheirErrnos(t *testing.T) {
 	for name, stock := range map[string]*Stock{"native": nil, "stock": {Checkout: checkout}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cfg := Config{Config: qemu.Config{Kernel: testenv.Kernel(t, false).Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 2048}, Procs: 1, Stock: stock}
+			cfg := Config{
+				Config: qemu.Config{Kernel: testenv.Kernel(t, false).Image, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 2048},
+				Procs:  1, Stock: stock,
+			}
 			guests, executor, err := Launch(t.Context(), cfg, slog.New(slog.DiscardHandler))
 			if err != nil {
 				t.Fatal(err)
@@ -101,7 +106,8 @@ func TestSyzkallersOwnProgramsGiveTheirErrnos(t *testing.T) {
 			passed := 0
 			for _, test := range supported(runner.guest, runner.queue, executor, target, tests) {
 				var problem string
-				crash, err := runner.Run(t.Context(), exec.Request{Prog: test.prog, Fresh: true}, func(result *exec.Result) { problem = test.check(result) })
+				crash, err := runner.Run(t.Context(), exec.Request{Prog: test.prog, Fresh: true},
+					func(result *exec.Result) { problem = test.check(result) })
 				switch {
 				case err != nil || crash != nil:
 					t.Errorf("%s: %v %+v", test.name, err, crash)
@@ -113,17 +119,22 @@ func TestSyzkallersOwnProgramsGiveTheirErrnos(t *testing.T) {
 					t.Logf("%s: %s", test.name, problem)
 				}
 			}
-			if t.Logf("%d programs give their errnos", passed); passed < 5 {
+			t.Logf("%d programs give their errnos", passed)
+			if passed < 5 {
 				t.Error("too few")
 			}
 		})
 	}
 }
 
-func supported(ctx context.Context, queue *exec.Queue, executor exec.Executor, target *prog.Target, tests []peerTest) []peerTest {
+func supported(
+	ctx context.Context, queue *exec.Queue, executor exec.Executor, target *prog.Target, tests []peerTest,
+) []peerTest {
 	var made []*prog.Syscall
 	tests = slices.DeleteFunc(slices.Clone(tests), func(test peerTest) bool {
-		return slices.ContainsFunc(test.prog.Calls, func(c *prog.Call) bool { return executor.Unsupported(c.Meta) != "" })
+		return slices.ContainsFunc(test.prog.Calls, func(c *prog.Call) bool {
+			return executor.Unsupported(c.Meta) != ""
+		})
 	})
 	for _, test := range tests {
 		for _, c := range test.prog.Calls {

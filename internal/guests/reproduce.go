@@ -39,7 +39,9 @@ func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Jo
 		}
 		return result.Save(saved)
 	}
-	job.Sandbox, job.Setup, job.Symbolize = r.guests.Sandbox, r.guests.Setup, r.guests.Symbolize
+	job.Sandbox = r.guests.Sandbox
+	job.Setup = r.guests.Setup
+	job.Symbolize = r.guests.Symbolize
 	if r.guests.Stock == nil {
 		job.TryIn = r.tryIn
 	}
@@ -63,7 +65,9 @@ func (r *Runner) store(store *crash.Store, outcome repro.Outcome) (crash.Crash, 
 }
 
 // ReproduceEntry works on a crash of the queue. Each attempt starts from another of its logs.
-func (r *Runner) ReproduceEntry(ctx context.Context, target *prog.Target, store *crash.Store, e queue.Entry, job repro.Job) (repro.Result, error) {
+func (r *Runner) ReproduceEntry(
+	ctx context.Context, target *prog.Target, store *crash.Store, e queue.Entry, job repro.Job,
+) (repro.Result, error) {
 	saved, err := store.Get(e.Signature)
 	if err == nil {
 		job.Title = saved.Title

@@ -44,7 +44,8 @@ func (l *Launcher) Runner(index int) *Runner { return &Runner{guests: l, index: 
 
 func (r *Runner) serve(ctx context.Context, executor exec.Executor) {
 	r.guest, r.stop = context.WithCancel(ctx)
-	r.queue, r.lost = &exec.Queue{}, make(chan *exec.Loss, 1)
+	r.queue = &exec.Queue{}
+	r.lost = make(chan *exec.Loss, 1)
 	go func() {
 		loss := executor.Run(r.guest, r.queue)
 		executor.Close()
@@ -87,7 +88,9 @@ func (r *Runner) RunAll(ctx context.Context, requests []exec.Request) error {
 					return
 				}
 				requests[i].Done(result)
-				if done[i], left = true, left-1; left == 0 {
+				done[i] = true
+				left = left - 1
+				if left == 0 {
 					close(finished)
 				}
 			}

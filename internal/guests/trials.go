@@ -26,7 +26,9 @@ func (r *Runner) Try(ctx context.Context, recipe repro.Recipe, linger time.Durat
 	return r.tryIn(ctx, "", recipe, linger)
 }
 
-func (r *Runner) tryIn(ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration) (repro.Outcome, error) {
+func (r *Runner) tryIn(
+	ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration,
+) (repro.Outcome, error) {
 	if err := r.revive(ctx); err != nil {
 		return repro.Outcome{}, err
 	}
@@ -126,7 +128,8 @@ func (r *Runner) outcomeOf(loss *exec.Loss) (outcome repro.Outcome) {
 	outcome.Report, outcome.Log = r.guests.Diagnose(loss), LogOf(loss)
 	for _, e := range loss.Recent {
 		if e.InCall != nil {
-			outcome.Culprit, outcome.Call = e.Prog, e.Call
+			outcome.Culprit = e.Prog
+			outcome.Call = e.Call
 		}
 	}
 	return outcome

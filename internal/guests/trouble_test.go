@@ -78,7 +78,8 @@ func (g troubled) expectCrash(t *testing.T, title string, texts ...string) *cras
 	loss := g.stopGuest()
 	report := g.guests.Diagnose(loss)
 	if !strings.HasPrefix(report.Title, title) || !report.IsKernelFault() {
-		t.Errorf("%q of kind %s, want the crash %q\n%s\n%s", report.Title, report.Kind, title, report.Text, loss.Console)
+		t.Errorf("%q of kind %s, want the crash %q\n%s\n%s",
+			report.Title, report.Kind, title, report.Text, loss.Console)
 	}
 	return report
 }

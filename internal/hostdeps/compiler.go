@@ -16,5 +16,7 @@ func ToolchainFor(arch string) Toolchain {
 			CLibrary: Dep{Name: "/usr/aarch64-linux-gnu/include/stdio.h", Package: "libc6-dev-arm64-cross"},
 		}
 	}
-	return Toolchain{GCC: Dep{Name: "gcc", Package: "gcc"}, CLibrary: Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"}}
+	return Toolchain{
+		GCC: Dep{Name: "gcc", Package: "gcc"}, CLibrary: Dep{Name: "/usr/include/stdio.h", Package: "libc6-dev"},
+	}
 }

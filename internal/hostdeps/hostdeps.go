@@ -22,7 +22,8 @@ func Require(purpose string, deps ...Dep) error {
 	var names, packages []string
 	for _, dep := range deps {
 		if !dep.present() {
-			names, packages = append(names, dep.Name), append(packages, dep.Package)
+			names = append(names, dep.Name)
+			packages = append(packages, dep.Package)
 		}
 	}
 	if len(names) == 0 {

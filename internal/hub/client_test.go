@@ -18,7 +18,8 @@ func hubThatSays(t *testing.T, reply syncReply) (address string) {
 	var packed strings.Builder
 	packer, _ := flate.NewWriter(&packed, flate.BestSpeed)
 	encoder := gob.NewEncoder(packer)
-	if encoder.Encode(rpc.Response{ServiceMethod: "Hub.Sync"}) != nil || encoder.Encode(reply) != nil || packer.Flush() != nil {
+	if encoder.Encode(rpc.Response{ServiceMethod: "Hub.Sync"}) != nil || encoder.Encode(reply) != nil ||
+		packer.Flush() != nil {
 		t.Fatal("cannot encode the reply")
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

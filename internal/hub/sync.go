@@ -41,7 +41,8 @@ type session struct {
 	sent      int64
 }
 
-// As in syz-manager, the corpus is sent anew this often, up to this size. That is how the hub learns of pruned programs.
+// As in syz-manager, the corpus is sent anew this often, up to this size. That is how the hub learns of pruned
+// programs.
 const renewal, maxCorpus = 30 * time.Hour, 100_000
 
 // Sync trades with a hub until ctx ends. It fails only if the hub turns this client away at the start.
@@ -53,13 +54,16 @@ func Sync(ctx context.Context, cfg Config, run *campaign.Campaign, log *slog.Log
 	for first, failing := true, false; ; first = false {
 		err := s.trade(ctx)
 		if _, refused := errors.AsType[rpc.ServerError](err); refused && first && s.connected.IsZero() {
-			return fmt.Errorf("the hub at %s refuses this machine: %w; check hub_client and hub_key, and that name starts with hub_client", cfg.Address, err)
+			return fmt.Errorf(
+				"the hub at %s refuses this machine: %w; check hub_client and hub_key, and that name starts with hub_client", cfg.Address, err)
 		}
 		if err != nil && !failing && ctx.Err() == nil {
-			log.Warn("the hub cannot be synced with; fuzzing goes on, and catches up later", "address", cfg.Address, "error", err)
+			log.Warn("the hub cannot be synced with; fuzzing goes on, and catches up later",
+				"address", cfg.Address, "error", err)
 		}
 		// A hub that has restarted knows no one.
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			s.connected = time.Time{}
 		}
 		select {
@@ -78,21 +82,27 @@ func (s *session) save() error { return s.run.Store().Save(s.key(), s.saved) }
 func (s *session) news(after int64, limit int) (programs [][]byte, last int64, err error) {
 	found, err := s.run.Store().Findings(after, limit)
 	for _, each := range found {
-		programs, after = append(programs, []byte(each.Text)), each.ID
+		programs = append(programs, []byte(each.Text))
+		after = each.ID
 	}
 	return programs, after, err
 }
 
 func (s *session) connect(ctx context.Context) (err error) {
-	args := connectArgs{Client: s.Client, Key: s.Key, Manager: s.Name, Domain: "linux/" + s.Domain, Fresh: !s.Known, Calls: s.run.Calls().Names()}
-	if args.Corpus, s.sent, err = s.news(0, maxCorpus); err == nil {
+	args := connectArgs{
+		Client: s.Client, Key: s.Key, Manager: s.Name, Domain: "linux/" + s.Domain, Fresh: !s.Known,
+		Calls: s.run.Calls().Names(),
+	}
+	args.Corpus, s.sent, err = s.news(0, maxCorpus)
+	if err == nil {
 		err = call(ctx, s.Address, "Connect", args, new(int))
 	}
 	if err != nil {
 		return err
 	}
 	s.log.Info("connected to the hub", "address", s.Address, "programs", len(args.Corpus))
-	s.Known, s.connected = true, time.Now()
+	s.Known = true
+	s.connected = time.Now()
 	return s.save()
 }
 
@@ -105,7 +115,8 @@ func (s *session) trade(ctx context.Context) error {
 	sent, received, kept := 0, 0, 0
 	for more := true; more || len(s.Waiting) > 0; {
 		gained, err := s.triageWaiting()
-		if kept += gained; err != nil {
+		kept += gained
+		if err != nil {
 			return err
 		}
 		if !more {
@@ -115,7 +126,9 @@ func (s *session) trade(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		sent, received, more = sent+len(args.Add), received+len(s.Waiting), reply.More > 0 && len(s.Waiting) > 0 || len(args.Add) == maxAdded
+		sent = sent + len(args.Add)
+		received = received + len(s.Waiting)
+		more = reply.More > 0 && len(s.Waiting) > 0 || len(args.Add) == maxAdded
 	}
 	if sent+received > 0 {
 		s.log.Info("synced with the hub", "sent", sent, "received", received, "kept", kept)
@@ -130,12 +143,15 @@ func (s *session) exchange(ctx context.Context) (args syncArgs, reply syncReply,
 	args = syncArgs{Client: s.Client, Key: s.Key, Manager: s.Name, NeedRepros: true}
 	var last int64
 	crashes, listErr := s.run.Crashes().List()
-	crashes = slices.DeleteFunc(crashes, func(c crash.Crash) bool { return !c.Reproduced || slices.Contains(s.Repros, c.ID) })
+	crashes = slices.DeleteFunc(crashes, func(c crash.Crash) bool {
+		return !c.Reproduced || slices.Contains(s.Repros, c.ID)
+	})
 	for _, c := range crashes {
 		args.Repros = append(args.Repros, []byte(c.Read(crash.ReproFile)))
 	}
 	args.Add, last, err = s.news(s.sent, maxAdded)
-	if err = errors.Join(err, listErr); err == nil {
+	err = errors.Join(err, listErr)
+	if err == nil {
 		err = call(ctx, s.Address, "Sync", args, &reply)
 	}
 	if err != nil {
@@ -163,7 +179,8 @@ func (s *session) triageWaiting() (kept int, err error) {
 	for _, text := range s.Waiting {
 		programs = append(programs, fuzz.Shared{Finding: corpus.Finding{Record: corpus.Record{Text: text}}})
 	}
-	if kept, err = s.run.Seeds().Receive(programs); err != nil {
+	kept, err = s.run.Seeds().Receive(programs)
+	if err != nil {
 		return kept, err
 	}
 	s.Waiting = nil

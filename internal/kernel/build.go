@@ -126,13 +126,15 @@ func cachePlace(opts Options, extra Config) (*Built, Config, error) {
 		out = filepath.Join(root, plantedPrefix+digest(plantedDriver))
 	}
 	return &Built{
-		Image: filepath.Join(out, filepath.Base(port.image)), Vmlinux: filepath.Join(out, "vmlinux"), Config: filepath.Join(out, ".config"),
+		Image: filepath.Join(out, filepath.Base(port.image)), Vmlinux: filepath.Join(out, "vmlinux"),
+		Config: filepath.Join(out, ".config"),
 		Source: source, Objects: filepath.Join(root, "objects"), arch: opts.arch(),
 	}, wanted, err
 }
 
 func (b *Built) build(ctx context.Context, opts Options, config Config) error {
-	if err := hostdeps.Require("building a kernel", append(buildDeps, hostdeps.ToolchainFor(b.arch).GCC)...); err != nil {
+	if err := hostdeps.Require("building a kernel",
+		append(buildDeps, hostdeps.ToolchainFor(b.arch).GCC)...); err != nil {
 		return err
 	}
 	if opts.Source == "" {
@@ -206,7 +208,8 @@ func (b *Built) writePlantedDriver() (string, error) {
 	return climb + dir[1:] + "/", errors.Join(
 		os.MkdirAll(dir, 0o755),
 		os.WriteFile(filepath.Join(dir, "planted.c"), []byte(plantedDriver), 0o644),
-		os.WriteFile(filepath.Join(dir, "Kbuild"), []byte("obj-y := planted.o\nccflags-y := -fmacro-prefix-map=$(src)/=\n"), 0o644),
+		os.WriteFile(filepath.Join(dir, "Kbuild"),
+			[]byte("obj-y := planted.o\nccflags-y := -fmacro-prefix-map=$(src)/=\n"), 0o644),
 	)
 }
 

@@ -72,7 +72,8 @@ func Check(config Config) []Problem {
 		}
 		// A guest has no modules to load, so "m" is as good as off.
 		if config[w.name] != "y" {
-			problems = append(problems, Problem{"CONFIG_" + cmp.Or(choices[w.name], w.name) + "=y", w.required, i >= len(wishes), w.cost})
+			problems = append(problems,
+				Problem{"CONFIG_" + cmp.Or(choices[w.name], w.name) + "=y", w.required, i >= len(wishes), w.cost})
 		}
 	}
 	return problems

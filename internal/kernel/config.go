@@ -30,7 +30,10 @@ func ParseConfig(text string) (Config, *diag.Error) {
 		} else if match := unsetOption.FindStringSubmatch(line); match != nil {
 			config[match[1]] = "n"
 		} else if line != "" && line[0] != '#' {
-			return nil, &diag.Error{Line: i + 1, Col: 1, Message: "this is no kernel option", Source: line, Hint: "write CONFIG_NAME=value, in UTF-8"}
+			return nil, &diag.Error{
+				Line: i + 1, Col: 1, Message: "this is no kernel option", Source: line,
+				Hint: "write CONFIG_NAME=value, in UTF-8",
+			}
 		}
 	}
 	return config, nil

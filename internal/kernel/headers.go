@@ -15,7 +15,8 @@ func Headers(ctx context.Context, arch string, report func(Progress)) (source, o
 	if _, ok := ports[opts.arch()]; !ok {
 		return "", "", fmt.Errorf("--arch %s: there are headers only for amd64, 386 and arm64", arch)
 	}
-	if err := hostdeps.Require("making a kernel's headers", append(buildDeps, hostdeps.ToolchainFor(arch).GCC)...); err != nil {
+	if err := hostdeps.Require("making a kernel's headers",
+		append(buildDeps, hostdeps.ToolchainFor(arch).GCC)...); err != nil {
 		return "", "", err
 	}
 	b, config, err := cachePlace(opts, nil)

@@ -179,7 +179,9 @@ func embeddedConfig(image string) (Config, error) {
 	_, packed, _ := bytes.Cut(data, []byte("IKCFG_ST"))
 	text, err := gzip.NewReader(bytes.NewReader(packed))
 	if errors.Is(err, io.EOF) || errors.Is(err, gzip.ErrHeader) {
-		return nil, fmt.Errorf("%s does not carry its configuration (CONFIG_IKCONFIG), and none lies beside it; pass its .config file", image)
+		return nil, fmt.Errorf(
+			"%s does not carry its configuration (CONFIG_IKCONFIG), and none lies beside it; pass its .config file",
+			image)
 	}
 	if err != nil {
 		return nil, err

@@ -13,7 +13,8 @@ import (
 )
 
 func TestConfigAsUsersSaveIt(t *testing.T) {
-	got, err := kernel.ParseConfig("\ufeff# note\r\n\r\n  CONFIG_A = y  # why\r\nCONFIG_B=\"a #b\"\r\n# CONFIG_C is not set \r\nCONFIG_A=m")
+	got, err := kernel.ParseConfig(
+		"\ufeff# note\r\n\r\n  CONFIG_A = y  # why\r\nCONFIG_B=\"a #b\"\r\n# CONFIG_C is not set \r\nCONFIG_A=m")
 	if want := (kernel.Config{"A": "m", "B": `"a #b"`, "C": "n"}); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%v %v", got, err)
 	}
@@ -22,7 +23,8 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 	}
 }
 
-var onlyInWide = strings.Fields(`CONFIG_PROVE_LOCKING=y CONFIG_UBSAN_BOUNDS=y CONFIG_UBSAN_SHIFT=y CONFIG_DEBUG_ATOMIC_SLEEP=y
+var onlyInWide = strings.Fields(
+	`CONFIG_PROVE_LOCKING=y CONFIG_UBSAN_BOUNDS=y CONFIG_UBSAN_SHIFT=y CONFIG_DEBUG_ATOMIC_SLEEP=y
 	CONFIG_PREEMPT=y CONFIG_DEBUG_OBJECTS_FREE=y CONFIG_FORTIFY_SOURCE=y`)
 
 func optionsOf(problems []kernel.Problem) (options []string) {

@@ -52,7 +52,9 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 	}
 	cmd := exec.CommandContext(ctx, "make", append(common, args...)...)
 	// An outer make's variables would change this one's, and the builder's name has no place in an image.
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MAKE") || strings.HasPrefix(v, "MFLAGS=") }),
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "MAKE") || strings.HasPrefix(v, "MFLAGS=")
+	}),
 		"KBUILD_BUILD_USER=longtail", "KBUILD_BUILD_HOST=longtail")
 	// On SIGTERM make deletes half-written objects, which keeps the build resumable.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
@@ -71,11 +73,13 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 			onLine(lines.Text())
 		}
 	}
-	if err = cmd.Wait(); ctx.Err() != nil {
+	err = cmd.Wait()
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if err != nil {
-		return fmt.Errorf("'make %s' failed; the whole output is in %s, and the next build resumes from here:\n%s", args[0], log.Name(), lastLines(complaints.String()))
+		return fmt.Errorf("'make %s' failed; the whole output is in %s, and the next build resumes from here:\n%s",
+			args[0], log.Name(), lastLines(complaints.String()))
 	}
 	return nil
 }

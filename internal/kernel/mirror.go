@@ -35,7 +35,8 @@ func mirror(ctx context.Context, tree, dir string, overlay Overlay) (rewritten [
 	for _, name := range names {
 		path := filepath.Join(dir, name)
 		if _, absent := os.Lstat(path); absent != nil && !copies[name] {
-			if err := errors.Join(ctx.Err(), os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(filepath.Join(tree, name), path)); err != nil {
+			if err := errors.Join(ctx.Err(), os.MkdirAll(filepath.Dir(path), 0o755),
+				os.Symlink(filepath.Join(tree, name), path)); err != nil {
 				return nil, err
 			}
 		}
@@ -65,7 +66,8 @@ func place(dir, name string, text []byte) (changed bool, err error) {
 	if old, _ := os.ReadFile(filepath.Join(dir, name)); bytes.Equal(old, text) && (old == nil) == (text == nil) {
 		return false, nil
 	}
-	if err = root.RemoveAll(name); err == nil && text != nil {
+	err = root.RemoveAll(name)
+	if err == nil && text != nil {
 		// Some of the files are scripts.
 		err = errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, text, 0o755))
 	}
@@ -79,14 +81,16 @@ func splitAtNUL(list []byte) []string {
 // sourceFiles leaves out what git ignores, so that a tree which has been built in place will do.
 func sourceFiles(ctx context.Context, tree string) (names []string, err error) {
 	if exists(filepath.Join(tree, ".git")) {
-		list, err := exec.CommandContext(ctx, "git", "-C", tree, "ls-files", "-z", "--cached", "--others", "--exclude-standard").Output()
+		list, err := exec.CommandContext(ctx, "git", "-C", tree, "ls-files", "-z", "--cached", "--others",
+			"--exclude-standard").Output()
 		if err != nil {
 			return nil, fmt.Errorf("git ls-files in %s: %w", tree, err)
 		}
 		return splitAtNUL(list), nil
 	}
 	if exists(filepath.Join(tree, ".config")) {
-		return nil, fmt.Errorf("%s has been configured in place, and without git its source cannot be told from its objects; give a clean copy", tree)
+		return nil, fmt.Errorf(
+			"%s has been configured in place, and without git its source cannot be told from its objects; give a clean copy", tree)
 	}
 	err = fs.WalkDir(os.DirFS(tree), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

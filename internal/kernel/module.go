@@ -43,8 +43,11 @@ func LinkModules(ctx context.Context, image string, paths []string) (modules []M
 		for _, section := range m.Code {
 			next = max(next, (section.Addr+section.Size)|0xffff+1)
 		}
-		if modules = append(modules, m); next-base > moduleSpace {
-			return nil, fmt.Errorf("%s: the modules are over the limit of %d MiB of code; build the largest into the kernel", m.Path, moduleSpace>>20)
+		modules = append(modules, m)
+		if next-base > moduleSpace {
+			return nil, fmt.Errorf(
+				"%s: the modules are over the limit of %d MiB of code; build the largest into the kernel",
+				m.Path, moduleSpace>>20)
 		}
 	}
 	return modules, nil
@@ -55,7 +58,8 @@ func linkModule(ctx context.Context, image, path string, address uint64) (m Modu
 	if err != nil {
 		return m, err
 	}
-	if m.Name = moduleName(path); m.Name == "" {
+	m.Name = moduleName(path)
+	if m.Name == "" {
 		return m, fmt.Errorf("%s is no kernel module; name an uncompressed .ko file", path)
 	}
 	cache, err := hostdeps.CacheDir("modules")
@@ -113,17 +117,23 @@ func link(ctx context.Context, arch, vmlinux string, m Module, address uint64) e
 	defer os.RemoveAll(dir)
 	// Sections that a script leaves out keep their names, and those with code follow .text.
 	script, out := filepath.Join(dir, "script"), filepath.Join(dir, "out")
-	if err := os.WriteFile(script, fmt.Appendf(nil, "SECTIONS { .text %#x : { *(.text) } }", address), 0o644); err != nil {
+	if err := os.WriteFile(script, fmt.Appendf(nil, "SECTIONS { .text %#x : { *(.text) } }", address),
+		0o644); err != nil {
 		return err
 	}
 	object, _ := filepath.Abs(m.Path)
-	args := []string{"-T", script, "-o", out, "--entry=0", "--unresolved-symbols=ignore-all", "--allow-multiple-definition", "--noinhibit-exec", object}
+	args := []string{
+		"-T", script, "-o", out, "--entry=0", "--unresolved-symbols=ignore-all", "--allow-multiple-definition",
+		"--noinhibit-exec", object,
+	}
 	if kernel, err := elf.Open(vmlinux); err == nil {
 		kernel.Close()
 		args = append(args, "--just-symbols="+vmlinux)
 	}
-	if output, err := exec.CommandContext(ctx, hostdeps.ToolchainFor(arch).Prefix+"ld", args...).CombinedOutput(); err != nil {
-		return errors.Join(ctx.Err(), fmt.Errorf("linking %s, which must be built for %s: %w\n%s", m.Path, arch, err, lastLines(string(output))))
+	if output, err := exec.CommandContext(ctx, hostdeps.ToolchainFor(arch).Prefix+"ld",
+		args...).CombinedOutput(); err != nil {
+		return errors.Join(ctx.Err(), fmt.Errorf("linking %s, which must be built for %s: %w\n%s",
+			m.Path, arch, err, lastLines(string(output))))
 	}
 	return errors.Join(os.Chmod(out, 0o644), os.Rename(out, m.Linked))
 }

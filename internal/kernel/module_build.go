@@ -25,9 +25,14 @@ func BuildOf(image string) (*Built, error) {
 		if err != nil {
 			source = objects
 		}
-		return &Built{Image: image, Config: filepath.Join(objects, ".config"), Source: source, Objects: objects, arch: ArchOf(image)}, nil
+		return &Built{
+			Image: image, Config: filepath.Join(objects, ".config"), Source: source, Objects: objects,
+			arch: ArchOf(image),
+		}, nil
 	}
-	return nil, fmt.Errorf("a module is built against the kernel's build directory, and %s is in none; pass that directory to --kernel", image)
+	return nil, fmt.Errorf(
+		"a module is built against the kernel's build directory, and %s is in none; pass that directory to --kernel",
+		image)
 }
 
 // BuildModule copies a driver's directory to out, builds it there, and returns its .ko files in the order of loading.
@@ -35,11 +40,13 @@ func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []str
 	if config, err := readConfigFile(b.Config); err != nil || config["MODULES"] != "y" {
 		return nil, errors.Join(err, fmt.Errorf("%s cannot load modules; rebuild it with CONFIG_MODULES=y", b.Image))
 	}
-	if out, err = filepath.Abs(out); err != nil {
+	out, err = filepath.Abs(out)
+	if err != nil {
 		return nil, err
 	}
 	if strings.ContainsAny(out, " \t:#$%") {
-		return nil, fmt.Errorf("the kernel's build system cannot work in %q; use a --workdir without spaces or any of :#$%%", out)
+		return nil, fmt.Errorf(
+			"the kernel's build system cannot work in %q; use a --workdir without spaces or any of :#$%%", out)
 	}
 	if err := errors.Join(b.prepareForModules(ctx), copyModule(dir, out)); err != nil {
 		return nil, err
@@ -57,7 +64,8 @@ func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []str
 		modules = append(modules, strings.TrimSuffix(line, filepath.Ext(line))+".ko")
 	}
 	if len(modules) == 0 {
-		return nil, errors.Join(err, fmt.Errorf("%s builds no module; its Kbuild or Makefile needs a line such as 'obj-m := driver.o'", dir))
+		return nil, errors.Join(err,
+			fmt.Errorf("%s builds no module; its Kbuild or Makefile needs a line such as 'obj-m := driver.o'", dir))
 	}
 	return modules, nil
 }
@@ -102,7 +110,8 @@ func copyModule(dir, out string) error {
 		}
 		from, to := filepath.Join(dir, name), filepath.Join(out, name)
 		// A workdir is often made inside the driver's directory.
-		if entry.IsDir() && (entry.Name()[0] == '.' || exists(filepath.Join(from, "lock")) && exists(filepath.Join(from, ModulePrefix))) {
+		if entry.IsDir() && (entry.Name()[0] == '.' ||
+			exists(filepath.Join(from, "lock")) && exists(filepath.Join(from, ModulePrefix))) {
 			return fs.SkipDir
 		} else if entry.IsDir() {
 			return os.Mkdir(to, 0o755)
@@ -111,7 +120,8 @@ func copyModule(dir, out string) error {
 		if err != nil || !info.Mode().IsRegular() || buildProduct.MatchString(entry.Name()) {
 			return nil
 		}
-		if left -= info.Size(); left < 0 {
+		left -= info.Size()
+		if left < 0 {
 			return fmt.Errorf("it is over the limit of %d MiB; name the driver's own directory", maxModuleBytes>>20)
 		}
 		return copyFile(from, to, info, makefileCleaner(entry.Name()))
@@ -130,7 +140,9 @@ func ensureKbuild(dir, out string) error {
 	sources, _ := fs.Glob(os.DirFS(out), "*.c")
 	objects := strings.ReplaceAll(strings.Join(sources, " ")+" ", ".c ", ".o ")
 	if len(sources) == 0 || !regexp.MustCompile(`^([\w-]+\.o ){`+fmt.Sprint(len(sources))+`}$`).MatchString(objects) {
-		return fmt.Errorf("%s has no Kbuild or Makefile, nor only C files with plain names; name the directory of a driver's source", dir)
+		return fmt.Errorf(
+			"%s has no Kbuild or Makefile, nor only C files with plain names; name the directory of a driver's source",
+			dir)
 	}
 	text := "obj-m := " + objects + "\n"
 	if len(sources) > 1 {

@@ -23,11 +23,13 @@ func digest(parts ...any) string {
 func locateSource(dir string) (string, error) {
 	if dir != "" {
 		if _, err := os.Stat(filepath.Join(dir, "Kbuild")); err != nil {
-			return "", fmt.Errorf("%s is not a Linux source tree: it has no Kbuild file; --source takes the top of one", dir)
+			return "", fmt.Errorf("%s is not a Linux source tree: it has no Kbuild file; --source takes the top of one",
+				dir)
 		}
 		if _, err := os.Stat(filepath.Join(dir, ".config")); err == nil {
-			return "", fmt.Errorf("%s has been configured in place, and the kernel's build system refuses to build such a tree elsewhere; "+
-				"pass its bzImage to --kernel, or give a clean copy, as made by 'git worktree add'", dir)
+			return "", fmt.Errorf(
+				"%s has been configured in place, and the kernel's build system refuses to build such a tree elsewhere; "+
+					"pass its bzImage to --kernel, or give a clean copy, as made by 'git worktree add'", dir)
 		}
 		return filepath.Abs(dir)
 	}
@@ -54,12 +56,14 @@ func unpack(ctx context.Context, dir string, report func(Progress)) error {
 	if err := os.MkdirAll(partial, 0o755); err != nil {
 		return err
 	}
-	output, err := exec.CommandContext(ctx, "tar", "-xf", SourcePackage.Name, "-C", partial, "--strip-components=1", "--no-same-owner").CombinedOutput()
+	output, err := exec.CommandContext(ctx, "tar", "-xf", SourcePackage.Name, "-C", partial, "--strip-components=1",
+		"--no-same-owner").CombinedOutput()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if err != nil {
-		return fmt.Errorf("unpacking %s, which takes 1.6 GiB: %w\n%s", SourcePackage.Name, err, lastLines(string(output)))
+		return fmt.Errorf("unpacking %s, which takes 1.6 GiB: %w\n%s",
+			SourcePackage.Name, err, lastLines(string(output)))
 	}
 	return os.Rename(partial, dir)
 }

@@ -34,7 +34,8 @@ func newSources(vmlinux, given, builtIn string, modules []Module) Sources {
 	s := Sources{builtIn: builtIn, roots: []sourceRoot{{"", filepath.Join(beside, changedDir)}}}
 	for _, tree := range []string{given, filepath.Join(beside, sourceLink), builtIn} {
 		if tree != "" && IsTree(tree) {
-			s.Tree, s.roots = tree, append(s.roots, sourceRoot{"", tree})
+			s.Tree = tree
+			s.roots = append(s.roots, sourceRoot{"", tree})
 			break
 		}
 	}

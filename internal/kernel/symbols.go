@@ -97,7 +97,9 @@ func (s *Symbols) whereBuilt() string {
 
 // before returns the function that holds the byte before an address, or nil.
 func (s *Symbols) before(address uint64) *function {
-	i, _ := slices.BinarySearchFunc(s.functions, address, func(f function, address uint64) int { return cmp.Compare(f.Value, address) })
+	i, _ := slices.BinarySearchFunc(s.functions, address, func(f function, address uint64) int {
+		return cmp.Compare(f.Value, address)
+	})
 	if i == 0 || address > s.functions[i-1].Value+s.functions[i-1].Size {
 		return nil
 	}
@@ -119,7 +121,9 @@ func (s *Symbols) Start(name string, size uint64) (address uint64, found bool) {
 	var least uint64
 	for _, f := range s.functions {
 		if gap := max(f.Size, size) - min(f.Size, size); f.Name == name && (!found || gap < least) {
-			address, found, least = f.Value, true, gap
+			address = f.Value
+			found = true
+			least = gap
 		}
 	}
 	return address, found
@@ -143,7 +147,8 @@ func (s *Symbols) Resolve(ctx context.Context, addresses []uint64) ([][]Place, e
 }
 
 func (s *Symbols) resolveIn(ctx context.Context, object string, addresses []uint64) (places [][]Place, err error) {
-	if err := hostdeps.Require("giving reports their files and lines", hostdeps.Dep{Name: "addr2line", Package: "binutils"}); err != nil {
+	if err := hostdeps.Require("giving reports their files and lines",
+		hostdeps.Dep{Name: "addr2line", Package: "binutils"}); err != nil {
 		return nil, err
 	}
 	var input strings.Builder
@@ -180,7 +185,8 @@ func (s *Symbols) Maintainers(ctx context.Context, file string) ([]string, error
 	if !s.Has(file) {
 		return nil, nil
 	}
-	cmd := exec.CommandContext(ctx, "perl", "scripts/get_maintainer.pl", "--no-tree", "--no-git", "--no-git-fallback", "--no-rolestats", "-f", "--", file)
+	cmd := exec.CommandContext(ctx, "perl", "scripts/get_maintainer.pl", "--no-tree", "--no-git", "--no-git-fallback",
+		"--no-rolestats", "-f", "--", file)
 	cmd.Dir = s.Tree
 	output, err := cmd.Output()
 	if err != nil {

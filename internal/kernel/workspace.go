@@ -41,14 +41,20 @@ type Workspace struct {
 
 // OpenWorkspace waits for a tree's workspace, and claims it. Extra goes between the profile and the fragments.
 func OpenWorkspace(ctx context.Context, opts Options, extra Config) (_ *Workspace, err error) {
-	w := &Workspace{Tree: opts.Source, opts: opts, base: cmp.Or(Cached(opts), Cached(Options{Arch: opts.Arch, Profile: opts.Profile, Source: opts.Source}))}
+	w := &Workspace{
+		Tree: opts.Source, opts: opts,
+		base: cmp.Or(Cached(opts), Cached(Options{Arch: opts.Arch, Profile: opts.Profile, Source: opts.Source})),
+	}
 	fragments, err := readFragments(opts.Fragments)
-	if err = errors.Join(err, opts.Check(), hostdeps.Require("building a kernel", append(buildDeps, hostdeps.ToolchainFor(opts.arch()).GCC)...)); err != nil {
+	err = errors.Join(err, opts.Check(),
+		hostdeps.Require("building a kernel", append(buildDeps, hostdeps.ToolchainFor(opts.arch()).GCC)...))
+	if err != nil {
 		return nil, err
 	}
 	w.wanted = opts.config(extra.String() + fragments.String())
 	if w.Tree == "" {
-		if w.Tree, err = locateSource(""); err == nil {
+		w.Tree, err = locateSource("")
+		if err == nil {
 			err = unpack(ctx, w.Tree, opts.Progress)
 		}
 	} else if w.Tree, err = filepath.Abs(w.Tree); !IsTree(w.Tree) {
@@ -83,7 +89,8 @@ func (w *Workspace) Prepare(ctx context.Context, overlay Overlay) (Config, error
 		return nil, err
 	}
 	// Options may have come or gone, in the overlay or in the user's tree.
-	if w.opts.Source != "" || slices.ContainsFunc(rewritten, func(name string) bool { return strings.Contains(name, "Kconfig") }) {
+	if w.opts.Source != "" ||
+		slices.ContainsFunc(rewritten, func(name string) bool { return strings.Contains(name, "Kconfig") }) {
 		_ = os.Remove(filepath.Join(w.built.Objects, configuredMark))
 	}
 	if err := w.built.configure(ctx, w.wanted, w.opts.Progress); err != nil {
@@ -101,20 +108,23 @@ func (w *Workspace) adoptObjects(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	partial, paths := w.built.Objects+".partial", strings.NewReplacer(w.base.Source, w.built.Source, w.base.Objects, w.built.Objects)
+	partial, paths := w.built.Objects+".partial",
+		strings.NewReplacer(w.base.Source, w.built.Source, w.base.Objects, w.built.Objects)
 	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
 	err = fs.WalkDir(os.DirFS(w.base.Objects), ".", func(name string, entry fs.DirEntry, err error) error {
 		from, to := filepath.Join(w.base.Objects, name), filepath.Join(partial, name)
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return err
 		}
 		info, err := entry.Info()
 		switch {
 		case entry.IsDir():
 			return os.Mkdir(to, 0o755)
-		case err != nil || !entry.Type().IsRegular() || name == configuredMark || strings.HasPrefix(name, "vmlinux") || strings.HasPrefix(name, ".tmp_"):
+		case err != nil || !entry.Type().IsRegular() || name == configuredMark || strings.HasPrefix(name, "vmlinux") ||
+			strings.HasPrefix(name, ".tmp_"):
 			return err
 		case name == "Makefile" || strings.HasSuffix(name, ".cmd") || strings.HasSuffix(name, ".d"):
 			return copyFile(from, to, info, paths)
@@ -138,11 +148,14 @@ func (w *Workspace) Plain(overlay Overlay) string {
 // Build compiles what Prepare has laid out, puts the kernel in a directory of its own, and returns its image.
 func (w *Workspace) Build(ctx context.Context, out string) (image string, err error) {
 	b := *w.built
-	b.Image, b.Vmlinux, b.Config = filepath.Join(out, filepath.Base(ports[b.arch].image)), filepath.Join(out, "vmlinux"), filepath.Join(out, ".config")
+	b.Image = filepath.Join(out, filepath.Base(ports[b.arch].image))
+	b.Vmlinux = filepath.Join(out, "vmlinux")
+	b.Config = filepath.Join(out, ".config")
 	if err := b.compile(ctx, w.opts.Progress, w.opts.profile().objects, []string{filepath.Base(b.Image)}); err != nil {
 		return "", err
 	}
-	err = errors.Join(os.RemoveAll(out), os.MkdirAll(out, 0o755), os.Symlink(w.Tree, filepath.Join(out, sourceLink)), os.Symlink(b.Objects, filepath.Join(out, objectsLink)))
+	err = errors.Join(os.RemoveAll(out), os.MkdirAll(out, 0o755), os.Symlink(w.Tree, filepath.Join(out, sourceLink)),
+		os.Symlink(b.Objects, filepath.Join(out, objectsLink)))
 	for name, text := range w.overlay {
 		if path := filepath.Join(out, changedDir, name); text != nil {
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644))

@@ -69,10 +69,14 @@ func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts
 // Check refuses what can be seen to be wrong before any slow step.
 func (opts Options) Check(workdir string) error {
 	if info, err := os.Stat(opts.Dir); err != nil || !info.IsDir() {
-		return diag.Usagef("--module takes the directory of a driver's source, and %s is none; for a built .ko, use --load-module", opts.Dir)
+		return diag.Usagef(
+			"--module takes the directory of a driver's source, and %s is none; for a built .ko, use --load-module",
+			opts.Dir)
 	}
 	if strings.HasPrefix(resolved(opts.Dir), resolved(workdir)) {
-		return diag.Usagef("%s is in the workdir, where its copy is made anew at each run; name the original, or another --workdir", opts.Dir)
+		return diag.Usagef(
+			"%s is in the workdir, where its copy is made anew at each run; name the original, or another --workdir",
+			opts.Dir)
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ import (
 func FromRange(ctx context.Context, tree, name string) (*Patch, error) {
 	from, to, err := resolveRange(ctx, tree, strings.TrimSpace(name))
 	if err != nil {
-		return nil, fmt.Errorf("%s is no file, nor a range of commits in %s (%s); name the tree with --kernel-source", name, tree, diag.Printable(err.Error()))
+		return nil, fmt.Errorf("%s is no file, nor a range of commits in %s (%s); name the tree with --kernel-source",
+			name, tree, diag.Printable(err.Error()))
 	}
 	changed, err := changedFiles(ctx, tree, from, to)
 	if err != nil {
@@ -47,7 +48,8 @@ func resolveRange(ctx context.Context, tree, name string) (from, to string, err 
 	}
 	from, to, isRange := strings.Cut(strings.Replace(name, "...", "..", 1), "..")
 	if !isRange {
-		from, to = name+"^", name
+		from = name + "^"
+		to = name
 	}
 	to = commit(to)
 	from = ask("merge-base", commit(from), to)
@@ -56,7 +58,8 @@ func resolveRange(ctx context.Context, tree, name string) (from, to string, err 
 
 // changedFiles compares two commits, or one with the working tree.
 func changedFiles(ctx context.Context, tree string, commits ...string) ([]string, error) {
-	list, err := git(ctx, tree, nil, slices.Concat([]string{"diff", "--name-only", "--no-renames", "-z"}, commits, []string{"--"})...)
+	list, err := git(ctx, tree, nil,
+		slices.Concat([]string{"diff", "--name-only", "--no-renames", "-z"}, commits, []string{"--"})...)
 	paths := names(list)
 	if len(paths) > maxFiles {
 		return nil, fmt.Errorf("%d files differ, and the limit is %d", len(paths), maxFiles)

@@ -34,8 +34,12 @@ type Unpatched func() (repro.Guests, error)
 
 // AddCrash tries a crash of the patched kernel on the unpatched one, and lists it with its verdict.
 // Saved has only its title if the workdir does not hold it.
-func (r *Report) AddCrash(ctx context.Context, target *prog.Target, saved crash.Crash, report string, unpatched Unpatched) {
-	c := Crash{Title: saved.Title, Dir: saved.Dir, Verdict: Unverified, Reproducer: saved.ReproducerFile(crash.ReproFile)}
+func (r *Report) AddCrash(
+	ctx context.Context, target *prog.Target, saved crash.Crash, report string, unpatched Unpatched,
+) {
+	c := Crash{
+		Title: saved.Title, Dir: saved.Dir, Verdict: Unverified, Reproducer: saved.ReproducerFile(crash.ReproFile),
+	}
 	if r.names(report) {
 		c.Verdict = Suspected
 	}
@@ -92,7 +96,8 @@ func (c *Crash) replay(ctx context.Context, target *prog.Target, saved crash.Cra
 	showed, err := repro.Replay(ctx, guests, c.Title, history)
 	c.Reason = "it has no reproducer, and the programs of its log did not give it on the unpatched kernel"
 	if showed {
-		c.Verdict, c.Reason = Preexisting, "on the unpatched kernel, the programs of its log gave it too"
+		c.Verdict = Preexisting
+		c.Reason = "on the unpatched kernel, the programs of its log gave it too"
 	}
 	return err
 }
@@ -100,7 +105,9 @@ func (c *Crash) replay(ctx context.Context, target *prog.Target, saved crash.Cra
 // names reports whether a crash's report names a changed function.
 func (r *Report) names(crashReport string) bool {
 	words := strings.FieldsFunc(crashReport, func(c rune) bool { return strings.ContainsRune(" \n+.:", c) })
-	return slices.ContainsFunc(r.Lines, func(l Line) bool { return l.Function != "" && slices.Contains(words, l.Function) })
+	return slices.ContainsFunc(r.Lines, func(l Line) bool {
+		return l.Function != "" && slices.Contains(words, l.Function)
+	})
 }
 
 // Fails reports whether there is a crash that the unpatched kernel was not shown to have.

@@ -84,7 +84,9 @@ func TestACrashPassesOnlyIfTheUnpatchedKernelHasIt(t *testing.T) {
 }
 
 func TestOnlyAPatchThatNoKernelIsBuiltFromNeedsNoTest(t *testing.T) {
-	for path, needsTest := range map[string]bool{"Documentation/a.c": false, "MAINTAINERS": false, "fs/Kconfig": true, "fs/f.c": true} {
+	for path, needsTest := range map[string]bool{
+		"Documentation/a.c": false, "MAINTAINERS": false, "fs/Kconfig": true, "fs/f.c": true,
+	} {
 		for _, after := range [][]byte{[]byte("new\n"), nil} {
 			p := &Patch{}
 			if err := p.compare(t.Context(), path, []byte("old\n"), after); err != nil {

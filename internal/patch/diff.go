@@ -42,13 +42,18 @@ func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
 			if padding.Match(diff) {
 				return FromDiff(ctx, tree, name, padding.ReplaceAllString(string(diff), ""))
 			}
-			return nil, fmt.Errorf("%s does not apply to %s; name the tree that it was made for with --kernel-source\n%s", name, tree, diag.PrintableLines(forwardErr.Error()))
+			return nil, fmt.Errorf(
+				"%s does not apply to %s; name the tree that it was made for with --kernel-source\n%s",
+				name, tree, diag.PrintableLines(forwardErr.Error()))
 		}
 	}
 	other, err := readFiles(dir, paths)
 	p, before, after := &Patch{Name: name, After: other}, original, other
 	if forwardErr != nil {
-		p.Before, p.After, before, after = other, nil, other, original
+		p.Before = other
+		p.After = nil
+		before = other
+		after = original
 	}
 	for _, path := range paths {
 		err = errors.Join(err, p.compare(ctx, path, before[path], after[path]))
@@ -61,7 +66,9 @@ var origin = regexp.MustCompile(`(?m)^(?:rename|copy) from (.+)$`)
 func pathsOf(ctx context.Context, dir string, diff []byte) (paths []string, err error) {
 	list, err := git(ctx, dir, diff, "apply", "--numstat", "-z", "--whitespace=nowarn")
 	if err != nil {
-		return nil, fmt.Errorf("it is no diff that git can read, in UTF-8 and as 'git diff' or 'git format-patch' writes them: %s", diag.Printable(err.Error()))
+		return nil, fmt.Errorf(
+			"it is no diff that git can read, in UTF-8 and as 'git diff' or 'git format-patch' writes them: %s",
+			diag.Printable(err.Error()))
 	}
 	for _, entry := range names(list) {
 		// Each starts with the counts of added and removed lines.
@@ -72,10 +79,13 @@ func pathsOf(ctx context.Context, dir string, diff []byte) (paths []string, err 
 		paths = append(paths, string(match[1]))
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); len(paths) > maxFiles {
+	paths = slices.Compact(paths)
+	if len(paths) > maxFiles {
 		return nil, fmt.Errorf("it changes %d files, and the limit is %d", len(paths), maxFiles)
 	}
-	if i := slices.IndexFunc(paths, func(path string) bool { return !filepath.IsLocal(path) || strings.HasPrefix(path, ".git/") }); i >= 0 {
+	if i := slices.IndexFunc(paths, func(path string) bool {
+		return !filepath.IsLocal(path) || strings.HasPrefix(path, ".git/")
+	}); i >= 0 {
 		return nil, fmt.Errorf("it changes %q, which is outside the source", paths[i])
 	}
 	return paths, nil
@@ -90,7 +100,8 @@ func readFiles(dir string, paths []string) (kernel.Overlay, error) {
 	defer root.Close()
 	files := kernel.Overlay{}
 	for _, path := range paths {
-		if files[path], err = root.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		files[path], err = root.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -100,7 +111,8 @@ func readFiles(dir string, paths []string) (kernel.Overlay, error) {
 func copyFiles(from, to string, paths []string) (kernel.Overlay, error) {
 	files, err := readFiles(from, paths)
 	for path, text := range files {
-		if path = filepath.Join(to, path); text != nil {
+		path = filepath.Join(to, path)
+		if text != nil {
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644))
 		}
 	}

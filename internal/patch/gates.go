@@ -68,7 +68,8 @@ func (g Gates) ofEntry(dir, entry string, depth int) (reason string) {
 		if option := optionName.FindStringSubmatch(rule[2]); option != nil && !strings.Contains(rule[2], "if") {
 			closed = cmp.Or(closed, g.needs(option[1]))
 		}
-		if reason = closed; closed == "" {
+		reason = closed
+		if closed == "" {
 			break
 		}
 	}
@@ -101,8 +102,10 @@ func (g Gates) conditionals(text []string) map[int]string {
 		case match == nil:
 		case strings.HasPrefix(match[1], "if"):
 			var b branches
-			if test := oneOption.FindStringSubmatch(match[2]); test != nil && g.Config[test[2]] != "m" && !strings.HasSuffix(test[2], "_MODULE") {
-				if b.present = g.needs(test[2]); cmp.Or(g.Config[test[2]], "n") != "n" {
+			if test := oneOption.FindStringSubmatch(match[2]); test != nil && g.Config[test[2]] != "m" &&
+				!strings.HasSuffix(test[2], "_MODULE") {
+				b.present = g.needs(test[2])
+				if cmp.Or(g.Config[test[2]], "n") != "n" {
 					b = branches{later: fmt.Sprintf("CONFIG_%s is set", test[2])}
 				}
 				if (match[1] == "ifndef") != (test[1] == "!") {

@@ -10,7 +10,8 @@ import (
 
 // Headline sums a report up in a sentence.
 func (r *Report) Headline() string {
-	lines := fmt.Sprintf("%d of %d changed lines with code were reached", r.Counts[Reached], r.Counts[Reached]+r.Counts[Unreached])
+	lines := fmt.Sprintf("%d of %d changed lines with code were reached",
+		r.Counts[Reached], r.Counts[Reached]+r.Counts[Unreached])
 	if count := r.Counts[NotBuilt]; count > 0 {
 		lines += fmt.Sprintf(", and %d more are not built", count)
 	}
@@ -42,7 +43,8 @@ func fence(text string, least int) string {
 }
 
 func span(text string) string {
-	if text = diag.Printable(text); strings.Contains(text, "`") {
+	text = diag.Printable(text)
+	if strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
 	return fence(text, 1) + text + fence(text, 1)
@@ -62,12 +64,15 @@ func (r *Report) Markdown() string {
 			md.WriteString("\n" + block(c.Reproducer))
 		}
 	}
-	for _, section := range [][2]string{{Unreached, "Not reached"}, {NotBuilt, "Not built"}, {Untraced, "Not traced"}, {Reached, "Reached"}} {
+	for _, section := range [][2]string{
+		{Unreached, "Not reached"}, {NotBuilt, "Not built"}, {Untraced, "Not traced"}, {Reached, "Reached"},
+	} {
 		for i, run := range r.Runs(section[0]) {
 			if i == 0 {
 				fmt.Fprintf(&md, "\n### %s\n", section[1])
 			}
-			if fmt.Fprintf(&md, "\n%s", span(run.Place())); run.Lines[0].Reason != "" {
+			fmt.Fprintf(&md, "\n%s", span(run.Place()))
+			if run.Lines[0].Reason != "" {
 				md.WriteString(": " + span(run.Lines[0].Reason))
 			}
 			var text strings.Builder

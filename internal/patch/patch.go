@@ -45,7 +45,8 @@ type File struct {
 // IsCode reports whether the file can become a part of a kernel.
 func (f File) IsCode() bool {
 	top, _, _ := strings.Cut(f.Path, "/")
-	return slices.Contains([]string{".c", ".h", ".S", ".rs"}, filepath.Ext(f.Path)) && !slices.Contains([]string{"Documentation", "scripts", "tools", "usr"}, top)
+	return slices.Contains([]string{".c", ".h", ".S", ".rs"}, filepath.Ext(f.Path)) &&
+		!slices.Contains([]string{"Documentation", "scripts", "tools", "usr"}, top)
 }
 
 // inertPath matches the files that no kernel is built from.
@@ -56,8 +57,11 @@ var inertPath = regexp.MustCompile(`^(?:(?:Documentation|LICENSES|samples|tools)
 func git(ctx context.Context, dir string, input []byte, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	whole, _ := filepath.Abs(dir)
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_DIR=") || strings.HasPrefix(v, "GIT_WORK_TREE=") })
-	cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(input), append(env, "LC_ALL=C", "GIT_CEILING_DIRECTORIES="+filepath.Dir(whole))
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "GIT_DIR=") || strings.HasPrefix(v, "GIT_WORK_TREE=")
+	})
+	cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(input),
+		append(env, "LC_ALL=C", "GIT_CEILING_DIRECTORIES="+filepath.Dir(whole))
 	output, err := cmd.Output()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok && len(failure.Stderr) > 0 {
 		err = fmt.Errorf("%.1000s", bytes.TrimSpace(failure.Stderr))
@@ -71,7 +75,8 @@ func names(list []byte) []string {
 
 var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
-// compare notes how a file has changed. The patch's own hunks would not do: they may have applied at an offset, or in a series.
+// compare notes how a file has changed. The patch's own hunks would not do: they may have applied at an offset, or in
+// a series.
 func (p *Patch) compare(ctx context.Context, path string, before, after []byte) error {
 	if !bytes.Equal(before, after) && !inertPath.MatchString(path) {
 		p.changesBuild = true
@@ -84,11 +89,13 @@ func (p *Patch) compare(ctx context.Context, path string, before, after []byte) 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, "a"), before, 0o644), os.WriteFile(filepath.Join(dir, "b"), after, 0o644)); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "a"), before, 0o644),
+		os.WriteFile(filepath.Join(dir, "b"), after, 0o644)); err != nil {
 		return err
 	}
 	// It exits with 1, since the files differ.
-	diff, err := git(ctx, dir, nil, "diff", "--no-index", "--no-ext-diff", "--no-color", "--unified=0", "--inter-hunk-context=0", "a", "b")
+	diff, err := git(ctx, dir, nil, "diff", "--no-index", "--no-ext-diff", "--no-color", "--unified=0",
+		"--inter-hunk-context=0", "a", "b")
 	if len(diff) == 0 {
 		return fmt.Errorf("comparing the versions of %s: %w", path, err)
 	}

@@ -31,22 +31,26 @@ func treeWith(t *testing.T, text string) string {
 
 func expectChange(t *testing.T, p *Patch, err error, offset int) {
 	t.Helper()
-	if err != nil || len(p.Files) != 1 || !slices.Equal(p.Files[0].Added, []int{4 + offset}) || !slices.Equal(p.Files[0].Gaps, []int{6 + offset}) {
+	if err != nil || len(p.Files) != 1 || !slices.Equal(p.Files[0].Added, []int{4 + offset}) ||
+		!slices.Equal(p.Files[0].Gaps, []int{6 + offset}) {
 		t.Fatalf("%v: %+v", err, p)
 	}
 }
 
 func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 	for name, diff := range map[string]string{
-		"clean": change, "CRLF": strings.ReplaceAll(change, "\n", "\r\n"), "BOM": "\ufeff" + change, "no last newline": strings.TrimSuffix(change, "\n"),
-		"padded": strings.ReplaceAll(change, "\n", "  \n"),
-		"mail":   "From: A <a@example.org>\nSubject: [PATCH] f\n\nWhy.\n---\n fs/f.c | 3 +--\n\n" + change + "-- \n2.39.5\n\n",
+		"clean": change, "CRLF": strings.ReplaceAll(change, "\n", "\r\n"), "BOM": "\ufeff" + change,
+		"no last newline": strings.TrimSuffix(change, "\n"),
+		"padded":          strings.ReplaceAll(change, "\n", "  \n"),
+		"mail": "From: A <a@example.org>\nSubject: [PATCH] f\n\nWhy.\n---\n fs/f.c | 3 +--\n\n" + change +
+			"-- \n2.39.5\n\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := treeWith(t, oldText)
 			p, err := FromDiff(t.Context(), tree, name, diff)
 			expectChange(t, p, err, 0)
-			if left, _ := os.ReadFile(filepath.Join(tree, "fs/f.c")); string(p.After["fs/f.c"]) != newText || p.Before != nil || string(left) != oldText {
+			if left, _ := os.ReadFile(filepath.Join(tree, "fs/f.c")); string(p.After["fs/f.c"]) != newText ||
+				p.Before != nil || string(left) != oldText {
 				t.Errorf("%+v\n%s", p, left)
 			}
 		})
@@ -55,7 +59,8 @@ func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 
 func TestADiffMayBeAppliedAlreadyOrLieAtAnOffset(t *testing.T) {
 	p, err := FromDiff(t.Context(), treeWith(t, newText), "p", change)
-	if expectChange(t, p, err, 0); p.After != nil || string(p.Before["fs/f.c"]) != oldText {
+	expectChange(t, p, err, 0)
+	if p.After != nil || string(p.Before["fs/f.c"]) != oldText {
 		t.Errorf("%+v", p)
 	}
 	p, err = FromDiff(t.Context(), treeWith(t, "\n\n\n"+oldText), "p", change)
@@ -68,7 +73,8 @@ func TestABadDiffIsExplained(t *testing.T) {
 		strings.ReplaceAll(change, "lock", "l"): "does not apply",
 		"--- /dev/null\n+++ b/../out.c\n@@ -0,0 +1 @@\n+x\n": "outside the source",
 	} {
-		if _, err := FromDiff(t.Context(), treeWith(t, oldText), "p", diff); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := FromDiff(t.Context(), treeWith(t, oldText), "p", diff); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", diff, err)
 		}
 	}
@@ -76,7 +82,8 @@ func TestABadDiffIsExplained(t *testing.T) {
 
 func TestARangeNeedsNoCheckout(t *testing.T) {
 	tree := treeWith(t, oldText)
-	script := exec.Command("sh", "-ec", `commit() { git add .; git -c user.name=t -c user.email=t@example.org commit -qm "$1"; }
+	script := exec.Command("sh",
+		"-ec", `commit() { git add .; git -c user.name=t -c user.email=t@example.org commit -qm "$1"; }
 		git init -qb base; commit old; git checkout -qb fix; printf %s "$0" >fs/f.c; commit new; git checkout -q base; touch later; commit later`, newText)
 	script.Dir = tree
 	if output, err := script.CombinedOutput(); err != nil {
@@ -85,12 +92,14 @@ func TestARangeNeedsNoCheckout(t *testing.T) {
 	for _, name := range []string{"base..fix", "base...fix", "fix"} {
 		p, err := FromRange(t.Context(), tree, name)
 		expectChange(t, p, err, 0)
-		if !reflect.DeepEqual(p.After, kernel.Overlay{"fs/f.c": []byte(newText), "later": nil}) || !reflect.DeepEqual(p.Before, kernel.Overlay{"later": nil}) {
+		if !reflect.DeepEqual(p.After, kernel.Overlay{"fs/f.c": []byte(newText), "later": nil}) ||
+			!reflect.DeepEqual(p.Before, kernel.Overlay{"later": nil}) {
 			t.Errorf("%s: %+v", name, p)
 		}
 	}
 	for _, name := range []string{"nothing", "--output=x..fix"} {
-		if _, err := FromRange(t.Context(), tree, name); err == nil || !strings.Contains(err.Error(), "is no file, nor a range") {
+		if _, err := FromRange(t.Context(), tree, name); err == nil ||
+			!strings.Contains(err.Error(), "is no file, nor a range") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -98,7 +107,10 @@ func TestARangeNeedsNoCheckout(t *testing.T) {
 
 func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
 	gates := Gates{Arch: "amd64", Config: kernel.Config{"ON": "y", "LOADED": "m"}, Source: fstest.MapFS{
-		"fs/Makefile":   {Data: []byte("obj-y := open.o \\\n\tboth.o\nobj-$(CONFIG_OFF) += off/ both.o\nobj-$(CONFIG_ON) += on/\nobj-$(CONFIG_LOADED) += m.o\n")},
+		"fs/Makefile": {
+			Data: []byte(
+				"obj-y := open.o \\\n\tboth.o\nobj-$(CONFIG_OFF) += off/ both.o\nobj-$(CONFIG_ON) += on/\nobj-$(CONFIG_LOADED) += m.o\n"),
+		},
 		"fs/on/Kbuild":  {Data: []byte("obj-$(CONFIG_ON) += on.o\non-y := a.o\non-$(CONFIG_ACL) += acl.o\n")},
 		"fs/off/Kbuild": {Data: []byte("obj-$(CONFIG_INNER) += a.o\n")},
 	}}
@@ -111,7 +123,10 @@ func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
 			t.Errorf("%s: %q", path, got)
 		}
 	}
-	text := []string{"#ifdef CONFIG_ON", "a", "#if IS_ENABLED(CONFIG_OFF) /* why */", "b", "#else", "c", "#endif", "#else", "d", "#endif", "#if A || B", "e", "#endif"}
+	text := []string{
+		"#ifdef CONFIG_ON", "a", "#if IS_ENABLED(CONFIG_OFF) /* why */", "b", "#else", "c", "#endif", "#else", "d",
+		"#endif", "#if A || B", "e", "#endif",
+	}
 	closed := gates.OfLine(File{Path: "fs/open.c", Text: text})
 	for line, want := range map[int]string{2: "", 4: "CONFIG_OFF is not set", 6: "", 9: "CONFIG_ON is set", 12: ""} {
 		if got := closed(line); got != want {
@@ -123,7 +138,11 @@ func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
 func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 	p, err := FromDiff(t.Context(), treeWith(t, oldText), "p", change)
 	expectChange(t, p, err, 0)
-	file := &codemap.File{Path: "fs/f.c", Lines: []codemap.Line{{Number: 3, Blocks: []int32{0}}, {Number: 4, Blocks: []int32{1}}, {Number: 6, Blocks: []int32{2}}}}
+	file := &codemap.File{
+		Path: "fs/f.c", Lines: []codemap.Line{
+			{Number: 3, Blocks: []int32{0}}, {Number: 4, Blocks: []int32{1}}, {Number: 6, Blocks: []int32{2}},
+		},
+	}
 	file.Functions = []codemap.Function{{Name: "f", File: file, Start: 1, Lines: file.Lines}}
 	code := &codemap.Map{Files: []*codemap.File{file}, Blocks: []codemap.Block{{Key: 10}, {Key: 20}, {Key: 30}}}
 	r := NewReport(p, Gates{Source: fstest.MapFS{}})
@@ -131,7 +150,8 @@ func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 		t.Fatalf("%+v", targets)
 	}
 	r.Judge(report.New(code, []uint32{10, 30}), nil)
-	if r.Lines[0].Reason != "programs came as far as line 3" || r.Lines[1].State != Reached || !r.Lines[1].AfterRemoval {
+	if r.Lines[0].Reason != "programs came as far as line 3" || r.Lines[1].State != Reached ||
+		!r.Lines[1].AfterRemoval {
 		t.Errorf("%+v", r.Lines)
 	}
 	missed := NewReport(p, Gates{Source: fstest.MapFS{}})
@@ -140,11 +160,15 @@ func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 	if r.Untested() || !missed.Untested() {
 		t.Errorf("%s\n%s", r.Headline(), missed.Headline())
 	}
-	if r.Judge(report.New(code, nil), []string{" f+0x1/0x2 fs/f.c:4\n"}); r.Counts[Reached] != 2 {
+	r.Judge(report.New(code, nil), []string{" f+0x1/0x2 fs/f.c:4\n"})
+	if r.Counts[Reached] != 2 {
 		t.Errorf("a line in a crash's stack was not counted: %+v", r.Lines)
 	}
-	for verdict, fails := range map[string]bool{Introduced: true, Suspected: true, Preexisting: false, Unverified: true} {
-		if r.Crashes = []Crash{{Verdict: verdict}}; r.Fails() != fails {
+	for verdict, fails := range map[string]bool{
+		Introduced: true, Suspected: true, Preexisting: false, Unverified: true,
+	} {
+		r.Crashes = []Crash{{Verdict: verdict}}
+		if r.Fails() != fails {
 			t.Error(verdict)
 		}
 	}

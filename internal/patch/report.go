@@ -62,8 +62,12 @@ func NewReport(p *Patch, gates Gates) *Report {
 		}
 		closed := gates.OfLine(file)
 		for _, number := range slices.Sorted(slices.Values(slices.Concat(file.Added, file.Gaps))) {
-			line := Line{Path: file.Path, Number: number, State: NoCode, Reason: closed(number), AfterRemoval: slices.Contains(file.Gaps, number)}
-			if line.Text = file.Text[min(number, len(file.Text))-1]; line.Reason != "" {
+			line := Line{
+				Path: file.Path, Number: number, State: NoCode, Reason: closed(number),
+				AfterRemoval: slices.Contains(file.Gaps, number),
+			}
+			line.Text = file.Text[min(number, len(file.Text))-1]
+			if line.Reason != "" {
 				line.State = NotBuilt
 			}
 			r.Lines = append(r.Lines, line)
@@ -89,7 +93,8 @@ func (r *Report) Locate(p *Patch, code *codemap.Map) (targets []aim.Target) {
 		file := code.File(line.Path)
 		if file == nil {
 			if path.Ext(line.Path) == ".c" && line.State != NotBuilt {
-				line.State, line.Reason = NotBuilt, "the kernel has no code from this file"
+				line.State = NotBuilt
+				line.Reason = "the kernel has no code from this file"
 			}
 			continue
 		}
@@ -97,15 +102,18 @@ func (r *Report) Locate(p *Patch, code *codemap.Map) (targets []aim.Target) {
 		if f != nil && line.State != NotBuilt && len(wanted.Blocks) == 0 {
 			// A removal acts on the next statement. Any other line without code belongs to the one before.
 			next := slices.IndexFunc(f.Lines, func(l codemap.Line) bool { return l.Number > line.Number })
-			if wanted = f.Lines[max(next-1, 0)]; line.AfterRemoval {
+			wanted = f.Lines[max(next-1, 0)]
+			if line.AfterRemoval {
 				wanted = f.Lines[next]
 				line.Number, line.Text = wanted.Number, p.text(line.Path, wanted.Number)
 			}
 		}
 		if len(file.Line(line.Number).Blocks) > 0 {
-			line.State, line.Reason = Unreached, ""
+			line.State = Unreached
+			line.Reason = ""
 		} else if _, untraced := slices.BinarySearch(file.Untraced, line.Number); untraced {
-			line.State, line.Reason = Untraced, "it runs only at boot, or is built without KCOV"
+			line.State = Untraced
+			line.Reason = "it runs only at boot, or is built without KCOV"
 		}
 		if f != nil && line.State != NotBuilt {
 			line.Function, targets = f.Name, want(targets, *f, wanted)
@@ -188,7 +196,8 @@ func (r *Report) Runs(states ...string) (runs []Run) {
 		if !slices.Contains(states, line.State) {
 			continue
 		}
-		if before := r.Lines[max(i-1, 0)]; i == 0 || before.Path != line.Path || before.State != line.State || before.Reason != line.Reason {
+		if before := r.Lines[max(i-1, 0)]; i == 0 || before.Path != line.Path || before.State != line.State ||
+			before.Reason != line.Reason {
 			runs = append(runs, Run{})
 		}
 		runs[len(runs)-1].Lines = append(runs[len(runs)-1].Lines, line)

@@ -42,7 +42,8 @@ func (c *Call) checksums() (sums []checksum) {
 			src, _ := c.field(a, "src_ip")
 			dst, _ := c.field(a, "dst_ip")
 			if src != nil && dst != nil && (source == nil || isIPHeader(t)) {
-				source, destination = src, dst
+				source = src
+				destination = dst
 			}
 		}
 	})

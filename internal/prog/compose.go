@@ -83,7 +83,8 @@ func (g *Generator) Compose(rnd *rand.Rand, call *Syscall, parts ...Part) *Prog 
 		latest := b.latest
 		for try := range part.Tries {
 			// Some calls want a value that is not plausible at all, so repeats are less careful.
-			b.tame, b.latest = try == 0 || !b.oneIn(4), cmp.Or(latest, b.latest)
+			b.tame = try == 0 || !b.oneIn(4)
+			b.latest = cmp.Or(latest, b.latest)
 			b.call(call)
 		}
 	}

@@ -28,7 +28,8 @@ func (e *Expr) eval(at place) (uint64, bool) {
 func (t *UnionType) allows(option int, union *Arg, at place) bool {
 	cond, wantTrue := t.Fields[option].Cond, true
 	if t.Conditional && cond == nil {
-		cond, wantTrue = t.Fields[0].Cond, false
+		cond = t.Fields[0].Cond
+		wantTrue = false
 	}
 	if cond == nil {
 		return true
@@ -59,7 +60,8 @@ func (t *Target) settleConditions(c *Call, build func(Type, Dir) *Arg) (changed 
 					break
 				}
 			}
-			if stale = true; at.pointer != nil {
+			stale = true
+			if at.pointer != nil {
 				at.pointer.unplaced = true
 			}
 		})

@@ -18,7 +18,8 @@ func Digests(calls []*Syscall) map[string]uint64 {
 				if seen[t] {
 					continue
 				}
-				if seen[t] = true; outlines[t].text == nil {
+				seen[t] = true
+				if outlines[t].text == nil {
 					outlines[t] = outlineOf(t)
 				}
 				visit(outlines[t])
@@ -58,7 +59,8 @@ func outlineOf(t Type) outline {
 func outlineFields(text []byte, fields []Field) outline {
 	o := outline{text: text}
 	for _, field := range fields {
-		o.text, o.parts = fmt.Appendln(o.text, field.Name, field.Type.Common().Name, field.Dir, field.Offset), append(o.parts, field.Type)
+		o.text = fmt.Appendln(o.text, field.Name, field.Type.Common().Name, field.Dir, field.Offset)
+		o.parts = append(o.parts, field.Type)
 	}
 	return o
 }

@@ -164,7 +164,8 @@ func (e *encoder) scalar(a *Arg, t *IntCommon) {
 	if proc, ok := a.Type.(*ProcType); ok && value == everyProc {
 		value = 0
 	} else if ok {
-		meta, value = meta|proc.PerProc<<32, proc.Start+value
+		meta = meta | proc.PerProc<<32
+		value = proc.Start + value
 	}
 	e.put(argConst, meta|t.BitOffset<<16|t.BitLength<<24, value)
 }

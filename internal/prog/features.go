@@ -58,7 +58,8 @@ func (c *Call) ImageChanges() (fewest []int) {
 			continue
 		}
 		if changes, ok := img.Changes(original); ok && (!found || len(changes) < len(fewest)) {
-			fewest, found = changes, true
+			fewest = changes
+			found = true
 		}
 	}
 	return fewest

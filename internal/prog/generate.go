@@ -68,7 +68,10 @@ func (b *builder) add(c *Call) {
 			addIf(&b.texts, a.Data, t.Kind == BufferString && len(t.Values) == 0 && a.Data != "")
 		}
 	})
-	c.eachSource(func(a *Arg) { b.sources, b.latest = append(b.sources, a), a })
+	c.eachSource(func(a *Arg) {
+		b.sources = append(b.sources, a)
+		b.latest = a
+	})
 }
 
 // finish returns the calls built, then the suffix, as a valid program.
@@ -98,8 +101,13 @@ func (g *Generator) Generate(rnd *rand.Rand, first *Syscall, length int) *Prog {
 
 // call appends a call, after any that must make its resources.
 func (b *builder) call(meta *Syscall) *Call {
-	defer func(budget, depth int) { b.budget, b.depth = budget, depth }(b.budget, b.depth)
-	b.budget, b.depth, b.taken = valuesPerCall, 0, nil
+	defer func(budget, depth int) {
+		b.budget = budget
+		b.depth = depth
+	}(b.budget, b.depth)
+	b.budget = valuesPerCall
+	b.depth = 0
+	b.taken = nil
 	c := newCall(meta)
 	for i := range meta.Args {
 		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)
@@ -141,7 +149,8 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		case b.wild(300) || t.Elem.Common().Size > maxPointee:
 			a.Val = b.rnd.Uint64N(uint64(len(specialPointers)))
 		default:
-			a.Inner, a.unplaced = []*Arg{b.arg(t.Elem, t.ElemDir)}, true
+			a.Inner = []*Arg{b.arg(t.Elem, t.ElemDir)}
+			a.unplaced = true
 		}
 	case *ArrayType:
 		for range b.arrayLen(t) {
@@ -187,7 +196,9 @@ func (b *builder) arrayLen(t *ArrayType) uint64 {
 }
 
 func (b *builder) resource(a *Arg, t *ResourceType) {
-	a.Source, a.Aux, a.Val = nil, 0, 0
+	a.Source = nil
+	a.Aux = 0
+	a.Val = 0
 	want := t.Resource
 	// Only an array of a fixed and great length gets this far over the budget.
 	if special := b.budget < -valuesPerCall || b.wild(40) || t.Optional && b.oneIn(4); !special {
@@ -199,7 +210,8 @@ func (b *builder) resource(a *Arg, t *ResourceType) {
 			a.Source = cmp.Or(b.make(want), a.Source)
 		}
 	}
-	if b.taken = a.Source; a.Source == nil {
+	b.taken = a.Source
+	if a.Source == nil {
 		a.Val = pick(b.rnd, want.Values)
 	}
 }
@@ -213,7 +225,8 @@ func (b *builder) existing(kind string) *Arg {
 	count := 0
 	for _, source := range b.sources[max(len(b.sources)-maxSources, 0):] {
 		if fits(source) {
-			if count++; b.oneIn(count) {
+			count++
+			if b.oneIn(count) {
 				chosen = source
 			}
 		}
@@ -257,12 +270,15 @@ const vmaWindowPages = 32
 
 func (b *builder) vma(a *Arg, t *VmaType) {
 	page, total := b.target.PageSize, DataSize/b.target.PageSize
-	if a.Val, a.Aux = 0, 0; t.Optional && b.oneIn(5) {
+	a.Val = 0
+	a.Aux = 0
+	if t.Optional && b.oneIn(5) {
 		return
 	}
 	pages, window := 1+b.rnd.Uint64N(4), uint64(vmaWindowPages)
 	if b.oneIn(40) {
-		pages, window = 1+b.rnd.Uint64N(total/4), total/2
+		pages = 1 + b.rnd.Uint64N(total/4)
+		window = total / 2
 	}
 	if t.MaxPages != 0 {
 		pages = max(t.MinPages+b.rnd.Uint64N(t.MaxPages-t.MinPages+1), 1)
@@ -270,11 +286,13 @@ func (b *builder) vma(a *Arg, t *VmaType) {
 	first := total - pages - b.rnd.Uint64N(min(window, total-pages+1))
 	if len(b.vmas) > 0 && !b.oneIn(4) {
 		other := pick(b.rnd, b.vmas)
-		if first = other.Val / page; b.oneIn(3) {
+		first = other.Val / page
+		if b.oneIn(3) {
 			first += b.rnd.Uint64N(other.Aux/page + 1)
 		} else if t.MaxPages == 0 && b.oneIn(2) {
 			pages = other.Aux / page
 		}
 	}
-	a.Val, a.Aux = min(first, total-pages)*page, pages*page
+	a.Val = min(first, total-pages) * page
+	a.Aux = pages * page
 }

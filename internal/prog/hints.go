@@ -81,7 +81,8 @@ func (p *Prog) argumentHints(call int, comparisons []Comparison) []Hint {
 			width := min(c.Size, at.width)
 			for side, operands := range [2][2]uint64{{c.B, c.A}, {c.A, c.B}} {
 				seenByKernel, wanted := lowBytes(operands[0], width), lowBytes(operands[1], width)
-				if side == 1 && c.Const || seenByKernel == wanted || !fits(operands[0], c.Size, width) || !fits(operands[1], c.Size, width) {
+				if side == 1 && c.Const || seenByKernel == wanted || !fits(operands[0], c.Size, width) ||
+					!fits(operands[1], c.Size, width) {
 					continue
 				}
 				if low := lowBytes(have, width); low != seenByKernel {
@@ -90,7 +91,8 @@ func (p *Prog) argumentHints(call int, comparisons []Comparison) []Hint {
 					}
 					wanted = swapBytes(wanted, width)
 				}
-				if at.value = have - lowBytes(have, width) + wanted; !seen[at] {
+				at.value = have - lowBytes(have, width) + wanted
+				if !seen[at] {
 					seen[at] = true
 					hints = append(hints, Hint{PC: c.PC, Operand: operands[1], Const: c.Const, edit: at})
 				}
@@ -99,7 +101,8 @@ func (p *Prog) argumentHints(call int, comparisons []Comparison) []Hint {
 	}
 	index := -1
 	p.Calls[call].eachArg(func(a *Arg) {
-		if index++; a.Dir == DirOut {
+		index++
+		if a.Dir == DirOut {
 			return
 		}
 		switch t := a.Type.(type) {
@@ -111,7 +114,8 @@ func (p *Prog) argumentHints(call int, comparisons []Comparison) []Hint {
 				width := copy(word[:], a.Data[offset:])
 				// Wider values are aligned in nearly every struct that a blob can stand for.
 				width = min(1<<(bits.Len(uint(width))-1), 1<<bits.TrailingZeros(uint(offset|8)))
-				match(edit{call: call, arg: index, offset: offset, width: uint8(width)}, binary.LittleEndian.Uint64(word[:]))
+				match(edit{call: call, arg: index, offset: offset, width: uint8(width)},
+					binary.LittleEndian.Uint64(word[:]))
 			}
 		}
 	})

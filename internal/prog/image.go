@@ -78,7 +78,8 @@ func (p *Prog) WithInflatedImages() (*Prog, error) {
 		}
 		sparse := img.Sparse()
 		if len(sparse) > maxImageContent {
-			return nil, fmt.Errorf("the image of %s holds %d bytes beside its zeros, over the limit of %d", c.Meta.Name, len(sparse), maxImageContent)
+			return nil, fmt.Errorf("the image of %s holds %d bytes beside its zeros, over the limit of %d",
+				c.Meta.Name, len(sparse), maxImageContent)
 		}
 		i := c.imageArg()
 		c.Args[i-1].Val, c.Args[i].Val, c.Args[i].Inner[0].Data = uint64(len(sparse)), imageAddress, string(sparse)

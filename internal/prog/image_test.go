@@ -42,7 +42,8 @@ func TestImagesAreMutatedAndReachTheExecutorWhole(t *testing.T) {
 	g, rnd, original, changed := generatorFor(t, target), rand.New(rand.NewPCG(1, 2)), inflated(t, call.Images[0]), 0
 	for range 50 {
 		p := g.Mutate(rnd, g.Generate(rnd, nil, 1), prog.MutateArgs, nil)
-		if checkProgram(t, p); imageOf(p) == "" {
+		checkProgram(t, p)
+		if imageOf(p) == "" {
 			continue
 		}
 		image, differences := inflated(t, imageOf(p)), 0
@@ -51,7 +52,8 @@ func TestImagesAreMutatedAndReachTheExecutorWhole(t *testing.T) {
 				differences++
 			}
 		}
-		if changed += min(differences, 1); len(image) != len(original) || differences > 200 {
+		changed += min(differences, 1)
+		if len(image) != len(original) || differences > 200 {
 			t.Fatalf("%d bytes, of which %d differ", len(image), differences)
 		}
 		forExecutor, err := p.WithInflatedImages()
@@ -61,9 +63,11 @@ func TestImagesAreMutatedAndReachTheExecutorWhole(t *testing.T) {
 		sparse := []byte(imageOf(forExecutor))
 		rebuilt := make([]byte, binary.LittleEndian.Uint32(sparse))
 		for rest := sparse[4:]; len(rest) > 0; {
-			rest = rest[8+copy(rebuilt[binary.LittleEndian.Uint32(rest):], rest[8:][:binary.LittleEndian.Uint32(rest[4:])]):]
+			rest = rest[8+copy(rebuilt[binary.LittleEndian.Uint32(rest):],
+				rest[8:][:binary.LittleEndian.Uint32(rest[4:])]):]
 		}
-		if !bytes.Equal(rebuilt, image) || forExecutor.Calls[0].Args[0].Val != uint64(len(sparse)) || len(sparse) > len(image)/10 {
+		if !bytes.Equal(rebuilt, image) || forExecutor.Calls[0].Args[0].Val != uint64(len(sparse)) ||
+			len(sparse) > len(image)/10 {
 			t.Fatalf("%d bytes do not give the image", len(sparse))
 		}
 	}

@@ -14,14 +14,17 @@ var fileCalls = strings.Fields(`
 
 // The names are those that scripts/populate.c makes, and a few that are free.
 var (
-	imageFiles       = []string{"file0", "file0", "file1/file0", "file2", "file3", "file4", "file5", "file5", "file1/file5"}
+	imageFiles = []string{
+		"file0", "file0", "file1/file0", "file2", "file3", "file4", "file5", "file5", "file1/file5",
+	}
 	imageDirectories = []string{".", "file1", "file6", "file6", "file1/file6"}
 )
 
 // A mount costs as much as dozens of calls, so it is followed by many.
 const minFileWork, maxFileWork = 10, 20
 
-// worksOnFiles reports whether a variant takes any file, by its name or a plain descriptor, and not one of a special kind.
+// worksOnFiles reports whether a variant takes any file, by its name or a plain descriptor, and not one of a special
+// kind.
 func (t *Target) worksOnFiles(call *Syscall) bool {
 	if !slices.Contains(fileCalls, call.CallName) {
 		return false
@@ -55,7 +58,8 @@ func (b *builder) workOnFiles(mount *Call) {
 	var open []*Arg
 	for range minFileWork + b.rnd.IntN(maxFileWork-minFileWork+1) {
 		name := pick(b.rnd, fileCalls)
-		takesFile := len(b.fileWork[name]) > 0 && len(b.fileWork[name][0].Args) > 0 && isPlainFile(b.fileWork[name][0].Args[0].Type)
+		takesFile := len(b.fileWork[name]) > 0 && len(b.fileWork[name][0].Args) > 0 &&
+			isPlainFile(b.fileWork[name][0].Args[0].Type)
 		if takesFile && len(open) == 0 {
 			name = "openat"
 		}
@@ -94,19 +98,23 @@ func (b *builder) fileCall(meta *Syscall, mount *Call, open []*Arg) *Call {
 		case resource != nil && resource.Resource.Is("fd"):
 			c.Args[i] = b.target.defaultArg(resource, DirIn)
 			if isPlainFile(resource) && len(open) > 0 && meta.CallName != "getdents64" {
-				c.Args[i].Source, c.Args[i].Val = pick(b.rnd, open), 0
+				c.Args[i].Source = pick(b.rnd, open)
+				c.Args[i].Val = 0
 			} else if mount.Ret != nil {
-				c.Args[i].Source, c.Args[i].Val = mount.Ret, 0
+				c.Args[i].Source = mount.Ret
+				c.Args[i].Val = 0
 			}
 		case isFilename(field.Type):
 			c.Args[i] = b.target.defaultArg(field.Type, DirIn)
 			if len(c.Args[i].Inner) > 0 {
-				c.Args[i].Inner[0].Data, c.Args[i].unplaced = "./"+pick(b.rnd, names)+"\x00", true
+				c.Args[i].Inner[0].Data = "./" + pick(b.rnd, names) + "\x00"
+				c.Args[i].unplaced = true
 			}
 		default:
 			c.Args[i] = b.arg(field.Type, DirIn)
 		}
-		if _, isFlags := field.Type.(*FlagsType); isFlags && field.Name == "flags" && strings.HasPrefix(meta.CallName, "open") {
+		if _, isFlags := field.Type.(*FlagsType); isFlags && field.Name == "flags" &&
+			strings.HasPrefix(meta.CallName, "open") {
 			c.Args[i].Val = b.openFlags(c.Args[i].Val)
 		}
 	}

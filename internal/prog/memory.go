@@ -38,7 +38,8 @@ func (p *Prog) placePointers() {
 		if next+size > DataSize {
 			next = 0
 		}
-		a.Val, a.unplaced = next, false
+		a.Val = next
+		a.unplaced = false
 		next += size
 	}
 }

@@ -26,7 +26,8 @@ func Minimize(p *Prog, call int, test Test) (*Prog, int) {
 		if count == len(p.Calls) || count == 0 || !test(smaller, index) {
 			return false
 		}
-		p, call = smaller, index
+		p = smaller
+		call = index
 		return true
 	}
 	// Most calls need only the makers of their resources, and one run can show that.
@@ -116,7 +117,10 @@ func simplification(a *Arg, step int) func() {
 		}
 	case *PtrType:
 		if step == 0 && t.Optional && !a.IsSpecial() {
-			return func() { a.Val, a.Inner = 0, nil }
+			return func() {
+				a.Val = 0
+				a.Inner = nil
+			}
 		}
 	case *ArrayType:
 		if step < len(a.Inner) && uint64(len(a.Inner)) > t.MinLen {

@@ -62,13 +62,15 @@ const maxMutationTries = 5
 
 // mutateCall changes values of a call that follows those built so far.
 func (b *builder) mutateCall(c *Call) {
-	b.budget, b.depth = valuesPerCall/2, 0
+	b.budget = valuesPerCall / 2
+	b.depth = 0
 	for tries, changed := 0, false; !changed && tries < maxMutationTries || b.oneIn(3); tries++ {
 		var chosen *Arg
 		total := 0
 		c.eachArg(func(a *Arg) {
 			weight := appeal(a)
-			if total += weight; weight > 0 && b.rnd.IntN(total) < weight {
+			total += weight
+			if weight > 0 && b.rnd.IntN(total) < weight {
 				chosen = a
 			}
 		})

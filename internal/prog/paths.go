@@ -39,17 +39,20 @@ func (at place) resolve(path Path) (found, bool) {
 			if depth < 0 {
 				return found{}, false
 			}
-			field, parents = parents[depth], parents[:depth]
+			field = parents[depth]
+			parents = parents[:depth]
 		}
 		for isPointer(field) {
 			if field.IsSpecial() {
 				return found{offset: offset}, true
 			}
-			if field = field.Inner[0]; field.Type == squashedArray {
+			field = field.Inner[0]
+			if field.Type == squashedArray {
 				return found{}, false
 			}
 		}
-		scope, result = field, found{field, offset}
+		scope = field
+		result = found{field, offset}
 	}
 	return result, true
 }

@@ -21,7 +21,8 @@ func TestEveryTestProgramOfSyzkallerParses(t *testing.T) {
 	paths, _ := filepath.Glob(filepath.Join(dir, "sys/linux/test/*"))
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
-		arch := append(regexp.MustCompile(`(?m)^#\s*requires:.* arch=(\w+)`).FindStringSubmatch(string(text)), "", "amd64")[1]
+		arch := append(regexp.MustCompile(`(?m)^#\s*requires:.* arch=(\w+)`).FindStringSubmatch(string(text)),
+			"", "amd64")[1]
 		if targets[arch] == nil {
 			compiled, err := syzlang.Compile(sources, arch)
 			if err != nil {
@@ -37,7 +38,8 @@ func TestEveryTestProgramOfSyzkallerParses(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	if t.Log(len(paths), "programs"); len(paths) < 870 {
+	t.Log(len(paths), "programs")
+	if len(paths) < 870 {
 		t.Error("too few")
 	}
 }

@@ -172,7 +172,9 @@ func (p *Prog) dropDanglingLinks() {
 	for _, c := range p.Calls {
 		c.eachArg(func(a *Arg) {
 			if a.Source != nil && !made[a.Source] {
-				a.Source, a.Val, a.Aux = nil, a.Type.(*ResourceType).Resource.Values[0], 0
+				a.Source = nil
+				a.Val = a.Type.(*ResourceType).Resource.Values[0]
+				a.Aux = 0
 			}
 		})
 		c.eachSource(func(a *Arg) { made[a] = true })

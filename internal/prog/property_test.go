@@ -82,7 +82,8 @@ func TestACallIsRacedWithEachOfItsSetUps(t *testing.T) {
 	for nth, rival := range []string{"fdatasync", "fsync"} {
 		raced := p.RacedWithSetUp(4, nth)
 		checkProgram(t, raced)
-		if want := "close(r0) (async, rerun: 32)\n" + rival + "(r0) (rerun: 32)\n"; !strings.HasSuffix(raced.Text(), want) {
+		if want := "close(r0) (async, rerun: 32)\n" + rival +
+			"(r0) (rerun: 32)\n"; !strings.HasSuffix(raced.Text(), want) {
 			t.Errorf("set-up %d:\n%s", nth, raced.Text())
 		}
 	}
@@ -101,7 +102,8 @@ func TestHintedAndMinimisedProgramsAreValid(t *testing.T) {
 		}
 		runs := 0
 		test := func(smaller *prog.Prog, index int) bool {
-			if runs++; runs < 40 {
+			runs++
+			if runs < 40 {
 				checkProgram(t, smaller)
 			}
 			if smaller.Calls[index].Meta != p.Calls[call].Meta {

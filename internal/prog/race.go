@@ -46,7 +46,8 @@ func (b *builder) race(first *Call) {
 		b.calls = slices.Insert(b.calls, len(b.calls)-1, first)
 	}
 	first.Props = Props{Async: true}
-	if rival.Props = (Props{}); b.oneIn(2) {
+	rival.Props = (Props{})
+	if b.oneIn(2) {
 		first.Props.Rerun, rival.Props.Rerun = raceReruns, raceReruns
 	}
 }

@@ -56,7 +56,8 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 	}
 	switch {
 	case len(text) > MaxRepairSize:
-		return Repaired{}, fmt.Errorf("the text is not a valid program, and is over the limit of %d KiB for repair", MaxRepairSize>>10)
+		return Repaired{}, fmt.Errorf("the text is not a valid program, and is over the limit of %d KiB for repair",
+			MaxRepairSize>>10)
 	case wanted != nil && wanted.Attrs.Disabled:
 		return Repaired{}, fmt.Errorf("%s is marked disabled in the descriptions", wanted.Name)
 	}
@@ -72,13 +73,16 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 		written[s.name] = true
 		if c := r.mendCall(s, missing); c != nil {
 			nameOf[c] = s.name
-			if p.Calls = append(p.Calls, c); c.Meta == missing {
+			p.Calls = append(p.Calls, c)
+			if c.Meta == missing {
 				missing = nil
 			}
 		}
 	}
-	if r.line = 0; len(p.Calls) == 0 {
-		return Repaired{Fixes: r.repair.fixes}, errors.New("the text holds no call that can be mended; write one a line, such as getpid()")
+	r.line = 0
+	if len(p.Calls) == 0 {
+		return Repaired{Fixes: r.repair.fixes},
+			errors.New("the text holds no call that can be mended; write one a line, such as getpid()")
 	}
 	if !holdsWanted(p) {
 		r.fix("added %s, which was missing", wanted.Name)
@@ -101,7 +105,8 @@ func (t *Target) Repair(text string, wanted *Syscall) (Repaired, error) {
 
 // RepairFor is Repair with the call given by its name, or by "" for none.
 func (t *Target) RepairFor(text, name string) (Repaired, error) {
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return t.Repair(text, nil)
 	}
 	wanted, err := t.Find(name)
@@ -113,11 +118,15 @@ func (t *Target) RepairFor(text, name string) (Repaired, error) {
 
 // mendCall returns nil if nothing can be made of a statement. Missing is a call that the program lacks.
 func (r *textReader) mendCall(s statement, missing *Syscall) *Call {
-	r.text, r.at, r.line, r.depth = s.arguments, 0, s.line, 0
+	r.text = s.arguments
+	r.at = 0
+	r.line = s.line
+	r.depth = 0
 	written := &value{defines: s.variable, items: r.list(')')}
 	meta := r.target.Syscall(s.name)
 	if meta == nil {
-		if meta = r.guessCall(s.name, written.items, missing); meta == nil {
+		meta = r.guessCall(s.name, written.items, missing)
+		if meta == nil {
 			r.fix("dropped the unknown call %q", s.name)
 			return nil
 		}

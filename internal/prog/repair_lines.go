@@ -17,7 +17,8 @@ type statement struct {
 const maxStatements = 400
 
 // A call may follow a list's bullet, a quote and a C declaration. Prose puts a space before "(".
-var statementStart = regexp.MustCompile("^\\s*(?:\\d+[.):]\\s*|[-*>]\\s+)?[`\"]?(?:(?:\\w+[\\s*]+){0,3}?<?(\\w+)>?\\s*:?=>?\\s*)?([A-Za-z_][\\w$]*(?:\\$[\\w$./-]+)?)( *)\\(")
+var statementStart = regexp.MustCompile(
+	"^\\s*(?:\\d+[.):]\\s*|[-*>]\\s+)?[`\"]?(?:(?:\\w+[\\s*]+){0,3}?<?(\\w+)>?\\s*:?=>?\\s*)?([A-Za-z_][\\w$]*(?:\\$[\\w$./-]+)?)( *)\\(")
 
 // statements finds the calls in text, each on one line.
 func (r *textReader) statements(text string) (found []statement) {
@@ -32,12 +33,14 @@ func (r *textReader) statements(text string) (found []statement) {
 					r.fix("dropped all after the first %d calls", maxStatements)
 					return found
 				}
-				found, open = append(found, statement{number + 1, match[1], match[2], piece[len(match[0]):]}), openBrackets(piece)
+				found, open = append(found, statement{number + 1, match[1], match[2], piece[len(match[0]):]}),
+					openBrackets(piece)
 			case open > 0 && !strings.HasPrefix(strings.TrimSpace(piece), "```"):
 				found[len(found)-1].arguments += " " + piece
 				open += openBrackets(piece)
 			default:
-				open, skipped = 0, skipped || strings.TrimSpace(piece) != ""
+				open = 0
+				skipped = skipped || strings.TrimSpace(piece) != ""
 			}
 		}
 	}

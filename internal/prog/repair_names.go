@@ -19,7 +19,8 @@ func (r *textReader) guessCall(name string, items []*value, missing *Syscall) (b
 	if candidates == nil {
 		// Such as an ioctl's command given as a call.
 		candidates = slices.DeleteFunc(slices.Clone(r.target.Syscalls), func(call *Syscall) bool {
-			return !strings.HasSuffix(call.Name, "$"+name) && (variant == "" || !strings.HasSuffix(call.Name, "$"+variant))
+			return !strings.HasSuffix(call.Name, "$"+name) &&
+				(variant == "" || !strings.HasSuffix(call.Name, "$"+variant))
 		})
 	}
 	if base == "open" || base == "syz_open_dev" {
@@ -37,7 +38,8 @@ func (r *textReader) guessCall(name string, items []*value, missing *Syscall) (b
 			score -= generatedPenalty
 		}
 		if !call.Attrs.Disabled && (best == nil || score > bestScore) {
-			best, bestScore = call, score
+			best = call
+			bestScore = score
 		}
 	}
 	return best
@@ -48,13 +50,17 @@ const missingBonus, generatedPenalty = 8, 20
 func (r *textReader) variantsOf(base string) []*Syscall {
 	bases := r.target.byCallName()
 	lower := strings.ToLower(base)
-	for _, spelling := range []string{base, lower, strings.TrimPrefix(lower, "sys_"), strings.TrimPrefix(lower, "syz_"), "syz_" + lower, "rt_" + lower, lower + "64", strings.TrimSuffix(lower, "64")} {
+	for _, spelling := range []string{
+		base, lower, strings.TrimPrefix(lower, "sys_"), strings.TrimPrefix(lower, "syz_"), "syz_" + lower,
+		"rt_" + lower, lower + "64", strings.TrimSuffix(lower, "64"),
+	} {
 		if calls := bases[spelling]; calls != nil {
 			return calls
 		}
 	}
 	// Short names lie too close together: one letter makes "sleep" or "puts" something else.
-	if nearest := diag.Nearest(base, maps.Keys(bases)); len(base) > 6 && nearest != "" && levenshtein.ComputeDistance(lower, nearest) <= len(base)/5 {
+	if nearest := diag.Nearest(base, maps.Keys(bases)); len(base) > 6 && nearest != "" &&
+		levenshtein.ComputeDistance(lower, nearest) <= len(base)/5 {
 		return bases[nearest]
 	}
 	return nil
@@ -66,7 +72,9 @@ func spellingScore(written, known string) float64 {
 		return 4
 	}
 	words := func(name string) []string {
-		return strings.FieldsFunc(strings.ToLower(name[:min(len(name), 100)]), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+		return strings.FieldsFunc(strings.ToLower(name[:min(len(name), 100)]), func(c rune) bool {
+			return !unicode.IsLetter(c) && !unicode.IsDigit(c)
+		})
 	}
 	ours, theirs := words(written), words(known)
 	shared := 0
@@ -106,7 +114,8 @@ func stringOf(v *value) string {
 func (r *textReader) openersOf(items []*value) (openers []*Syscall) {
 	path, bases := absolutePath(items), r.target.byCallName()
 	for _, call := range slices.Concat(bases["openat"], bases["open"], bases["syz_open_dev"]) {
-		if path != "" && !call.Attrs.Disabled && !call.Attrs.Automatic && slices.ContainsFunc(call.Args, func(f Field) bool { return lists(f.Type, path) }) {
+		if path != "" && !call.Attrs.Disabled && !call.Attrs.Automatic &&
+			slices.ContainsFunc(call.Args, func(f Field) bool { return lists(f.Type, path) }) {
 			openers = append(openers, call)
 		}
 	}
@@ -130,6 +139,7 @@ func lists(typ Type, text string) bool {
 	buffer, ok := typ.(*BufferType)
 	return ok && slices.ContainsFunc(buffer.Values, func(known string) bool {
 		known = strings.TrimRight(known, "\x00")
-		return known == text || strings.HasSuffix(known, "#") && strings.TrimRight(known, "#") == strings.TrimRight(text, "0123456789#")
+		return known == text ||
+			strings.HasSuffix(known, "#") && strings.TrimRight(known, "#") == strings.TrimRight(text, "0123456789#")
 	})
 }

@@ -84,7 +84,9 @@ func (r *textReader) align(fields []Field, items []*value) (placed []*value, sco
 	for f, i := 0, 0; f < len(fields) && i < len(items); {
 		switch best[f][i] {
 		case best[f+1][i+1] + r.fit(fields[f].Type, items[i]):
-			placed[f], f, i = items[i], f+1, i+1
+			placed[f] = items[i]
+			f = f + 1
+			i = i + 1
 		case best[f+1][i]:
 			f++
 		default:
@@ -125,7 +127,8 @@ func byLabel(fields []Field, items []*value) []*value {
 			})
 		}
 		if i >= 0 && placed[i] == nil {
-			placed[i], count = v, count+1
+			placed[i] = v
+			count = count + 1
 		}
 	}
 	if 2*count <= len(items) {

@@ -45,14 +45,18 @@ func (s *lineScanner) looseItem() (v *value) {
 	var label string
 	if match := fieldLabel.FindStringSubmatch(s.text[s.at:]); match != nil && match[1] != "ANY" && match[1] != "AUTO" {
 		s.fix("placed a value by its field's name")
-		label, s.at = match[1], s.at+len(match[0])
+		label = match[1]
+		s.at = s.at + len(match[0])
 	}
 	start, depth := s.at, s.depth
 	if problem := diag.Catch[*diag.Error](func() { v = s.value() }); problem != nil {
 		s.fix("used a default: %s", problem.Message)
-		v, s.at, s.depth = &value{form: formNil}, start, depth
+		v = &value{form: formNil}
+		s.at = start
+		s.depth = depth
 	}
-	if v.label = label; s.skipItem() && v.form != formNil {
+	v.label = label
+	if s.skipItem() && v.form != formNil {
 		s.fix("dropped the text after a value")
 	}
 	return v
@@ -91,8 +95,9 @@ func (s *lineScanner) looseQuote() string {
 }
 
 var (
-	cast        = regexp.MustCompile(`^\((?:(?:const|struct|unsigned|long)\s+)*[a-z_]\w*[\s*]*\)\s*[\w&({'"-]`)
-	wellQuoted  = regexp.MustCompile(`^(?:"(?:(?:[0-9a-fA-F]{2})*|\$[\w+/=]*)"|'(?:[^'\\]|\\x[0-9a-fA-F]{2}|\\[abfnrtv'"\\])*')$`)
+	cast       = regexp.MustCompile(`^\((?:(?:const|struct|unsigned|long)\s+)*[a-z_]\w*[\s*]*\)\s*[\w&({'"-]`)
+	wellQuoted = regexp.MustCompile(
+		`^(?:"(?:(?:[0-9a-fA-F]{2})*|\$[\w+/=]*)"|'(?:[^'\\]|\\x[0-9a-fA-F]{2}|\\[abfnrtv'"\\])*')$`)
 	cutHex      = regexp.MustCompile(`^"((?:[0-9a-fA-F]{2}){4,})[0-9a-fA-F]?"?$`)
 	escape      = regexp.MustCompile(`\\(?:x[0-9a-fA-F]{2}|[0-7]{1,3}|.?)`)
 	numberStart = regexp.MustCompile(`^(?:0[xX][0-9a-fA-F]+|0o[0-7]+|\d+)`)
@@ -121,7 +126,8 @@ func (s *lineScanner) looseValue(v *value) bool {
 		s.fix("added the '&' of a pointer")
 		v.form, v.auto, v.items = formPointer, true, []*value{s.value()}
 	case isDigit(c) || strings.IndexByte("-~(", c) >= 0 || s.atConstant() || word != "AUTO" && isConstantLike(word):
-		if v.number = s.expression(); s.accept('=') {
+		v.number = s.expression()
+		if s.accept('=') {
 			s.fix("added the '&' of a pointer")
 			v.form, v.items = formPointer, []*value{s.value()}
 		}
@@ -152,7 +158,8 @@ func (s *lineScanner) looseString(v *value) bool {
 	} else {
 		v.form, v.data = formBytes, escape.ReplaceAllStringFunc(strings.TrimSuffix(quoted[1:], quoted[:1]), unescape)
 	}
-	if s.at += len(quoted); s.accept('/') {
+	s.at += len(quoted)
+	if s.accept('/') {
 		v.sized, v.size = true, s.expression()
 	}
 	return true
@@ -170,14 +177,17 @@ func unescape(sequence string) string {
 
 // loosePointer reads what follows "&".
 func (s *lineScanner) loosePointer(v *value) {
-	v.form, v.auto = formPointer, true
+	v.form = formPointer
+	v.auto = true
 	switch c := s.peek(); {
 	case s.acceptWord("AUTO"):
 	case s.accept('('):
-		if v.auto = !isDigit(s.peek()); !v.auto {
+		v.auto = !isDigit(s.peek())
+		if !v.auto {
 			v.number = s.expression()
 		}
-		if v.sized = s.accept('/'); v.sized {
+		v.sized = s.accept('/')
+		if v.sized {
 			v.size = s.expression()
 		}
 		if s.skipItem() || !s.accept(')') {
@@ -260,7 +270,8 @@ func (s *lineScanner) operand() uint64 {
 const maxConstantGuesses = 32
 
 func (s *lineScanner) guessConstant(word string) uint64 {
-	if s.repair.guesses++; s.repair.guesses <= maxConstantGuesses {
+	s.repair.guesses++
+	if s.repair.guesses <= maxConstantGuesses {
 		if nearest := diag.Nearest(word, maps.Keys(s.consts)); nearest != "" {
 			s.fix("took the unknown constant %s for %s", word, nearest)
 			return s.consts[nearest]

@@ -81,7 +81,8 @@ func (r *textReader) adaptPointer(typ Type, v *value) {
 	}
 	if !v.auto && v.number-textBase >= DataSize {
 		r.fix("moved an address into the data area")
-		v.number, v.auto = textBase+v.number%DataSize, !isVma
+		v.number = textBase + v.number%DataSize
+		v.auto = !isVma
 	}
 }
 
@@ -116,7 +117,8 @@ const maxRepairedBuffer = 1 << 20
 
 func (r *textReader) adaptBuffer(t *BufferType, dir Dir, v *value) {
 	if v.form != formBytes {
-		if r.fix("made a string of %s", formNames[v.form]); t.isText() {
+		r.fix("made a string of %s", formNames[v.form])
+		if t.isText() {
 			*v = value{form: formNil}
 			return
 		}
@@ -133,13 +135,16 @@ func (r *textReader) adaptBuffer(t *BufferType, dir Dir, v *value) {
 		// Equal paths stay equal, so that the calls still meet at one file.
 		name := "./" + strings.ReplaceAll(strings.TrimLeft(path.Clean(text), "/."), "/", "_")
 		r.fix("moved the file %q into the program's directory", text)
-		v.data, v.sized = t.terminate(name), false
+		v.data = t.terminate(name)
+		v.sized = false
 	case t.Kind == BufferString && len(t.Values) > 0:
-		nearest := cmp.Or(diag.Nearest(resize(text, max(t.Size, uint64(len(text))+1)), slices.Values(t.Values)), t.Values[0])
+		nearest := cmp.Or(diag.Nearest(resize(text, max(t.Size, uint64(len(text))+1)), slices.Values(t.Values)),
+			t.Values[0])
 		if strings.TrimRight(nearest, "\x00") != text {
 			r.fix("took the string %q for %q", text, strings.TrimRight(nearest, "\x00"))
 		}
-		v.data, v.sized = nearest, false
+		v.data = nearest
+		v.sized = false
 	case text == v.data && !v.sized && !t.NoZero && t.Varlen:
 		r.fix("ended a string with a NUL")
 		v.data += "\x00"
@@ -171,7 +176,9 @@ func (r *textReader) adaptUnion(t *UnionType, v *value) {
 	}
 	name := diag.Nearest(v.name, slices.Values(names))
 	if name == "" {
-		name = slices.MaxFunc(t.Fields, func(a, b Field) int { return r.fitOfOption(a.Type, v) - r.fitOfOption(b.Type, v) }).Name
+		name = slices.MaxFunc(t.Fields, func(a, b Field) int {
+			return r.fitOfOption(a.Type, v) - r.fitOfOption(b.Type, v)
+		}).Name
 	}
 	r.fix("chose the option %s of %s", name, templateName(t))
 	v.name = name
@@ -199,8 +206,10 @@ func (r *textReader) complete(a *Arg) {
 	case *PtrType:
 		a.unplaced = !a.IsSpecial()
 	case *ResourceType:
-		if source := r.latest(t.Resource); a.Dir != DirOut && !t.Optional && source != nil && source.Type.(*ResourceType).Resource.Is(t.Resource.Name) {
-			a.Source, a.Val = source, 0
+		if source := r.latest(t.Resource); a.Dir != DirOut && !t.Optional && source != nil &&
+			source.Type.(*ResourceType).Resource.Is(t.Resource.Name) {
+			a.Source = source
+			a.Val = 0
 		}
 	case *BufferType:
 		switch {

@@ -4,17 +4,22 @@ package prog
 // written =ANY=[...]. longtail reads, runs and mutates such values but makes none.
 var squashedArray = func() Type {
 	common := func(name string) TypeCommon { return TypeCommon{Name: name, Align: 1, Varlen: true} }
-	union := &UnionType{TypeCommon: common("ANYUNION"), Fields: []Field{{Name: "ANYBLOB", Type: &BufferType{TypeCommon: common("array")}}}}
+	union := &UnionType{
+		TypeCommon: common("ANYUNION"),
+		Fields:     []Field{{Name: "ANYBLOB", Type: &BufferType{TypeCommon: common("array")}}},
+	}
 	for _, piece := range []struct {
 		name   string
 		size   uint64
 		format Format
 	}{
-		{"ANYRES8", 1, FormatNative}, {"ANYRES16", 2, FormatNative}, {"ANYRES32", 4, FormatNative}, {"ANYRES64", 8, FormatNative},
+		{"ANYRES8", 1, FormatNative}, {"ANYRES16", 2, FormatNative}, {"ANYRES32", 4, FormatNative},
+		{"ANYRES64", 8, FormatNative},
 		{"ANYRESDEC", 20, FormatDecimal}, {"ANYRESHEX", 18, FormatHex}, {"ANYRESOCT", 23, FormatOctal},
 	} {
 		t := &ResourceType{Resource: anyResource}
-		t.TypeCommon, t.Format = TypeCommon{Name: piece.name, Size: piece.size, Align: 1}, piece.format
+		t.TypeCommon = TypeCommon{Name: piece.name, Size: piece.size, Align: 1}
+		t.Format = piece.format
 		union.Fields = append(union.Fields, Field{Name: piece.name, Type: t, HasDir: piece.format != FormatNative})
 	}
 	return &ArrayType{TypeCommon: common("array"), Elem: union}

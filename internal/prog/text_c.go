@@ -25,7 +25,8 @@ type CWriter struct {
 // Calls returns the statements of each call of a program.
 func (w *CWriter) Calls(p *Prog) (calls [][]string) {
 	if w.Constants == nil {
-		w.Constants, w.names = map[string]uint64{}, map[*Arg]string{}
+		w.Constants = map[string]uint64{}
+		w.names = map[*Arg]string{}
 	}
 	w.target, w.used = p.Target, p.usedSources()
 	_, w.guard = p.Footprint()
@@ -77,8 +78,11 @@ func (w *CWriter) call(c *Call) {
 	}
 	callee, macro, most := "__NR_"+cName(c.Meta.CallName), "CALL", 6
 	if c.Meta.Pseudo {
-		callee, macro, most = cName(c.Meta.CallName), "PSEUDO", MaxArgs
-	} else if w.Constants[callee] = c.Meta.NR; slices.Contains([]string{"clone", "clone3", "fork", "vfork"}, c.Meta.CallName) {
+		callee = cName(c.Meta.CallName)
+		macro = "PSEUDO"
+		most = MaxArgs
+	} else if w.Constants[callee] = c.Meta.NR; slices.Contains([]string{"clone", "clone3", "fork", "vfork"},
+		c.Meta.CallName) {
 		macro = "CLONE"
 	}
 	args := []string{callee}
@@ -101,11 +105,13 @@ func (w *CWriter) invoke(c *Call, invocation string, outputs []output) {
 	case len(outputs) == 0 && c.Meta.Ret.Resource.Values[0] == ^uint64(0):
 		w.line("%s = %s;", w.define(c.Ret), invocation)
 	default:
-		if w.line("outcome = %s;", invocation); returns {
+		w.line("outcome = %s;", invocation)
+		if returns {
 			w.line("if (outcome != -1) %s = outcome;", w.define(c.Ret))
 		}
 		for _, out := range outputs {
-			w.access(fmt.Sprintf("if (outcome != -1) %s = FIELD(%d, %#x)", w.define(out.arg), 8*min(out.arg.Size(), 8), out.address), "")
+			w.access(fmt.Sprintf("if (outcome != -1) %s = FIELD(%d, %#x)",
+				w.define(out.arg), 8*min(out.arg.Size(), 8), out.address), "")
 		}
 	}
 	if c.Props.Rerun != 0 {
@@ -137,7 +143,8 @@ func (w *CWriter) store(a *Arg, at place) {
 		w.access(fmt.Sprintf("store_text(MEMORY(%#x), %d, %d, %s)", address, a.Size(), base, w.value(a)), comment)
 	case isScalar && scalar.Int().BitLength != 0:
 		t := scalar.Int()
-		w.access(fmt.Sprintf("store_bits(MEMORY(%#x), %d, %t, %d, %d, %s)", address, t.Size, t.Format == FormatBigEndian, t.BitOffset, t.BitLength, w.value(a)), comment)
+		w.access(fmt.Sprintf("store_bits(MEMORY(%#x), %d, %t, %d, %d, %s)",
+			address, t.Size, t.Format == FormatBigEndian, t.BitOffset, t.BitLength, w.value(a)), comment)
 	default:
 		value := inByteOrder(a, w.value(a))
 		if size := a.Size(); size < 8 && (!isScalar || a.Val>>(8*size) != 0) {
@@ -163,7 +170,8 @@ func (w *CWriter) value(a *Arg) string {
 		}
 		value = specialPointers[a.Val]
 	case *ProcType:
-		if value += t.Start; a.Val == everyProc {
+		value += t.Start
+		if a.Val == everyProc {
 			value = 0
 		}
 	case *ResourceType:

@@ -69,7 +69,9 @@ func (r *textReader) read(text string) (*Prog, error) {
 
 func (r *textReader) program(p *Prog, text string) {
 	for line := range strings.SplitSeq(diag.Normalize(text), "\n") {
-		r.text, r.at, r.line = line, 0, r.line+1
+		r.text = line
+		r.at = 0
+		r.line = r.line + 1
 		if r.peek() == '\n' {
 			continue
 		}
@@ -86,7 +88,8 @@ func (r *textReader) program(p *Prog, text string) {
 // arguments, and so is many times quicker than Parse. It stops at the first call that is one too many.
 func (t *Target) CallsIn(text string) (calls []*Syscall) {
 	for line := range strings.Lines(diag.Normalize(text)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			head, _, _ := strings.Cut(line, "(")
 			calls = append(calls, t.Syscall(strings.TrimSpace(head[strings.IndexByte(head, '=')+1:])))
 		}
@@ -167,7 +170,8 @@ func (r *textReader) props(props *Props) {
 		col, name := r.col(), r.word("a property")
 		var number uint64
 		if r.accept(':') {
-			if number = r.number(); number > maxRepeats {
+			number = r.number()
+			if number > maxRepeats {
 				panic(r.errorAt(col, "", "%s is over the limit of %d", name, maxRepeats))
 			}
 		}
@@ -192,7 +196,8 @@ func (r *textReader) props(props *Props) {
 
 func (r *textReader) fields(fields []Field, dir Dir, v *value, subject, noun string) []*Arg {
 	if len(v.items) != len(fields) {
-		r.mismatch(v.col, "they are "+strings.Join(fieldNames(fields), ", "), "%s %d %s, not %d", subject, len(fields), noun, len(v.items))
+		r.mismatch(v.col, "they are "+strings.Join(fieldNames(fields), ", "), "%s %d %s, not %d", subject, len(fields),
+			noun, len(v.items))
 	}
 	args, items := make([]*Arg, len(fields)), v.items
 	if r.repair != nil {
@@ -236,7 +241,8 @@ func (r *textReader) fallback(typ Type, dir Dir, col int) *Arg {
 }
 
 func (r *textReader) reserve(col int, size uint64) {
-	if r.bytes += min(size, 2*maxBufferBytes); r.bytes > maxBufferBytes {
+	r.bytes += min(size, 2*maxBufferBytes)
+	if r.bytes > maxBufferBytes {
 		panic(r.errorAt(col, "", "the program's buffers hold more than %d MiB", maxBufferBytes>>20))
 	}
 }
@@ -258,7 +264,8 @@ func (r *textReader) arg(typ Type, dir Dir, v *value) *Arg {
 	case v.form == formVariable && !isVariable(v.name) && r.repair == nil:
 		panic(r.unknownName(v.col, v.name))
 	case !r.fill(a, v):
-		r.mismatch(v.col, "", "expected %s for %s, found %s", formNames[formOf(typ)], typ.Common().Name, formNames[v.form])
+		r.mismatch(v.col, "", "expected %s for %s, found %s", formNames[formOf(typ)], typ.Common().Name,
+			formNames[v.form])
 		a = r.fallback(typ, dir, v.col)
 	}
 	if v.defines != "" && a.isSource() {

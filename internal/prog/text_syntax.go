@@ -35,7 +35,9 @@ const (
 	formUnion // name is the option; items holds its value
 )
 
-var formNames = [...]string{"a number", "a variable", "AUTO", "nil", "a pointer", "a string", "a struct", "an array", "a union"}
+var formNames = [...]string{
+	"a number", "a variable", "AUTO", "nil", "a pointer", "a string", "a struct", "an array", "a union",
+}
 
 // value is one argument as it is written, before types give it a meaning.
 type value struct {
@@ -105,7 +107,8 @@ func (s *lineScanner) unexpected(want string) {
 	found, hint := "the end of the line", "a call is written on one line"
 	if s.peek() != '\n' {
 		r, _ := utf8.DecodeRuneInString(s.text[s.at:])
-		found, hint = strconv.QuoteRuneToASCII(r), ""
+		found = strconv.QuoteRuneToASCII(r)
+		hint = ""
 		if r == 0 || r >= utf8.RuneSelf {
 			hint = "outside strings and comments only ASCII is allowed; save the file as UTF-8"
 		}
@@ -191,13 +194,15 @@ func (s *lineScanner) list(closing byte) []*value {
 }
 
 func (s *lineScanner) count(col, values int) {
-	if s.values += values; s.values > maxValues {
+	s.values += values
+	if s.values > maxValues {
 		panic(s.errorAt(col, "", "the program holds more than %d values", maxValues))
 	}
 }
 
 func (s *lineScanner) enter(col int) {
-	if s.depth++; s.depth > maxNesting {
+	s.depth++
+	if s.depth > maxNesting {
 		panic(s.errorAt(col, "", "values nest more than %d deep", maxNesting))
 	}
 }
@@ -226,7 +231,8 @@ func (s *lineScanner) value() *value {
 	case s.accept('['):
 		v.form, v.items = formArray, s.list(']')
 	case s.accept('@'):
-		if v.form, v.name = formUnion, s.word("the name of an option"); s.accept('=') {
+		v.form, v.name = formUnion, s.word("the name of an option")
+		if s.accept('=') {
 			v.items = []*value{s.value()}
 		}
 	case c == '-':
@@ -239,13 +245,15 @@ func (s *lineScanner) value() *value {
 }
 
 func (s *lineScanner) named(v *value) {
-	switch v.name = s.word("a value"); v.name {
+	v.name = s.word("a value")
+	switch v.name {
 	case "AUTO":
 		v.form = formAuto
 	case "nil":
 		v.form = formNil
 	default:
-		if v.form = formVariable; s.peek() == '|' {
+		v.form = formVariable
+		if s.peek() == '|' {
 			panic(s.unknownName(v.col, v.name))
 		}
 		if s.accept('/') {
@@ -267,17 +275,21 @@ func (s *lineScanner) acceptWord(word string) bool {
 
 func (s *lineScanner) pointer(v *value) {
 	v.form = formPointer
-	if v.auto = s.acceptWord("AUTO"); !v.auto {
+	v.auto = s.acceptWord("AUTO")
+	if !v.auto {
 		if !s.accept('(') {
 			s.unexpected("AUTO or '('")
 		}
 		// Old programs write an address as a page and an offset.
-		if v.number = s.number(); s.accept('+') {
+		v.number = s.number()
+		if s.accept('+') {
 			v.number += s.number()
 		} else if s.accept('-') {
-			v.number, s.unportable = v.number-s.number(), true
+			v.number = v.number - s.number()
+			s.unportable = true
 		}
-		if v.sized = s.accept('/'); v.sized {
+		v.sized = s.accept('/')
+		if v.sized {
 			v.size = s.number()
 		}
 		s.expect(')')
@@ -301,15 +313,18 @@ func (s *lineScanner) bytes(v *value) {
 		s.at += len(body) + 1
 		decode := hex.DecodeString
 		if image, ok := strings.CutPrefix(body, "$"); ok {
-			body, decode = image, base64.StdEncoding.DecodeString
+			body = image
+			decode = base64.StdEncoding.DecodeString
 		}
 		data, err := decode(body)
 		if err != nil {
-			panic(s.errorAt(v.col, `double quotes hold hex digits; text goes in single quotes, as 'text\x00'`, "bad string"))
+			panic(s.errorAt(v.col, `double quotes hold hex digits; text goes in single quotes, as 'text\x00'`,
+				"bad string"))
 		}
 		v.data = string(data)
 	}
-	if v.sized = s.accept('/'); v.sized {
+	v.sized = s.accept('/')
+	if v.sized {
 		v.size = s.number()
 	}
 }
@@ -323,15 +338,18 @@ func (s *lineScanner) quoted(col int) string {
 			s.at++
 			return string(data)
 		case rest[0] != '\\' || len(rest) == 1:
-			data, s.at = append(data, rest[0]), s.at+1
+			data = append(data, rest[0])
+			s.at = s.at + 1
 		case strings.IndexByte(escapeLetters, rest[1]) >= 0:
-			data, s.at = append(data, escapedBytes[strings.IndexByte(escapeLetters, rest[1])]), s.at+2
+			data = append(data, escapedBytes[strings.IndexByte(escapeLetters, rest[1])])
+			s.at = s.at + 2
 		default:
 			code, err := hex.DecodeString(rest[2:min(4, len(rest))])
 			if rest[1] != 'x' || err != nil || len(code) != 1 {
 				panic(s.errorAt(s.at+1, `write a byte as \x00`, "bad escape"))
 			}
-			data, s.at = append(data, code[0]), s.at+4
+			data = append(data, code[0])
+			s.at = s.at + 4
 		}
 	}
 	panic(s.errorAt(col, "", "missing the closing '"))

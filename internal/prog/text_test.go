@@ -27,7 +27,8 @@ func featureTarget(tb testing.TB) *prog.Target {
 
 // short writes "&N" for the address of offset N, which keeps the cases readable.
 func short(text string) string {
-	return strings.NewReplacer("&(0x7f0000000000)", "&0", "&(0x7f0000000040)", "&40", "&(0x7f0000000080)", "&80", "&(0x7f00000000c0)", "&c0").Replace(strings.TrimSpace(text))
+	return strings.NewReplacer("&(0x7f0000000000)", "&0", "&(0x7f0000000040)", "&40", "&(0x7f0000000080)", "&80",
+		"&(0x7f00000000c0)", "&c0").Replace(strings.TrimSpace(text))
 }
 
 func TestTextIsReadAs(t *testing.T) {
@@ -80,7 +81,9 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		strings.Repeat(" ", prog.MaxTextSize+1):                  "over the limit",
 	} {
 		_, err := target.Parse(text, prog.Strict)
-		if err == nil || !slices.ContainsFunc(strings.Split(want, "|"), func(part string) bool { return strings.Contains(err.Error(), part) }) {
+		if err == nil || !slices.ContainsFunc(strings.Split(want, "|"), func(part string) bool {
+			return strings.Contains(err.Error(), part)
+		}) {
 			t.Errorf("%.60q gives %v, want %s", text, err, want)
 		}
 	}
@@ -89,7 +92,8 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 func decodeWords(data []byte) (words []string) {
 	for len(data) > 0 {
 		word, size := binary.Varint(data)
-		words, data = append(words, fmt.Sprintf("%x", word)), data[size:]
+		words = append(words, fmt.Sprintf("%x", word))
+		data = data[size:]
 	}
 	return words
 }
@@ -112,7 +116,8 @@ func TestEncoding(t *testing.T) {
 			t.Errorf("%s: %v\n got %s\nwant %s", text, err, got, want)
 		}
 	}
-	data, _ := testenv.Parse(t, testenv.Builtin(t).Target, "close(0xffffffffffffffff)").Encode(nil, func(*prog.Syscall) uint64 { return 247 })
+	data, _ := testenv.Parse(t, testenv.Builtin(t).Target, "close(0xffffffffffffffff)").Encode(nil,
+		func(*prog.Syscall) uint64 { return 247 })
 	if got := hex.EncodeToString(data); got != "02ee03010200080101" {
 		t.Errorf("close encodes to %s", got)
 	}
@@ -125,11 +130,24 @@ func TestHintsReplaceWhatTheKernelCompared(t *testing.T) {
 		cmp  prog.Comparison
 		want string
 	}{
-		{"syz_use(0, 1, 0x55)", prog.Comparison{A: 0x1122334455667788, B: 0x55, Size: 8, Const: true}, "syz_use(0x0, 0x1, 0x1122334455667788)"},
+		{
+			"syz_use(0, 1, 0x55)", prog.Comparison{A: 0x1122334455667788, B: 0x55, Size: 8, Const: true},
+			"syz_use(0x0, 0x1, 0x1122334455667788)",
+		},
 		{"syz_use(0, 0x1255, 0)", prog.Comparison{A: 0x55, B: 0x77, Size: 1}, "syz_use(0x0, 0x1277, 0x0)"},
-		{"syz_use(0, 0xfffffffe, 0)", prog.Comparison{A: 0xfffffffffffffff0, B: 0xfffffffffffffffe, Size: 8, Const: true}, "syz_use(0x0, 0xfffffff0, 0x0)"},
-		{"syz_bits(&AUTO={0, 0, 0x0800})", prog.Comparison{A: 0xdd86, B: 0x0008, Size: 2, Const: true}, "syz_bits(&0={0x0, 0x0, 0x86dd})"},
-		{`syz_packet(&AUTO={0, 0, 0, {0, "ffff3412"}})`, prog.Comparison{A: 0xbeef, B: 0x1234, Size: 2, Const: true}, `syz_packet(&0={0x0, 0x0, 0x0, {0x0, "ffffefbe"}})`},
+		{
+			"syz_use(0, 0xfffffffe, 0)", prog.Comparison{
+				A: 0xfffffffffffffff0, B: 0xfffffffffffffffe, Size: 8, Const: true,
+			}, "syz_use(0x0, 0xfffffff0, 0x0)",
+		},
+		{
+			"syz_bits(&AUTO={0, 0, 0x0800})", prog.Comparison{A: 0xdd86, B: 0x0008, Size: 2, Const: true},
+			"syz_bits(&0={0x0, 0x0, 0x86dd})",
+		},
+		{
+			`syz_packet(&AUTO={0, 0, 0, {0, "ffff3412"}})`, prog.Comparison{A: 0xbeef, B: 0x1234, Size: 2, Const: true},
+			`syz_packet(&0={0x0, 0x0, 0x0, {0x0, "ffffefbe"}})`,
+		},
 		{"syz_use(0, 5, 0)", prog.Comparison{A: 5, B: 9, Size: 4, Const: true}, ""},
 	} {
 		p := testenv.Parse(t, target, c.text)
@@ -156,7 +174,8 @@ func TestMinimizeKeepsOnlyWhatIsNeeded(t *testing.T) {
 		return slices.Contains(p.CallNames(), "syz_tree") && use[0].Source != nil && use[2].Val == 6
 	}
 	small, call := prog.Minimize(p, 4, test)
-	if got, want := prog.Simplify(small, call, test).Text(), "r0 = syz_make(0x0)\nsyz_tree(0x0)\nsyz_use(r0, 0x0, 0x6)\n"; got != want {
+	if got, want := prog.Simplify(small, call, test).Text(),
+		"r0 = syz_make(0x0)\nsyz_tree(0x0)\nsyz_use(r0, 0x0, 0x6)\n"; got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
@@ -164,7 +183,8 @@ func TestMinimizeKeepsOnlyWhatIsNeeded(t *testing.T) {
 func TestCallsWithoutTheirResourcesAreUnreachable(t *testing.T) {
 	target := featureTarget(t)
 	use, child := target.Syscall("syz_use"), target.Syscall("syz_make_child")
-	if reachable, reasons := target.Reachable([]*prog.Syscall{use, child}); len(reachable) != 0 || reasons[use] != "no enabled call makes handle" {
+	if reachable, reasons := target.Reachable([]*prog.Syscall{use, child}); len(reachable) != 0 ||
+		reasons[use] != "no enabled call makes handle" {
 		t.Errorf("a call that needs what it makes counts as a maker: %v", reasons)
 	}
 	if reachable, _ := target.Reachable([]*prog.Syscall{use, child, target.Syscall("syz_make")}); len(reachable) != 3 {

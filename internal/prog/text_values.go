@@ -46,7 +46,8 @@ func (r *textReader) scalar(a *Arg, v *value) {
 	switch t := a.Type.(type) {
 	case *ProcType:
 		if a.Val >= t.PerProc && a.Val != everyProc {
-			r.mismatch(v.col, "write the offset from the start of the range", "each proc has only %d values here", t.PerProc)
+			r.mismatch(v.col, "write the offset from the start of the range",
+				"each proc has only %d values here", t.PerProc)
 			a.Val = everyProc
 		}
 	case *CsumType:
@@ -58,14 +59,17 @@ func (r *textReader) scalar(a *Arg, v *value) {
 }
 
 func (r *textReader) link(a *Arg, v *value) {
-	if a.Source = r.variables[v.name]; a.Source == nil {
+	a.Source = r.variables[v.name]
+	if a.Source == nil {
 		r.mismatch(v.col, "an earlier line must define it", "unknown variable %s", v.name)
 	}
 	if a.Source == nil || a.Dir == DirOut {
-		a.Source, a.Val = nil, a.Type.(*ResourceType).Resource.Values[0]
+		a.Source = nil
+		a.Val = a.Type.(*ResourceType).Resource.Values[0]
 		return
 	}
-	a.Aux, a.Val = v.div, v.number
+	a.Aux = v.div
+	a.Val = v.number
 }
 
 // offset turns an address in the text into an offset with room for size bytes.
@@ -75,7 +79,8 @@ func (r *textReader) offset(v *value, size uint64) uint64 {
 		offset = 0
 	}
 	if offset >= DataSize || size > DataSize-offset {
-		panic(r.errorAt(v.col, "write &AUTO to have an address chosen", "this lies outside the data area, %#x to %#x", textBase, textBase+DataSize))
+		panic(r.errorAt(v.col, "write &AUTO to have an address chosen", "this lies outside the data area, %#x to %#x",
+			textBase, textBase+DataSize))
 	}
 	return offset
 }
@@ -83,7 +88,8 @@ func (r *textReader) offset(v *value, size uint64) uint64 {
 func (r *textReader) ptr(a *Arg, t *PtrType, v *value) {
 	elem, dir := t.Elem, t.ElemDir
 	if v.squashed {
-		elem, dir = squashedArray, DirInOut
+		elem = squashedArray
+		dir = DirInOut
 	}
 	if len(v.items) == 0 {
 		a.Inner = []*Arg{r.fallback(elem, dir, v.col)}
@@ -93,7 +99,8 @@ func (r *textReader) ptr(a *Arg, t *PtrType, v *value) {
 	// A mended pointee may outgrow its place. One that is not written may be an earlier call's output.
 	size := a.Inner[0].Size()
 	v.auto = v.auto || r.repair != nil && (len(v.items) > 0 || v.number-textBase+size > DataSize)
-	a.Val, a.unplaced = r.offset(v, size), v.auto
+	a.Val = r.offset(v, size)
+	a.unplaced = v.auto
 }
 
 func (r *textReader) vma(a *Arg, v *value) {
@@ -114,7 +121,8 @@ func (r *textReader) buffer(a *Arg, t *BufferType, v *value) {
 	case v.sized:
 		size = v.size
 	}
-	if r.reserve(v.col, size); a.Dir == DirOut {
+	r.reserve(v.col, size)
+	if a.Dir == DirOut {
 		a.Val = size
 		return
 	}
@@ -122,12 +130,14 @@ func (r *textReader) buffer(a *Arg, t *BufferType, v *value) {
 	switch {
 	case r.mode == Trusted:
 	case t.Kind == BufferFilename && escapes(a.Data):
-		panic(r.errorAt(v.col, `use a name such as './file0\x00'`, "the file name leads out of the program's directory"))
+		panic(r.errorAt(v.col, `use a name such as './file0\x00'`,
+			"the file name leads out of the program's directory"))
 	case t.Kind == BufferCompressed && !isImage(a.Data):
 		r.mismatch(v.col, "", "the image is not zlib data of at most %d MiB", fsimage.MaxSize>>20)
 		a.Data = ""
 	case t.Kind == BufferString && len(t.Values) > 0 && !slices.Contains(t.Values, a.Data):
-		r.mismatch(v.col, "one of them is "+strings.TrimRight(t.Values[0], "\x00")+`, with its \x00`, "the string is none of those described")
+		r.mismatch(v.col, "one of them is "+strings.TrimRight(t.Values[0], "\x00")+`, with its \x00`,
+			"the string is none of those described")
 		a.Data = t.Values[0]
 	}
 }
@@ -158,8 +168,10 @@ func (r *textReader) array(a *Arg, t *ArrayType, v *value) {
 func (r *textReader) union(a *Arg, t *UnionType, v *value) {
 	option := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == v.name })
 	if option < 0 {
-		r.mismatch(v.col, diag.DidYouMean(v.name, slices.Values(fieldNames(t.Fields))), "%s has no option %q", t.Name, v.name)
-		option, v.items = t.DefaultOption(), nil
+		r.mismatch(v.col, diag.DidYouMean(v.name, slices.Values(fieldNames(t.Fields))), "%s has no option %q",
+			t.Name, v.name)
+		option = t.DefaultOption()
+		v.items = nil
 	}
 	a.choose(option, func(typ Type, dir Dir) *Arg {
 		if len(v.items) == 0 {

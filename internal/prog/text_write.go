@@ -118,12 +118,15 @@ func (w *textWriter) flags(value uint64, t *FlagsType) {
 	var terms []string
 	for i := len(t.Values) - 1; i >= 0 && w.consts != nil; i-- {
 		part, name := t.Values[i], t.Symbols[t.Values[i]]
-		if known, ok := w.consts[name]; ok && known == part && value&part == part && (part != 0 || value == 0 && terms == nil) {
-			terms, value = append(terms, name), value&^part
+		if known, ok := w.consts[name]; ok && known == part && value&part == part &&
+			(part != 0 || value == 0 && terms == nil) {
+			terms = append(terms, name)
+			value = value &^ part
 		}
 	}
 	slices.Reverse(terms)
-	if w.text(strings.Join(terms, "|")); terms != nil && value != 0 {
+	w.text(strings.Join(terms, "|"))
+	if terms != nil && value != 0 {
 		w.text("|")
 	}
 	if terms == nil || value != 0 {

@@ -88,7 +88,8 @@ func (t *Target) Select(calls []*Syscall) *Target {
 			used[r] = true
 		}
 	}
-	return NewTarget(t.Arch, copies, slices.DeleteFunc(slices.Clone(t.Resources), func(r *Resource) bool { return !used[r] }), t.Consts)
+	return NewTarget(t.Arch, copies,
+		slices.DeleteFunc(slices.Clone(t.Resources), func(r *Resource) bool { return !used[r] }), t.Consts)
 }
 
 // Needs returns the resources that a call cannot do without, however deep in its arguments.
@@ -163,7 +164,8 @@ func (t *Target) Find(name string) (*Syscall, error) {
 }
 
 func (t *Target) noMatch(name string) error {
-	return fmt.Errorf("no call matches %.200q; %s", name, cmp.Or(diag.DidYouMean(name, maps.Keys(t.byName)), "'longtail desc ids' lists the calls"))
+	return fmt.Errorf("no call matches %.200q; %s",
+		name, cmp.Or(diag.DidYouMean(name, maps.Keys(t.byName)), "'longtail desc ids' lists the calls"))
 }
 
 // escapes reports whether a file name leads out of the program's working directory.

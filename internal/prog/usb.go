@@ -70,7 +70,8 @@ func (g *Generator) Plug(rnd *rand.Rand, connect *Syscall) *Prog {
 	// Most probes go no further until their requests are answered.
 	for _, call := range b.takers[connect.Ret.Resource.Name] {
 		if call.CallName == "syz_usb_serve" {
-			b.tame, b.latest = true, device
+			b.tame = true
+			b.latest = device
 			b.call(call)
 			b.tame = false
 			break

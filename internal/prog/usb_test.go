@@ -30,7 +30,8 @@ func TestEveryDriversIDsAreUsedAlike(t *testing.T) {
 	if short, long := count("syz_usb_connect", "0xface"), count("syz_usb_connect", "0xbeef"); short < 15 || long < 15 {
 		t.Errorf("the drivers get %d and %d of 100 devices", short, long)
 	}
-	if own, other := count("syz_usb_connect$hid", "0xcafe"), count("syz_usb_connect$hid", "0xface"); own < 70 || other > 0 {
+	if own, other := count("syz_usb_connect$hid", "0xcafe"),
+		count("syz_usb_connect$hid", "0xface"); own < 70 || other > 0 {
 		t.Errorf("of 100 input devices, %d are for the input driver and %d for another", own, other)
 	}
 }

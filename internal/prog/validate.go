@@ -65,19 +65,22 @@ func (a *Arg) check(target *Target) error {
 			ok = ok && elem.Type == t.Elem && elem.Dir == a.Dir
 		}
 	case *PtrType:
-		if ok = a.Val < uint64(len(specialPointers)); !a.IsSpecial() {
+		ok = a.Val < uint64(len(specialPointers))
+		if !a.IsSpecial() {
 			pointee := a.Inner[0]
 			ok = !a.unplaced && a.Val+pointee.Size() <= DataSize &&
 				(pointee.Type == squashedArray || pointee.Type == t.Elem && pointee.Dir == t.ElemDir)
 		}
 	case *VmaType:
-		if ok = a.Val < uint64(len(specialPointers)); !a.IsSpecial() {
+		ok = a.Val < uint64(len(specialPointers))
+		if !a.IsSpecial() {
 			ok = a.Val+a.Aux <= DataSize && (a.Val|a.Aux)%target.PageSize == 0
 		}
 	case *BufferType:
 		size := uint64(len(a.Data))
 		if a.Dir == DirOut {
-			ok, size = size == 0, a.Val
+			ok = size == 0
+			size = a.Val
 		}
 		ok = ok && (t.Varlen || size == t.Size) && (t.Kind != BufferFilename || !escapes(a.Data))
 	case *ProcType:

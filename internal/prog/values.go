@@ -120,7 +120,8 @@ func (b *builder) blob(size uint64) string {
 
 func (b *builder) buffer(a *Arg, t *BufferType) {
 	if a.Dir == DirOut {
-		if a.Val = t.Size; t.Varlen {
+		a.Val = t.Size
+		if t.Varlen {
 			a.Val = b.blobLen(t)
 		}
 		return
@@ -161,7 +162,8 @@ func (t *BufferType) terminate(text string) string {
 func (b *builder) filename() string {
 	name := "."
 	if len(b.files) > 0 && (b.tame || !b.oneIn(4)) {
-		if name, _, _ = strings.Cut(pick(b.rnd, b.files), "\x00"); !b.oneIn(6) || name == "" {
+		name, _, _ = strings.Cut(pick(b.rnd, b.files), "\x00")
+		if !b.oneIn(6) || name == "" {
 			return name
 		}
 	}

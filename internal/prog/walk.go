@@ -54,7 +54,8 @@ func (a *Arg) walk(at place, visit func(*Arg, place)) {
 	}
 	switch t := a.Type.(type) {
 	case *PtrType:
-		at.pointer, at.offset = a, 0
+		at.pointer = a
+		at.offset = 0
 		a.Inner[0].walk(at, visit)
 	case *UnionType:
 		at.parents = append(at.parents, a)

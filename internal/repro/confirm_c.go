@@ -37,11 +37,13 @@ func (s *search) confirmC() {
 			return s.guests.TryC(s.ctx, source, linger)
 		})
 		if errors.Is(s.err, ErrNoC) {
-			r.CProblem, s.err = s.err.Error(), nil
+			r.CProblem = s.err.Error()
+			s.err = nil
 			return
 		}
 		if same {
-			r.C, r.CProblem = source, ""
+			r.C = source
+			r.CProblem = ""
 			return
 		}
 	}

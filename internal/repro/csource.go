@@ -42,7 +42,9 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 	var arch string
 	for i, p := range recipe.Programs {
 		if at := slices.IndexFunc(p.Calls, lacksSource); at >= 0 {
-			return "", fmt.Errorf("%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has", p.Calls[at].Meta.CallName)
+			return "", fmt.Errorf(
+				"%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has",
+				p.Calls[at].Meta.CallName)
 		}
 		p, err := p.WithInflatedImages()
 		if err != nil {
@@ -50,8 +52,10 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		}
 		// A program too large to encode has never had its devices.
 		encoded, _ := p.Encode(nil, func(*prog.Syscall) uint64 { return 0 })
-		f.devices, arch = f.devices|executor.DevicesIn(encoded), p.Target.Name
-		if names = append(names, "program"); len(recipe.Programs) > 1 {
+		f.devices = f.devices | executor.DevicesIn(encoded)
+		arch = p.Target.Name
+		names = append(names, "program")
+		if len(recipe.Programs) > 1 {
 			names[i] += fmt.Sprint(i + 1)
 		}
 		f.program(names[i], p, executor.MountsIn(encoded))
@@ -60,8 +64,10 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 
 	var text strings.Builder
 	// A backslash at its end, even as a trigraph, would join the next line to the comment.
-	fmt.Fprintf(&text, "// %s\n", strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
-	text.WriteString("// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
+	fmt.Fprintf(&text, "// %s\n",
+		strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
+	text.WriteString(
+		"// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
 	text.WriteString(executor.HelpersFor(f.body.String(), arch))
 	text.WriteString("\n// These are the kernel's values, which the C library's headers may lack or change.\n")
 	for _, name := range slices.Sorted(maps.Keys(f.Constants)) {
@@ -88,7 +94,8 @@ func (f *cFile) program(name string, p *prog.Prog, mounts uint32) {
 		lines = append(lines, "enter_new_directory();")
 	}
 	// Mounts would outlive the process, and pile up.
-	if f.Repeat && (mounts != 0 || slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.FileSystem() != "" })) {
+	if f.Repeat && (mounts != 0 ||
+		slices.ContainsFunc(p.Calls, func(c *prog.Call) bool { return c.FileSystem() != "" })) {
 		lines = append(lines, "unshare(CLONE_NEWNS);")
 	}
 	for i, plan := range executor.Mounts {
@@ -111,7 +118,8 @@ func (f *cFile) program(name string, p *prog.Prog, mounts uint32) {
 		lines = append(lines, fmt.Sprintf("in_thread(step%d, %d);", f.steps, patience))
 	}
 	if f.steps > stepsBefore {
-		lines = append(lines, fmt.Sprintf("usleep(%d * 1000); // for the threads that are still at work", patienceMillis))
+		lines = append(lines,
+			fmt.Sprintf("usleep(%d * 1000); // for the threads that are still at work", patienceMillis))
 	}
 	f.function("static void "+name+"(void)", lines)
 }
@@ -132,7 +140,8 @@ func (f *cFile) main(programs []string, parallel bool) {
 	add(parallel, "fork();")
 	add(uses("syz_init_net_socket", "syz_emit_vhci", "syz_vhci_connect"), "remember_first_network();")
 	add(f.User == "namespace", "become_nobody();", "enter_user_namespace();")
-	add(f.Sandbox || f.User == "namespace" || f.devices != 0 || uses("syz_emit_ethernet", "syz_extract_tcp_res"), "network_create();")
+	add(f.Sandbox || f.User == "namespace" || f.devices != 0 || uses("syz_emit_ethernet", "syz_extract_tcp_res"),
+		"network_create();")
 	for i, plan := range executor.Devices {
 		add(f.devices>>i&1 != 0, fmt.Sprintf("add_device(%q);", plan.Name))
 	}

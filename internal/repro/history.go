@@ -53,18 +53,23 @@ func readHistory(target *prog.Target, text string) (h History, err error) {
 	for _, e := range slices.Backward(entries) {
 		p, parseErr := target.Parse(e.text.String(), prog.Lenient)
 		if parseErr != nil {
-			h.Unreadable, err = h.Unreadable+1, cmp.Or(err, parseErr)
+			h.Unreadable = h.Unreadable + 1
+			err = cmp.Or(err, parseErr)
 		} else if len(p.Calls) > 0 {
-			if h.Programs = append(h.Programs, p); !procs[e.proc] {
-				h.InFlight, procs[e.proc] = append(h.InFlight, p), true
+			h.Programs = append(h.Programs, p)
+			if !procs[e.proc] {
+				h.InFlight = append(h.InFlight, p)
+				procs[e.proc] = true
 			}
 		}
 	}
-	switch slices.Reverse(h.Programs); {
+	slices.Reverse(h.Programs)
+	switch {
 	case len(h.Programs) > 0:
 		return h, nil
 	case err != nil:
-		return h, fmt.Errorf("no program in it can be read; if it is syzkaller's, pass its checkout as --descriptions: %w", err)
+		return h, fmt.Errorf(
+			"no program in it can be read; if it is syzkaller's, pass its checkout as --descriptions: %w", err)
 	}
 	return h, errors.New(`it holds no program: no call, and none after a line "executing program N:"`)
 }

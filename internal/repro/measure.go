@@ -24,7 +24,8 @@ func (s *search) measure() {
 	s.stage = "measuring"
 	runs, stride := measuredRuns, 2
 	if IsHang(s.Title) {
-		runs, stride = measuredHangs, len(s.crashed)+1
+		runs = measuredHangs
+		stride = len(s.crashed) + 1
 	}
 	var best measurement
 	for back := 1; best.crashed == 0 && s.err == nil; back *= stride {
@@ -46,7 +47,10 @@ func (s *search) measure() {
 	case best.crashed == 0:
 		r.Recipe = Recipe{}
 	default:
-		r.Recipe, r.Crashed, r.Runs, r.Outcome = best.recipe, best.crashed, runs, best.last
+		r.Recipe = best.recipe
+		r.Crashed = best.crashed
+		r.Runs = runs
+		r.Outcome = best.last
 		s.describe(best)
 	}
 }

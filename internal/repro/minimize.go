@@ -38,7 +38,8 @@ func (s *search) dropPrograms() {
 	for size := len(s.result.Programs) / 2; size > 0; size /= 2 {
 		for start := 0; start < len(s.result.Programs); {
 			r := s.result.Recipe
-			if r.Programs = slices.Delete(slices.Clone(r.Programs), start, min(start+size, len(r.Programs))); len(r.Programs) == 0 || !s.improve(r) {
+			r.Programs = slices.Delete(slices.Clone(r.Programs), start, min(start+size, len(r.Programs)))
+			if len(r.Programs) == 0 || !s.improve(r) {
 				start += size
 			}
 		}
@@ -73,10 +74,12 @@ func (s *search) dropCalls(p *prog.Prog, test prog.Test) {
 func dropProps(p *prog.Prog, test prog.Test) {
 	for i := range p.Calls {
 		for _, drop := range []func(*prog.Props){
-			func(props *prog.Props) { props.Rerun = 0 }, func(props *prog.Props) { props.Async = false }, func(props *prog.Props) { props.FailNth = 0 },
+			func(props *prog.Props) { props.Rerun = 0 }, func(props *prog.Props) { props.Async = false },
+			func(props *prog.Props) { props.FailNth = 0 },
 		} {
 			plainer := p.Clone()
-			if drop(&plainer.Calls[i].Props); plainer.Calls[i].Props != p.Calls[i].Props && test(plainer, -1) {
+			drop(&plainer.Calls[i].Props)
+			if plainer.Calls[i].Props != p.Calls[i].Props && test(plainer, -1) {
 				p = plainer
 			}
 		}

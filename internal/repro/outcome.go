@@ -53,7 +53,9 @@ func (calls Calls) Record(result *exec.Result) {
 	for i := range calls {
 		c := &calls[i]
 		if !c.recorded || result.Status == exec.Completed {
-			c.Status, c.Refusal, c.recorded = result.Status, result.Err, true
+			c.Status = result.Status
+			c.Refusal = result.Err
+			c.recorded = true
 		}
 		if i >= len(result.Calls) {
 			continue
@@ -77,7 +79,8 @@ const maxBlocks = 1 << 20
 
 func (c *CallOutcome) merge(other CallOutcome) {
 	if other.Finished && (!c.Finished || classOf(other.Errno) < classOf(c.Errno)) {
-		c.Finished, c.Errno = true, other.Errno
+		c.Finished = true
+		c.Errno = other.Errno
 	}
 	c.Started = c.Started || other.Started
 	c.Blocked = c.Blocked || other.Blocked

@@ -278,7 +278,9 @@ func (r *run) hasNamesake(function string) bool {
 	return false
 }
 
-var detachedCalls = []string{"io_uring_enter", "syz_io_uring_submit", "io_submit", "syz_usb_connect", "syz_emit_ethernet"}
+var detachedCalls = []string{
+	"io_uring_enter", "syz_io_uring_submit", "io_submit", "syz_usb_connect", "syz_emit_ethernet",
+}
 
 // answersElsewhere reports whether a call succeeds whatever the kernel makes of the request that it carries.
 func answersElsewhere(c *prog.Call) bool {

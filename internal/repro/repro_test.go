@@ -60,7 +60,8 @@ func logOf(programs ...string) (log string) {
 func TestSearch(t *testing.T) {
 	const filler = "getpid()\ngettid()"
 	programs := slices.Repeat([]string{filler}, 100)
-	programs[17], programs[99] = filler+"\ngetuid()", "getgid()\n"+filler+"\ngetegid()"
+	programs[17] = filler + "\ngetuid()"
+	programs[99] = "getgid()\n" + filler + "\ngetegid()"
 	_, history, _ := Read(testenv.Builtin(t).Target, logOf(programs...))
 	for _, c := range []struct {
 		kernel     fakeKernel
@@ -70,13 +71,20 @@ func TestSearch(t *testing.T) {
 		{fakeKernel{[]string{"getuid", "getegid"}, 1}, 50},
 		{fakeKernel{[]string{"getegid"}, 10}, 20},
 	} {
-		result, err := Run(t.Context(), c.kernel, Job{History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}})
-		if err != nil || len(result.Programs) != 1 || !slices.Equal(result.Programs[0].CallNames(), c.kernel.needs) || result.Title != "bug" ||
-			(result.Rounds > 1) != (c.kernel.minRounds > 1) || result.Crashed != result.Runs || result.Trials > c.mostTrials {
+		result, err := Run(t.Context(), c.kernel, Job{
+			History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {},
+		})
+		if err != nil || len(result.Programs) != 1 || !slices.Equal(result.Programs[0].CallNames(), c.kernel.needs) ||
+			result.Title != "bug" ||
+			(result.Rounds > 1) != (c.kernel.minRounds > 1) || result.Crashed != result.Runs ||
+			result.Trials > c.mostTrials {
 			t.Errorf("%v: %v, %d trials\n%s", c.kernel, err, result.Trials, result.Text())
 		}
 	}
-	job := Job{Title: "another bug", History: history, Attempts: 2, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}}
+	job := Job{
+		Title: "another bug", History: history, Attempts: 2, Budget: time.Hour, Progress: func(Progress) {},
+		OnCrash: func(Outcome) {},
+	}
 	if result, _ := Run(t.Context(), fakeKernel{}, job); result.Programs != nil || result.Attempts != 2 {
 		t.Error("a crash of another title was taken for it")
 	}
@@ -85,30 +93,38 @@ func TestSearch(t *testing.T) {
 func TestTheLeastPrivilegeIsFound(t *testing.T) {
 	_, history, _ := Read(testenv.Builtin(t).Target, "getpid()")
 	for _, c := range []struct{ own, crashesIn, want string }{
-		{"none", "", crash.OnlyByRoot}, {"none", "namespace", crash.InUserNamespace}, {"none", "setuid namespace", crash.ByAnyUser},
-		{"namespace", "", crash.InUserNamespace}, {"namespace", "setuid", crash.ByAnyUser}, {"setuid", "", crash.ByAnyUser},
+		{"none", "", crash.OnlyByRoot}, {"none", "namespace", crash.InUserNamespace},
+		{"none", "setuid namespace", crash.ByAnyUser},
+		{"namespace", "", crash.InUserNamespace}, {"namespace", "setuid", crash.ByAnyUser},
+		{"setuid", "", crash.ByAnyUser},
 	} {
-		job := Job{History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}, Sandbox: c.own}
+		job := Job{
+			History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {},
+			Sandbox: c.own,
+		}
 		job.TryIn = func(ctx context.Context, sandbox string, recipe Recipe, _ time.Duration) (Outcome, error) {
 			if !strings.Contains(c.crashesIn, sandbox) {
 				return Outcome{}, nil
 			}
 			return fakeKernel{}.Try(ctx, recipe, 0)
 		}
-		if result, _ := Run(t.Context(), fakeKernel{}, job); result.Unprivileged != c.want || !strings.Contains(result.Text(), "Sandbox:"+c.own) {
+		if result, _ := Run(t.Context(), fakeKernel{}, job); result.Unprivileged != c.want ||
+			!strings.Contains(result.Text(), "Sandbox:"+c.own) {
 			t.Errorf("%+v: %q\n%s", c, result.Unprivileged, result.Text())
 		}
 	}
 }
 
 func TestAReproducerKeepsItsRoundsOnlyWhileItInjectsAFault(t *testing.T) {
-	plain, faulty := testenv.Parse(t, testenv.Builtin(t).Target, "getpid()"), testenv.Parse(t, testenv.Builtin(t).Target, "getpid() (fail_nth: 2)")
+	plain, faulty := testenv.Parse(t, testenv.Builtin(t).Target, "getpid()"),
+		testenv.Parse(t, testenv.Builtin(t).Target, "getpid() (fail_nth: 2)")
 	if briefly(plain).Rounds != 1 || briefly(plain, faulty).Rounds != someRounds {
 		t.Error(briefly(plain), briefly(plain, faulty))
 	}
 	history := History{Programs: []*prog.Prog{faulty}, InFlight: []*prog.Prog{faulty}}
 	job := Job{History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {}}
-	if result, _ := Run(t.Context(), fakeKernel{needs: []string{"getpid"}}, job); result.Rounds != 1 || result.Programs[0].Text() != plain.Text() {
+	if result, _ := Run(t.Context(), fakeKernel{needs: []string{"getpid"}}, job); result.Rounds != 1 ||
+		result.Programs[0].Text() != plain.Text() {
 		t.Error(result.Text())
 	}
 }
@@ -128,7 +144,8 @@ func TestAReproducerReadsBack(t *testing.T) {
 			}
 		}
 	}
-	if _, _, err := Read(target, logOf("syz_unknown()")); err == nil || !strings.Contains(err.Error(), "--descriptions") {
+	if _, _, err := Read(target, logOf("syz_unknown()")); err == nil ||
+		!strings.Contains(err.Error(), "--descriptions") {
 		t.Error(err)
 	}
 }
@@ -149,13 +166,16 @@ func TestVerifyNeedsMoreRunsOfAFlakyReproducer(t *testing.T) {
 // The files are only checked by the compiler, never run.
 func TestGeneratedProgramsCompileAsC(t *testing.T) {
 	for name, load := range map[string]func(testing.TB) *prog.Target{
-		"built in": func(tb testing.TB) *prog.Target { return testenv.Builtin(tb).Target }, "syzkaller's": testenv.SyzkallerTarget,
+		"built in": func(tb testing.TB) *prog.Target {
+			return testenv.Builtin(tb).Target
+		}, "syzkaller's": testenv.SyzkallerTarget,
 	} {
 		t.Run(name, func(t *testing.T) {
 			target := load(t)
-			calls, _ := target.Reachable(slices.DeleteFunc(slices.Clone(target.Syscalls), func(call *prog.Syscall) bool {
-				return call.Pseudo && !executor.HasPseudoCall(call.CallName)
-			}))
+			calls, _ := target.Reachable(slices.DeleteFunc(slices.Clone(target.Syscalls),
+				func(call *prog.Syscall) bool {
+					return call.Pseudo && !executor.HasPseudoCall(call.CallName)
+				}))
 			generator, err := prog.NewGenerator(target, calls, nil)
 			if err != nil {
 				t.Fatal(err)
@@ -167,7 +187,8 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 					p.Calls[0].Props.FailNth = int(seed % 2)
 					recipe.Programs = append(recipe.Programs, p)
 				}
-				source, _ := C(`a title ??/ \`, recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0, executor.Sandboxes[seed%3]})
+				source, _ := C(`a title ??/ \`,
+					recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0, executor.Sandboxes[seed%3]})
 				gcc := exec.Command("gcc", "-xc", "-", "-S", "-o", "/dev/null", "-Wall", "-Wextra", "-Werror")
 				gcc.Stdin = strings.NewReader(source)
 				if output, err := gcc.CombinedOutput(); err != nil {
@@ -181,7 +202,8 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 func TestCHasNamesAndOnlyTheHelpersThatItNeeds(t *testing.T) {
 	p := testenv.Parse(t, testenv.Builtin(t).Target, "r0 = eventfd2(0x1, EFD_NONBLOCK)\nclose(r0)")
 	source, _ := C("", Recipe{Programs: []*prog.Prog{p}}, COptions{})
-	if !strings.Contains(source, "r0 = CALL(__NR_eventfd2, 0x1, EFD_NONBLOCK);") || strings.Count(source, "\n{\n") != 4 {
+	if !strings.Contains(source, "r0 = CALL(__NR_eventfd2, 0x1, EFD_NONBLOCK);") ||
+		strings.Count(source, "\n{\n") != 4 {
 		t.Error(source)
 	}
 }
@@ -189,7 +211,8 @@ func TestCHasNamesAndOnlyTheHelpersThatItNeeds(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(logOf("getpid()") + "# {Threaded:true Repeat:true Procs:2}\n# Crashed in 9 of 5 runs")
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, _, err := Read(testenv.Builtin(t).Target, text); err == nil && (len(r.Programs) == 0 || r.Rounds < 1 || r.Crashed > r.Runs) {
+		if r, _, err := Read(testenv.Builtin(t).Target, text); err == nil &&
+			(len(r.Programs) == 0 || r.Rounds < 1 || r.Crashed > r.Runs) {
 			t.Errorf("%+v", r)
 		}
 	})

@@ -14,7 +14,9 @@ import (
 // maxFailures is how many logs of failed searches a crash keeps, as in syzkaller.
 const maxFailures = 3
 
-var stageNames = []string{Begun: "begun", Found: "found", Minimised: "minimised", Measured: "measured", TriedInC: "compiled"}
+var stageNames = []string{
+	Begun: "begun", Found: "found", Minimised: "minimised", Measured: "measured", TriedInC: "compiled",
+}
 
 // Draft is the result of a search that was cut short.
 type Draft struct {

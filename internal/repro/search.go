@@ -97,7 +97,8 @@ var hangWords = []string{"hung", "hang", "stall", "lockup", "no output", "cannot
 // IsHang reports whether each trial for a title takes a watchdog's time.
 func IsHang(title string) bool {
 	for _, word := range hangWords {
-		if strings.Contains(title, " "+word+" ") || strings.HasSuffix(title, " "+word) || strings.HasPrefix(title, word) {
+		if strings.Contains(title, " "+word+" ") || strings.HasSuffix(title, " "+word) ||
+			strings.HasPrefix(title, word) {
 			return true
 		}
 	}
@@ -194,7 +195,9 @@ func (s *search) resume(draft Draft) bool {
 		r := &s.result
 		r.Recipe, r.Stage, s.crashed = draft.Recipe, draft.Stage, []Recipe{draft.Recipe}
 		if draft.Stage >= Measured {
-			r.Reproducer, r.C, r.saved = draft.Reproducer, draft.C, draft.saved
+			r.Reproducer = draft.Reproducer
+			r.C = draft.C
+			r.saved = draft.saved
 		}
 		return true
 	}
@@ -219,7 +222,8 @@ func (s *search) find() {
 	repeated = append(repeated, step{"racing the programs in flight", raced})
 	if len(all) > 1 {
 		once = append(once, step{"trying the whole history", briefly(all...)})
-		raced.Programs, raced.Rounds = all, someRounds
+		raced.Programs = all
+		raced.Rounds = someRounds
 		repeated = append(repeated, step{"racing the whole history", raced})
 	}
 	for _, linger := range s.lingers() {
@@ -228,7 +232,8 @@ func (s *search) find() {
 			once = slices.Concat(once[len(once)-1:], once[:len(once)-1])
 		}
 		for i, each := range slices.Concat(once, repeated) {
-			s.stage, s.linger = each.stage, linger
+			s.stage = each.stage
+			s.linger = linger
 			if i >= len(once) {
 				s.linger = max(linger, longLinger)
 			}

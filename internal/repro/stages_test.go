@@ -81,14 +81,16 @@ func TestWhatCrashedOnlyOnceIsNoReproducer(t *testing.T) {
 	if err != nil || result.Programs != nil || result.SaveFailure(saved) != nil {
 		t.Fatalf("%v\n%s", err, result.Text())
 	}
-	if saved, _ = store.Get(saved.ID); saved.Reproduced || saved.Read(crash.DraftFile) != "" || saved.Read("repro0") == "" {
+	saved, _ = store.Get(saved.ID)
+	if saved.Reproduced || saved.Read(crash.DraftFile) != "" || saved.Read("repro0") == "" {
 		t.Errorf("%+v", saved)
 	}
 }
 
 func TestASearchCarriesOnFromEachStage(t *testing.T) {
 	stages := []string{
-		"trying the programs in flight", "minimising calls", "measuring", "confirming the C form", "trying without privileges",
+		"trying the programs in flight", "minimising calls", "measuring", "confirming the C form",
+		"trying without privileges",
 	}
 	for at := 1; at < len(stages); at++ {
 		store, saved := storedCrash(t, "bug", "getpid()\ngettid()")
@@ -114,7 +116,8 @@ func TestASearchCarriesOnFromEachStage(t *testing.T) {
 			t.Fatalf("stopped in %q: %v, %+v", stages[at], err, saved)
 		}
 		err := run("")
-		if err != nil || !saved.Settled() || saved.Read(crash.ReproCFile) == "" || saved.Unprivileged != crash.OnlyByRoot {
+		if err != nil || !saved.Settled() || saved.Read(crash.ReproCFile) == "" ||
+			saved.Unprivileged != crash.OnlyByRoot {
 			t.Errorf("after %q: %v, %+v", stages[at], err, saved)
 		}
 		if slices.Contains(passed, stages[at-1]) || !slices.Contains(passed, stages[at]) {
@@ -126,7 +129,8 @@ func TestASearchCarriesOnFromEachStage(t *testing.T) {
 func TestNothingOutlivesTheProgramThatItCameFrom(t *testing.T) {
 	_, saved := storedCrash(t, "bug", "getpid()")
 	const old = "gettid()\n"
-	if err := saved.SetReproducer(old, [2]string{crash.ReproCFile, "old"}, [2]string{crash.UnprivilegedFile, "yes"}); err != nil {
+	if err := saved.SetReproducer(old, [2]string{crash.ReproCFile, "old"},
+		[2]string{crash.UnprivilegedFile, "yes"}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Run(t.Context(), scripted{title: "bug", crashes: always}, jobFor(t, saved)); err != nil {
@@ -136,7 +140,8 @@ func TestNothingOutlivesTheProgramThatItCameFrom(t *testing.T) {
 	if err := saved.AddToReproducer(old, [2]string{crash.ReproCFile, "old"}); err != nil {
 		t.Fatal(err)
 	}
-	if left := saved.Read(crash.ReproCFile) + saved.Read(crash.UnprivilegedFile); left != "" || saved.Read(crash.ReproFile) == old {
+	if left := saved.Read(crash.ReproCFile) + saved.Read(crash.UnprivilegedFile); left != "" ||
+		saved.Read(crash.ReproFile) == old {
 		t.Errorf("%q is left", left)
 	}
 }

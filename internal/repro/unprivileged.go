@@ -16,7 +16,9 @@ func (s *search) tryUnprivileged() {
 		}
 		// A reproducer gets a run more for each that it has missed.
 		for range 1 + r.Runs - r.Crashed {
-			if _, same := s.trial(sandbox, func() (Outcome, error) { return s.TryIn(s.ctx, sandbox, r.Recipe, s.linger) }); same {
+			if _, same := s.trial(sandbox, func() (Outcome, error) {
+				return s.TryIn(s.ctx, sandbox, r.Recipe, s.linger)
+			}); same {
 				r.Unprivileged = crash.ShownBy(sandbox)
 				return
 			}

@@ -94,7 +94,8 @@ func Verify(ctx context.Context, guests Guests, check Check) (Verification, erro
 		case outcome.Report == nil:
 			v.count(outcome)
 		case outcome.Report.Matches(v.Title):
-			v.result.Verdict, v.result.Reason = Crashes, fmt.Sprintf("it showed in run %d", v.result.Runs)
+			v.result.Verdict = Crashes
+			v.result.Reason = fmt.Sprintf("it showed in run %d", v.result.Runs)
 			return v.result, nil
 		default:
 			v.other = outcome.Report.Title
@@ -106,7 +107,8 @@ func Verify(ctx context.Context, guests Guests, check Check) (Verification, erro
 			return v.result, err
 		}
 		if outcome.Report != nil && outcome.Report.Matches(v.Title) {
-			v.result.Verdict, v.result.Reason = Crashes, "it showed with another fail_nth"
+			v.result.Verdict = Crashes
+			v.result.Reason = "it showed with another fail_nth"
 			return v.result, nil
 		}
 	}

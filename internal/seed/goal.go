@@ -48,13 +48,15 @@ func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bo
 		return
 	}
 	p, furthest, most := attempt.Prog, -1, 0
-	g.programs, g.patience = g.programs+1, g.patience-1
+	g.programs = g.programs + 1
+	g.patience = g.patience - 1
 	for i := range result.Calls {
 		call := &result.Calls[i]
 		switch {
 		case p.Calls[i].Meta != g.call || !call.Started:
 		case call.Succeeded():
-			g.worked, g.patience = p.Filter(func(other int) bool { return other <= i }), 0
+			g.worked = p.Filter(func(other int) bool { return other <= i })
+			g.patience = 0
 			return
 		case attempt.Traced:
 			if i == len(g.best.Calls)-1 {
@@ -67,7 +69,8 @@ func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bo
 				g.patience = max(g.patience, g.fullPatience)
 			}
 			if novelty := g.note(call); novelty > most {
-				furthest, most = i, novelty
+				furthest = i
+				most = novelty
 			}
 		}
 	}
@@ -77,7 +80,10 @@ func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bo
 	// New code on the way to "no such operation" is only another kind of file's refusal.
 	errno := errnoOf(&result.Calls[furthest])
 	if g.best == nil || remedyFor(errno) != otherResource || remedyFor(g.errno) == otherResource {
-		g.best, g.errno, g.hints, g.traced = p.Filter(func(i int) bool { return i == furthest || i < furthest && p.Calls[i].Meta != g.call }), errno, nil, false
+		g.best = p.Filter(func(i int) bool { return i == furthest || i < furthest && p.Calls[i].Meta != g.call })
+		g.errno = errno
+		g.hints = nil
+		g.traced = false
 	}
 }
 
@@ -87,7 +93,8 @@ func (g *goal) wait(spent time.Duration, lacksResource bool) {
 	if lacksResource || g.best != nil && remedyFor(g.errno) == otherResource {
 		cost *= 3
 	}
-	g.due, g.givenUp = g.due+cost, g.patience <= 0
+	g.due = g.due + cost
+	g.givenUp = g.patience <= 0
 }
 
 func errnoOf(call *exec.CallResult) syscall.Errno {
@@ -100,7 +107,8 @@ func errnoOf(call *exec.CallResult) syscall.Errno {
 // note returns how much of a try is new. A new answer counts as much as a few blocks.
 func (g *goal) note(call *exec.CallResult) (novelty int) {
 	if errno := errnoOf(call); !slices.Contains(g.errnos, errno) {
-		g.errnos, novelty = append(g.errnos, errno), 5
+		g.errnos = append(g.errnos, errno)
+		novelty = 5
 	}
 	return novelty + addAll(g.seen, call.Trace, maxSeen)
 }
@@ -151,8 +159,10 @@ func (p *Planner) Progress(call *prog.Syscall) Progress {
 			progress.Best = examples[0].Prog()
 		}
 	case g != nil && g.best != nil:
-		if progress.Best, progress.Errno = g.best, g.answer(); g.givenUp {
-			progress.Stuck = fmt.Sprintf("the planner gave up after %d programs, at %s: %s", g.programs, progress.Errno, diagnoses[remedyFor(g.errno)])
+		progress.Best, progress.Errno = g.best, g.answer()
+		if g.givenUp {
+			progress.Stuck = fmt.Sprintf("the planner gave up after %d programs, at %s: %s",
+				g.programs, progress.Errno, diagnoses[remedyFor(g.errno)])
 		}
 	}
 	return progress

@@ -90,7 +90,8 @@ func (x *Index) Add(text string, calls []*prog.Syscall) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for i := 0; i < min(len(calls), maxExampleCalls) && len(text) <= maxExampleBytes; i++ {
-		x.addStored(text, calls, i, slices.ContainsFunc(calls[i+1:], func(later *prog.Syscall) bool { return x.feeds(calls[i], later) }))
+		x.addStored(text, calls, i,
+			slices.ContainsFunc(calls[i+1:], func(later *prog.Syscall) bool { return x.feeds(calls[i], later) }))
 	}
 }
 
@@ -107,13 +108,16 @@ func (x *Index) addStored(text string, calls []*prog.Syscall, kept int, succeede
 // feeds reports whether one call makes a resource that another takes.
 func (x *Index) feeds(maker, taker *prog.Syscall) bool {
 	return slices.ContainsFunc(x.target.Makes(maker), func(made *prog.Resource) bool {
-		return slices.ContainsFunc(x.target.Takes(taker), func(taken *prog.Resource) bool { return made.Is(taken.Name) })
+		return slices.ContainsFunc(x.target.Takes(taker),
+			func(taken *prog.Resource) bool { return made.Is(taken.Name) })
 	})
 }
 
-// HasResources reports whether a call that needs resources comes after one that makes any. If not, it has most likely failed.
+// HasResources reports whether a call that needs resources comes after one that makes any. If not, it has most likely
+// failed.
 func (x *Index) HasResources(calls []*prog.Syscall, call int) bool {
-	return len(x.target.Needs(calls[call])) == 0 || slices.ContainsFunc(calls[:call], func(maker *prog.Syscall) bool { return x.feeds(maker, calls[call]) })
+	return len(x.target.Needs(calls[call])) == 0 ||
+		slices.ContainsFunc(calls[:call], func(maker *prog.Syscall) bool { return x.feeds(maker, calls[call]) })
 }
 
 // AddStep notes that a call can be a step on the way to the variants of another.
@@ -132,10 +136,14 @@ func (x *Index) addStep(step *prog.Syscall, callName string) {
 
 // addWorking takes a program one of whose calls has just succeeded.
 func (x *Index) addWorking(whole *prog.Prog, call int, result *exec.Result) {
-	if p := whole.WayTo(call, func(i int) bool { return result.Calls[i].Succeeded() }); len(p.Calls) <= maxExampleCalls {
+	if p := whole.WayTo(call, func(i int) bool {
+		return result.Calls[i].Succeeded()
+	}); len(p.Calls) <= maxExampleCalls {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.add(&Example{Calls: p.Syscalls(), Succeeded: true, cut: len(p.Calls) <= call, Prog: func() *prog.Prog { return p }})
+		x.add(&Example{
+			Calls: p.Syscalls(), Succeeded: true, cut: len(p.Calls) <= call, Prog: func() *prog.Prog { return p },
+		})
 	}
 }
 
@@ -150,7 +158,8 @@ func (x *Index) add(e *Example) {
 		}
 	}
 	// Readers keep the old list, so it is not changed in place.
-	if at, _ := slices.BinarySearchFunc(known, e.cost(), func(other *Example, cost int) int { return other.cost() - cost }); at < examplesPerCall {
+	if at, _ := slices.BinarySearchFunc(known, e.cost(),
+		func(other *Example, cost int) int { return other.cost() - cost }); at < examplesPerCall {
 		x.examples[call] = slices.Concat(known[:at], []*Example{e}, known[at:min(len(known), examplesPerCall-1)])
 	}
 }
@@ -173,7 +182,9 @@ func (x *Index) stepsBefore(call *prog.Syscall) []*prog.Syscall {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	counts := x.before[call.CallName]
-	return slices.SortedFunc(maps.Keys(counts), func(a, b *prog.Syscall) int { return cmp.Or(counts[b]-counts[a], a.ID-b.ID) })
+	return slices.SortedFunc(maps.Keys(counts), func(a, b *prog.Syscall) int {
+		return cmp.Or(counts[b]-counts[a], a.ID-b.ID)
+	})
 }
 
 // working returns a program in which one of the calls has succeeded, or nil.

@@ -38,8 +38,9 @@ type Planner struct {
 func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, comparisons bool) *Planner {
 	p := &Planner{
 		Index: index, generator: generator, comparisons: comparisons,
-		successes: make([]atomic.Uint32, len(index.target.Syscalls)), tried: make([]atomic.Bool, len(index.target.Syscalls)),
-		goals: map[*prog.Syscall]*goal{}, seen: map[uint64]bool{},
+		successes: make([]atomic.Uint32, len(index.target.Syscalls)),
+		tried:     make([]atomic.Bool, len(index.target.Syscalls)),
+		goals:     map[*prog.Syscall]*goal{}, seen: map[uint64]bool{},
 	}
 	kinds := map[string]float64{}
 	for _, call := range calls {
@@ -49,15 +50,20 @@ func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, 
 		if call.CanGenerate() {
 			// Hundreds of ioctls must not crowd out one write, and a maker stands for all that wait for it.
 			weight := math.Sqrt(float64(1+p.unlocks(call)) / kinds[call.CallName])
-			p.goals[call] = &goal{call: call, weight: weight, seen: map[uint64]bool{}, patience: patience, fullPatience: patience}
+			p.goals[call] = &goal{
+				call: call, weight: weight, seen: map[uint64]bool{}, patience: patience, fullPatience: patience,
+			}
 			p.waiting = append(p.waiting, p.goals[call])
 		}
 	}
-	p.namers = slices.DeleteFunc(slices.Clone(p.target.Syscalls), func(call *prog.Syscall) bool { return generator.Weight(call) == 0 || !p.target.NamesFiles(call) })
+	p.namers = slices.DeleteFunc(slices.Clone(p.target.Syscalls), func(call *prog.Syscall) bool {
+		return generator.Weight(call) == 0 || !p.target.NamesFiles(call)
+	})
 	return p
 }
 
-// Persist is for a planner that has the guests to itself. A few goals can then afford many more programs than thousands.
+// Persist is for a planner that has the guests to itself. A few goals can then afford many more programs than
+// thousands.
 func (p *Planner) Persist() {
 	const shared, most = 100 * patience, 10 * patience
 	p.mu.Lock()
@@ -128,7 +134,8 @@ func (p *Planner) revive(wanted func(*goal) bool) {
 		if !wanted(g) {
 			continue
 		}
-		if g.patience = max(g.patience, g.fullPatience); g.givenUp {
+		g.patience = max(g.patience, g.fullPatience)
+		if g.givenUp {
 			g.givenUp, p.waiting = false, append(p.waiting, g)
 		}
 	}
@@ -150,7 +157,8 @@ func (p *Planner) Plan(rnd *rand.Rand, wanted []bool) *Attempt {
 	p.waiting = slices.DeleteFunc(p.waiting, func(g *goal) bool { return p.solved(g.call) })
 	var g *goal
 	for _, other := range p.waiting {
-		if (wanted == nil || wanted[other.call.ID]) && (g == nil || cmp.Or(cmp.Compare(other.due, g.due), other.call.ID-g.call.ID) < 0) {
+		if (wanted == nil || wanted[other.call.ID]) &&
+			(g == nil || cmp.Or(cmp.Compare(other.due, g.due), other.call.ID-g.call.ID) < 0) {
 			g = other
 		}
 	}
@@ -181,7 +189,9 @@ func (p *Planner) Follow(program *prog.Prog) {
 	defer p.mu.Unlock()
 	for i, c := range program.Calls {
 		if g := p.goals[c.Meta]; g != nil {
-			g.best, g.errno, g.hints = program.Filter(func(other int) bool { return other <= i }), 0, nil
+			g.best = program.Filter(func(other int) bool { return other <= i })
+			g.errno = 0
+			g.hints = nil
 		}
 	}
 }

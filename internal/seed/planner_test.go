@@ -62,7 +62,8 @@ func runToy(p *prog.Prog) *exec.Result {
 		case name == "syz_take" && made[source] != "armed":
 			call.Errno = int(syscall.ENOTCONN)
 		}
-		if call.Trace = []uint64{uint64(call.Errno)}; call.Errno == 0 && c.Ret != nil {
+		call.Trace = []uint64{uint64(call.Errno)}
+		if call.Errno == 0 && c.Ret != nil {
 			made[c.Ret] = c.Meta.Name
 		}
 		result.Calls = append(result.Calls, call)
@@ -110,12 +111,14 @@ func TestThePlannerLooksPastTheFirstMakerThatWorks(t *testing.T) {
 		const seeds = 500
 		missed := 0
 		for seed := range uint64(seeds) {
-			generator, _ := prog.NewGenerator(target, []*prog.Syscall{target.Syscall("syz_sieve"), target.Syscall("syz_jug"), pour}, nil)
+			generator, _ := prog.NewGenerator(target,
+				[]*prog.Syscall{target.Syscall("syz_sieve"), target.Syscall("syz_jug"), pour}, nil)
 			planner := NewPlanner(NewIndex(target), generator, []*prog.Syscall{pour}, false)
 			if persist {
 				planner.Persist()
 			}
-			if planUntilIdle(t, planner, seed, runPouring); !planner.Progress(pour).Solved {
+			planUntilIdle(t, planner, seed, runPouring)
+			if !planner.Progress(pour).Solved {
 				missed++
 			}
 		}
@@ -138,7 +141,8 @@ func TestThePlannerFollowsErrnosDownAChain(t *testing.T) {
 			solved++
 		}
 		never, sweep := planner.Progress(target.Syscall("syz_never")), planner.Progress(target.Syscall("syz_sweep"))
-		if never.Solved || !strings.Contains(never.Stuck, "supports the call") || never.Unlocks != 1 || sweep.Missing != "dust" {
+		if never.Solved || !strings.Contains(never.Stuck, "supports the call") || never.Unlocks != 1 ||
+			sweep.Missing != "dust" {
 			t.Fatalf("seed %d: %+v, %+v", seed, never, sweep)
 		}
 	}
@@ -157,7 +161,8 @@ func TestSearchPrefersShortProgramsThatWorked(t *testing.T) {
 		index.Learn(text, calls, len(calls)-1, succeeded)
 	}
 	found := index.Search(target.Syscall("syz_take"), 2)
-	if len(found) != 2 || found[0].Prog.Text() != "syz_box()\nsyz_vault(0x1)\n" || found[0].Why != "syz_vault makes box in it" {
+	if len(found) != 2 || found[0].Prog.Text() != "syz_box()\nsyz_vault(0x1)\n" ||
+		found[0].Why != "syz_vault makes box in it" {
 		t.Errorf("%+v", found)
 	}
 	if steps := index.stepsBefore(target.Syscall("syz_vault")); len(steps) != 1 || steps[0].Name != "syz_box" {

@@ -42,9 +42,13 @@ func (x *Index) Search(call *prog.Syscall, limit int) (found []Reference) {
 		before = len(found)
 		take([]*prog.Syscall{call}, outcome)
 		for _, need := range x.target.Takes(call) {
-			take(x.makersOf(need.Name), func(e *Example) string { return fmt.Sprintf("%s makes %s in it", e.last().Name, need.Name) })
+			take(x.makersOf(need.Name), func(e *Example) string {
+				return fmt.Sprintf("%s makes %s in it", e.last().Name, need.Name)
+			})
 		}
-		take(x.siblings(call), func(e *Example) string { return outcome(e) + ", a call of the same kind on the same resources" })
+		take(x.siblings(call), func(e *Example) string {
+			return outcome(e) + ", a call of the same kind on the same resources"
+		})
 		take(steps[:min(len(steps), 1)], func(e *Example) string {
 			return fmt.Sprintf("%s, a step that %s has needed before", outcome(e), call.CallName)
 		})
@@ -56,7 +60,8 @@ func (x *Index) Search(call *prog.Syscall, limit int) (found []Reference) {
 func (x *Index) siblings(call *prog.Syscall) []*prog.Syscall {
 	needs := x.target.Needs(call)
 	return slices.DeleteFunc(slices.Clone(x.byFile[call.File]), func(other *prog.Syscall) bool {
-		return other == call || len(needs) == 0 && other.CallName != call.CallName || !slices.Equal(x.target.Needs(other), needs)
+		return other == call || len(needs) == 0 && other.CallName != call.CallName ||
+			!slices.Equal(x.target.Needs(other), needs)
 	})
 }
 

@@ -28,7 +28,8 @@ func remedyFor(errno syscall.Errno) remedy {
 	case syscall.EBADF, syscall.ENOTTY, syscall.ENOTSOCK, syscall.ENOTDIR, syscall.EISDIR, syscall.ESPIPE,
 		syscall.ENOPROTOOPT, syscall.EOPNOTSUPP, syscall.ENOSYS, syscall.EIO:
 		return otherResource
-	case syscall.ENOTCONN, syscall.EDESTADDRREQ, syscall.EPIPE, syscall.ENOENT, syscall.ESRCH, syscall.ECHILD, syscall.ENXIO,
+	case syscall.ENOTCONN, syscall.EDESTADDRREQ, syscall.EPIPE, syscall.ENOENT, syscall.ESRCH, syscall.ECHILD,
+		syscall.ENXIO,
 		syscall.EAGAIN, syscall.ENODATA, syscall.ENOMSG, syscall.EBADFD, syscall.EBUSY, syscall.ENOKEY, blocked:
 		return earlierStep
 	}
@@ -46,12 +47,14 @@ func (p *Planner) attempt(rnd *rand.Rand, g *goal) *Attempt {
 		tactic = remedy(rnd.IntN(len(diagnoses)))
 	}
 	switch {
-	case g.best == nil || tactic == otherResource || g.errno == syscall.ENOENT && rnd.IntN(3) > 0 || len(g.best.Calls) > prog.MaxCalls/2:
+	case g.best == nil || tactic == otherResource || g.errno == syscall.ENOENT && rnd.IntN(3) > 0 ||
+		len(g.best.Calls) > prog.MaxCalls/2:
 		attempt.Prog = p.afresh(rnd, g.call)
 	case tactic == earlierStep:
 		attempt.Prog = p.generator.Precede(rnd, g.best, p.steps(rnd, g)...)
 	case len(g.hints) > 0:
-		attempt.Prog, g.hints = g.best.WithHint(g.hints[0]), g.hints[1:]
+		attempt.Prog = g.best.WithHint(g.hints[0])
+		g.hints = g.hints[1:]
 	case p.comparisons && !g.traced && remedyFor(g.errno) == otherArguments && rnd.IntN(2) == 0:
 		attempt.Traced = true
 		g.traced = true
@@ -116,8 +119,10 @@ func (p *Planner) resourcesFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog
 	length := 0
 	// The first argument's resource is made last, so that it is the latest.
 	for _, need := range slices.Backward(p.target.Needs(call)) {
-		if example := p.working(rnd, p.makersOf(need.Name)); example != nil && length+len(example.Calls) <= prog.MaxCalls/2 {
-			parts, length = append(parts, prog.Part{SetUp: example}), length+len(example.Calls)
+		if example := p.working(rnd, p.makersOf(need.Name)); example != nil &&
+			length+len(example.Calls) <= prog.MaxCalls/2 {
+			parts = append(parts, prog.Part{SetUp: example})
+			length = length + len(example.Calls)
 		}
 	}
 	return parts
@@ -133,7 +138,8 @@ func (p *Planner) steps(rnd *rand.Rand, g *goal) (steps []*prog.Syscall) {
 	for i := 0; i < draws && len(steps) < most; i++ {
 		if calls := pick(rnd, choices); len(calls) > 0 {
 			// The smaller of two draws leans to the most needed.
-			if step := calls[min(rnd.IntN(len(calls)), rnd.IntN(2*len(calls)))]; p.solved(step) && p.generator.Weight(step) > 0 {
+			if step := calls[min(rnd.IntN(len(calls)), rnd.IntN(2*len(calls)))]; p.solved(step) &&
+				p.generator.Weight(step) > 0 {
 				steps = append(steps, step)
 			}
 		}
@@ -147,10 +153,12 @@ func (p *Planner) Related(call *prog.Syscall) (related []*prog.Syscall) {
 	for wanting := []*prog.Syscall{call}; len(wanting) > 0 && len(related) < most; wanting = wanting[1:] {
 		for _, need := range p.target.Needs(wanting[0]) {
 			// Those that are known to work come first, and then the simplest.
-			makers := slices.SortedStableFunc(slices.Values(p.generator.Makers(need.Name)), func(a, b *prog.Syscall) int { return p.effort(a, need) - p.effort(b, need) })
+			makers := slices.SortedStableFunc(slices.Values(p.generator.Makers(need.Name)),
+				func(a, b *prog.Syscall) int { return p.effort(a, need) - p.effort(b, need) })
 			for _, maker := range makers[:min(len(makers), perResource)] {
 				if !slices.Contains(related, maker) {
-					related, wanting = append(related, maker), append(wanting, maker)
+					related = append(related, maker)
+					wanting = append(wanting, maker)
 				}
 			}
 		}

@@ -27,7 +27,8 @@ func (w *Watcher) Scan() (paths []string, err error) {
 	files := make(map[string]watched, len(entries))
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") || strings.HasSuffix(name, ".tmp") || strings.HasSuffix(name, ".part") {
+		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") || strings.HasSuffix(name, ".tmp") ||
+			strings.HasSuffix(name, ".part") {
 			continue
 		}
 		path := filepath.Join(w.Dir, name)
@@ -37,7 +38,8 @@ func (w *Watcher) Scan() (paths []string, err error) {
 		}
 		now := watched{size: info.Size(), modified: info.ModTime()}
 		if before := w.files[name]; before.size == now.size && before.modified.Equal(now.modified) {
-			if now.taken = true; !before.taken {
+			now.taken = true
+			if !before.taken {
 				paths = append(paths, path)
 			}
 		}

@@ -22,8 +22,10 @@ type aggregate struct {
 // aggregate returns the type at once and leaves its fields for later, so types may be recursive.
 func (c *compiler) aggregate(d *decl, instance *node) prog.Type {
 	var name strings.Builder
-	if instance.spell(&name); name.Len() > maxInstanceName {
-		panic(instance.errorf("does the template refer to itself?", "the arguments of %s grow past %d bytes", d.name, maxInstanceName))
+	instance.spell(&name)
+	if name.Len() > maxInstanceName {
+		panic(instance.errorf("does the template refer to itself?",
+			"the arguments of %s grow past %d bytes", d.name, maxInstanceName))
 	}
 	if a := c.aggregates[name.String()]; a != nil {
 		return a.typ
@@ -34,7 +36,8 @@ func (c *compiler) aggregate(d *decl, instance *node) prog.Type {
 	if d.kind == declUnion {
 		a.typ = &prog.UnionType{TypeCommon: common}
 	}
-	c.aggregates[common.Name], c.byType[a.typ] = a, a
+	c.aggregates[common.Name] = a
+	c.byType[a.typ] = a
 	c.pending = append(c.pending, a)
 	return a.typ
 }
@@ -59,20 +62,23 @@ func (c *compiler) fill(a *aggregate) {
 	switch t := a.typ.(type) {
 	case *prog.UnionType:
 		if last := len(fields) - 1; fields[last].Cond != nil {
-			panic(d.fields[last].errorf("add an option to fall back on", "the last option of a union cannot have a condition"))
+			panic(d.fields[last].errorf("add an option to fall back on",
+				"the last option of a union cannot have a condition"))
 		}
 		t.Fields = fields
 	case *prog.StructType:
 		for i := range fields {
 			f := &fields[i]
 			if t.Overlay != 0 {
-				f.HasDir, f.Dir = true, prog.DirIn
+				f.HasDir = true
+				f.Dir = prog.DirIn
 				if i >= t.Overlay {
 					f.Dir = prog.DirOut
 				}
 			}
 			if f.Cond != nil {
-				f.Type, f.Cond = conditional(d.fields[i], f), nil
+				f.Type = conditional(d.fields[i], f)
+				f.Cond = nil
 			}
 		}
 		t.Fields = fields
@@ -96,13 +102,15 @@ func (c *compiler) aggregateAttribute(a *aggregate, n *node) {
 	switch {
 	case n.is("size"):
 		c.missing = ""
-		if _, a.size = c.counts(onlyArgument(n)); c.missing != "" {
+		_, a.size = c.counts(onlyArgument(n))
+		if c.missing != "" {
 			a.size = 0
 		}
 	case n.is("packed") && isStruct:
 		a.packed = true
 	case n.is("align") && isStruct:
-		if t.AlignAttr = c.constant(onlyArgument(n)); bits.OnesCount64(t.AlignAttr) != 1 || t.AlignAttr > 1<<30 {
+		t.AlignAttr = c.constant(onlyArgument(n))
+		if bits.OnesCount64(t.AlignAttr) != 1 || t.AlignAttr > 1<<30 {
 			panic(n.errorf("", "an alignment is a power of two up to 2^30"))
 		}
 	case n.is("varlen") && !isStruct:
@@ -119,7 +127,8 @@ func (c *compiler) fieldAttribute(a *aggregate, index int, f *prog.Field, n *nod
 	dir, isDir := directions[n.text]
 	switch {
 	case isDir:
-		f.Dir, f.HasDir = dir, true
+		f.Dir = dir
+		f.HasDir = true
 	case n.is("if"):
 		f.Cond = c.condition(onlyArgument(n))
 	case n.is("out_overlay") && isStruct:
@@ -132,7 +141,9 @@ func (c *compiler) fieldAttribute(a *aggregate, index int, f *prog.Field, n *nod
 	}
 }
 
-var exprOps = map[string]prog.ExprOp{"&": prog.ExprAnd, "==": prog.ExprEqual, "!=": prog.ExprNotEqual, "||": prog.ExprOr}
+var exprOps = map[string]prog.ExprOp{
+	"&": prog.ExprAnd, "==": prog.ExprEqual, "!=": prog.ExprNotEqual, "||": prog.ExprOr,
+}
 
 func (c *compiler) condition(n *node) *prog.Expr {
 	c.enter(n.pos)

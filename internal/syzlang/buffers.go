@@ -24,7 +24,10 @@ func arrayAsBuffer(array *prog.ArrayType) *prog.BufferType {
 		if elem.Ranged || elem.Size != 1 {
 			return nil
 		}
-		t.Ranged, t.MinLen, t.MaxLen, t.Varlen = array.Ranged, array.MinLen, array.MaxLen, !fixed
+		t.Ranged = array.Ranged
+		t.MinLen = array.MinLen
+		t.MaxLen = array.MaxLen
+		t.Varlen = !fixed
 		if fixed {
 			t.Size = array.MinLen
 		}
@@ -36,7 +39,10 @@ func arrayAsBuffer(array *prog.ArrayType) *prog.BufferType {
 		if elem.Format == prog.FormatBigEndian {
 			slices.Reverse(unit)
 		}
-		t.Kind, t.NoZero, t.Size, t.Align = prog.BufferString, true, array.MinLen*elem.Size, elem.Align
+		t.Kind = prog.BufferString
+		t.NoZero = true
+		t.Size = array.MinLen * elem.Size
+		t.Align = elem.Align
 		t.Values = []string{strings.Repeat(string(unit), int(array.MinLen))}
 	default:
 		return nil
@@ -70,7 +76,9 @@ func (c *compiler) stringType(u use) prog.Type {
 		t.Source, t.Values = u.args[0].text, c.stringSet(c.set(u.args[0]))
 	}
 	if len(u.args) == 2 {
-		if t.Size, t.Varlen = c.constant(u.args[1]), false; t.Size > maxLiteralSize {
+		t.Size = c.constant(u.args[1])
+		t.Varlen = false
+		if t.Size > maxLiteralSize {
 			panic(u.args[1].errorf("", "a string has at most %d bytes", maxLiteralSize))
 		}
 		c.spend(u.pos, len(t.Values)*int(t.Size)/64)
@@ -88,7 +96,8 @@ func (c *compiler) stringType(u use) prog.Type {
 		t.Values[i] = value
 	}
 	if len(t.Values) > 0 && !slices.ContainsFunc(t.Values, func(v string) bool { return len(v) != len(t.Values[0]) }) {
-		t.Size, t.Varlen = uint64(len(t.Values[0])), false
+		t.Size = uint64(len(t.Values[0]))
+		t.Varlen = false
 	}
 	return t
 }
@@ -108,8 +117,10 @@ var instructionSets = []string{"target", "x86_real", "x86_16", "x86_32", "x86_64
 func (c *compiler) textType(u use) prog.Type {
 	u.wantArgs(1, 1, "text[target]")
 	t := u.buffer(prog.BufferText)
-	if t.Source = u.args[0].text; !slices.Contains(instructionSets, t.Source) {
-		panic(u.args[0].errorf(diag.DidYouMean(t.Source, slices.Values(instructionSets)), "unknown instruction set %q", t.Source))
+	t.Source = u.args[0].text
+	if !slices.Contains(instructionSets, t.Source) {
+		panic(u.args[0].errorf(diag.DidYouMean(t.Source, slices.Values(instructionSets)),
+			"unknown instruction set %q", t.Source))
 	}
 	return t
 }

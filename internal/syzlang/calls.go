@@ -28,7 +28,8 @@ func (c *compiler) argumentWidths() map[*decl]*widths {
 			if d.kind != declCall || !f.supports(c.arch.Name) {
 				continue
 			}
-			if byDecl[d] = cmp.Or(written[callName(d)], new(widths)); !f.automatic {
+			byDecl[d] = cmp.Or(written[callName(d)], new(widths))
+			if !f.automatic {
 				written[callName(d)] = byDecl[d]
 			}
 			c.try(func() {
@@ -46,7 +47,8 @@ func (c *compiler) argumentWidths() map[*decl]*widths {
 
 func (c *compiler) call(d *decl, sizes *widths) *prog.Syscall {
 	call := &prog.Syscall{Name: d.name, CallName: callName(d), File: d.file.stem(), Path: d.file.name}
-	if call.Pseudo = strings.HasPrefix(d.name, "syz_"); !call.Pseudo {
+	call.Pseudo = strings.HasPrefix(d.name, "syz_")
+	if !call.Pseudo {
 		call.NR = c.constant(&node{pos: d.pos, text: "__NR_" + call.CallName})
 	}
 	if len(d.fields) > prog.MaxArgs {
@@ -56,13 +58,15 @@ func (c *compiler) call(d *decl, sizes *widths) *prog.Syscall {
 	for i, arg := range d.fields {
 		t := c.typeOf(arg.typ, cmp.Or(sizes[i], c.arch.PtrSize))
 		if !fitsRegister(t) {
-			panic(arg.typ.errorf("pass it by pointer, as in ptr[in, type]", "%s cannot be an argument of a call", arg.typ.text))
+			panic(arg.typ.errorf("pass it by pointer, as in ptr[in, type]",
+				"%s cannot be an argument of a call", arg.typ.text))
 		}
 		call.Args = append(call.Args, prog.Field{Name: arg.name, Type: t})
 	}
 	if d.typ != nil {
 		var ok bool
-		if call.Ret, ok = c.typeOf(d.typ, c.arch.PtrSize).(*prog.ResourceType); !ok {
+		call.Ret, ok = c.typeOf(d.typ, c.arch.PtrSize).(*prog.ResourceType)
+		if !ok {
 			panic(d.typ.errorf("leave it out, or declare a resource", "a call can return only a resource"))
 		}
 	}

@@ -112,7 +112,8 @@ func Compile(sources []Source, arch string) (*Result, error) {
 func newCompiler(sources []Source, archName string) (*compiler, error) {
 	arch, ok := prog.Arches[archName]
 	if !ok {
-		return nil, fmt.Errorf("unknown architecture %q; the choices are %s", archName, strings.Join(slices.Sorted(maps.Keys(prog.Arches)), ", "))
+		return nil, fmt.Errorf("unknown architecture %q; the choices are %s",
+			archName, strings.Join(slices.Sorted(maps.Keys(prog.Arches)), ", "))
 	}
 	c := &compiler{
 		arch:  arch,
@@ -180,7 +181,8 @@ func (c *compiler) compileAll() (calls []*prog.Syscall, dropped []Dropped) {
 				if call := c.call(d, sizes[d]); c.missing == "" {
 					calls = append(calls, call)
 				} else {
-					dropped = append(dropped, Dropped{d.name, fmt.Sprintf("%s has no value on %s", c.missing, c.arch.Name)})
+					dropped = append(dropped,
+						Dropped{d.name, fmt.Sprintf("%s has no value on %s", c.missing, c.arch.Name)})
 				}
 			})
 		}
@@ -219,7 +221,8 @@ func (c *compiler) try(step func()) {
 	if len(c.errs) >= maxErrors || c.steps > maxSteps {
 		return
 	}
-	c.depth, c.missing = 0, ""
+	c.depth = 0
+	c.missing = ""
 	err := diag.Catch[*diag.Error](step)
 	if err != nil && !slices.ContainsFunc(c.errs, func(seen *diag.Error) bool { return *seen == *err }) {
 		c.errs = append(c.errs, err)
@@ -231,7 +234,8 @@ const maxSteps = 5_000_000
 
 // enter guards one level of recursion. The caller defers leave.
 func (c *compiler) enter(at pos) {
-	if c.depth++; c.depth > maxNesting {
+	c.depth++
+	if c.depth > maxNesting {
 		panic(at.errorf("does it refer to itself?", "this nests more than %d deep", maxNesting))
 	}
 	c.spend(at, 1)
@@ -240,7 +244,8 @@ func (c *compiler) enter(at pos) {
 func (c *compiler) leave() { c.depth-- }
 
 func (c *compiler) spend(at pos, steps int) {
-	if c.steps += steps; c.steps > maxSteps {
+	c.steps += steps
+	if c.steps > maxSteps {
 		panic(at.errorf("does a template multiply itself?", "the descriptions expand to more than %d parts", maxSteps))
 	}
 }

@@ -84,22 +84,28 @@ func TestLayout(t *testing.T) {
 			}
 			got += " "
 		}
-		if got += fmt.Sprintf("size %d%s align %d", s.Size, map[bool]string{true: "+"}[s.Varlen], s.Align); got != c.want {
+		got += fmt.Sprintf("size %d%s align %d", s.Size, map[bool]string{true: "+"}[s.Varlen], s.Align)
+		if got != c.want {
 			t.Errorf("%s %s on %s: %s, want %s", c.fields, c.attrs, c.arch, got, c.want)
 		}
 	}
 }
 
 func TestMissingConstants(t *testing.T) {
-	result, err := compileText("call$a(a const[GONE])\ncall$b(a flags[set])\nother()\ncall$c(a const[ONF])\nset = ONE, GONE", "amd64")
+	result, err := compileText(
+		"call$a(a const[GONE])\ncall$b(a flags[set])\nother()\ncall$c(a const[ONF])\nset = ONE, GONE", "amd64")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Dropped{{"call$a", "GONE has no value on amd64"}, {"other", "__NR_other has no value on amd64"}, {"call$c", "ONF has no value on amd64"}}
+	want := []Dropped{
+		{"call$a", "GONE has no value on amd64"}, {"other", "__NR_other has no value on amd64"},
+		{"call$c", "ONF has no value on amd64"},
+	}
 	if !reflect.DeepEqual(result.Dropped, want) {
 		t.Errorf("dropped %v", result.Dropped)
 	}
-	if values := result.Target.Syscall("call$b").Args[0].Type.(*prog.FlagsType).Values; !reflect.DeepEqual(values, []uint64{1}) {
+	if values := result.Target.Syscall("call$b").Args[0].Type.(*prog.FlagsType).Values; !reflect.DeepEqual(values,
+		[]uint64{1}) {
 		t.Errorf("the set has %v", values)
 	}
 	if len(result.Unknown) != 2 || result.Unknown[1].Hint != "did you mean ONE?" {
@@ -135,8 +141,10 @@ func TestConstFilesMustAgreeUnlessGenerated(t *testing.T) {
 }
 
 func TestExtractionKeepsOtherArchitectures(t *testing.T) {
-	got, err := FormatConsts(Source{"a.const", testConsts}, "amd64", []string{"NEW", "ONE", "TWO"}, map[string]uint64{"NEW": 9, "TWO": 4})
-	if want := "arches = 386, amd64\nNEW = 9, 386:???\nONE = amd64:???, 386:1\nTWO = 4, 386:3\n"; err != nil || !strings.HasSuffix(got, want) {
+	got, err := FormatConsts(Source{"a.const", testConsts}, "amd64", []string{"NEW", "ONE", "TWO"},
+		map[string]uint64{"NEW": 9, "TWO": 4})
+	if want := "arches = 386, amd64\nNEW = 9, 386:???\nONE = amd64:???, 386:1\nTWO = 4, 386:3\n"; err != nil ||
+		!strings.HasSuffix(got, want) {
 		t.Errorf("%v\n%s", err, got)
 	}
 }
@@ -149,7 +157,8 @@ func FuzzCompile(f *testing.F) {
 	f.Add(string(features), testConsts)
 	f.Fuzz(func(t *testing.T, text, consts string) {
 		result, err := Compile([]Source{{"a.txt", text}, {"a.txt.const", consts}}, "amd64")
-		if (result == nil) == (err == nil) || err != nil && !strings.HasPrefix(err.Error(), "a.txt") && !strings.HasPrefix(err.Error(), PreludeFile) {
+		if (result == nil) == (err == nil) ||
+			err != nil && !strings.HasPrefix(err.Error(), "a.txt") && !strings.HasPrefix(err.Error(), PreludeFile) {
 			t.Errorf("the error has no place: %v", err)
 		}
 	})

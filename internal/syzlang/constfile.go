@@ -46,7 +46,8 @@ func (c *constants) add(source Source, arch string, weak bool) {
 		old, known := c.values[name]
 		switch {
 		case known && err == nil && old != value && !weak:
-			panic(at.errorf("run 'longtail desc extract' on both files", "%s is %d here but %d at %s", name, value, old, c.listed[name]))
+			panic(at.errorf("run 'longtail desc extract' on both files",
+				"%s is %d here but %d at %s", name, value, old, c.listed[name]))
 		case known:
 			return
 		case err == nil:

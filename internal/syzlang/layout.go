@@ -70,8 +70,10 @@ func (c *compiler) layOut(t prog.Type) {
 func (c *compiler) layOutArray(t *prog.ArrayType) {
 	c.layOut(t.Elem)
 	elem := t.Elem.Common()
-	t.Align, t.Varlen = elem.Align, elem.Varlen || !t.Ranged || t.MinLen != t.MaxLen
-	if t.Size = 0; !t.Varlen {
+	t.Align = elem.Align
+	t.Varlen = elem.Varlen || !t.Ranged || t.MinLen != t.MaxLen
+	t.Size = 0
+	if !t.Varlen {
 		t.Size = min(elem.Size*t.MinLen, maxTypeSize+1)
 	}
 }
@@ -84,9 +86,11 @@ func (c *compiler) layOutUnion(a *aggregate, t *prog.UnionType) {
 		if option.Varlen && !a.varlen {
 			panic(a.decl.fields[i].errorf("add [varlen] after the union", "option %s has no fixed size", f.Name))
 		}
-		size, t.Align = max(size, option.Size), max(t.Align, option.Align)
+		size = max(size, option.Size)
+		t.Align = max(t.Align, option.Align)
 	}
-	if t.Varlen = a.varlen; !t.Varlen {
+	t.Varlen = a.varlen
+	if !t.Varlen {
 		t.Size = size
 	}
 }
@@ -111,19 +115,24 @@ func (c *compiler) layOutStruct(a *aggregate, t *prog.StructType) {
 			f.Offset, bit = placeBitfield(scalar.Int(), bit, align)
 		} else {
 			f.Offset = roundUp(bit, align*8) / 8
-			if bit = f.Offset * 8; !common.Varlen {
+			bit = f.Offset * 8
+			if !common.Varlen {
 				bit += common.Size * 8
 			}
 		}
 		if common.Varlen && !a.packed && i != len(t.Fields)-1 && i != t.Overlay-1 {
-			panic(a.decl.fields[i].errorf("move it to the end, or add [packed] after the struct", "field %s has no fixed size, and others follow it", f.Name))
+			panic(a.decl.fields[i].errorf("move it to the end, or add [packed] after the struct",
+				"field %s has no fixed size, and others follow it", f.Name))
 		}
-		varlen, endBit, t.Align = varlen || common.Varlen, max(endBit, bit), max(t.Align, align)
+		varlen = varlen || common.Varlen
+		endBit = max(endBit, bit)
+		t.Align = max(t.Align, align)
 	}
 	if t.AlignAttr != 0 {
 		t.Align = t.AlignAttr
 	}
-	if t.Varlen, t.Size = varlen, roundUp(endBit, 8)/8; !varlen {
+	t.Varlen, t.Size = varlen, roundUp(endBit, 8)/8
+	if !varlen {
 		t.Size = roundUp(t.Size, t.Align)
 	}
 }
@@ -148,7 +157,8 @@ func (c *compiler) checkRecursion() {
 		if a != nil {
 			switch states[a] {
 			case layoutStarted:
-				panic(a.decl.errorf("break the cycle with an opt pointer or an array of any length", "%s always contains itself", t.Common().Name))
+				panic(a.decl.errorf("break the cycle with an opt pointer or an array of any length",
+					"%s always contains itself", t.Common().Name))
 			case layoutDone:
 				return
 			}

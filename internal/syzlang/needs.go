@@ -36,7 +36,8 @@ func ConstantNeeds(sources []Source, arch string) ([]Needs, error) {
 		for _, define := range f.defines {
 			names = append(names, define.Name)
 		}
-		if slices.Sort(names); len(names) > 0 && !f.noExtract && f.supports(arch) {
+		slices.Sort(names)
+		if len(names) > 0 && !f.noExtract && f.supports(arch) {
 			all = append(all, Needs{f.name, f.includes, f.incdirs, f.defines, slices.Compact(names)})
 		}
 	}

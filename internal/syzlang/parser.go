@@ -57,7 +57,8 @@ func (p *parser) declaration() {
 	case next == '{' || next == '[':
 		p.aggregate(d)
 	default:
-		hint := diag.DidYouMean(d.name, slices.Values([]string{"include", "incdir", "define", "meta", "resource", "type"}))
+		hint := diag.DidYouMean(d.name,
+			slices.Values([]string{"include", "incdir", "define", "meta", "resource", "type"}))
 		if hint == "" || strings.Contains(hint, " "+d.name+"?") {
 			p.unexpected(`"(", "=", "{" or "["`)
 		}
@@ -138,7 +139,8 @@ func (p *parser) aggregate(d *decl) {
 	d.kind = declStruct
 	if !p.accept("{") {
 		p.expect("[")
-		d.kind, closing = declUnion, "]"
+		d.kind = declUnion
+		closing = "]"
 	}
 	for {
 		p.expectEnd()
@@ -202,7 +204,8 @@ func (p *parser) binary(level int) *node {
 }
 
 func (p *parser) term() *node {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		panic(p.pos().errorf("", "types nest more than %d deep", maxNesting))
 	}
 	defer func() { p.depth-- }()

@@ -78,7 +78,8 @@ func (c *compiler) checkPath(path []*node, fields []prog.Field) {
 			panic(part.errorf(diag.DidYouMean(part.text, slices.Values(names)), "there is no field %q here", part.text))
 		}
 		inner, ok := pointee(fields[i].Type).(*prog.StructType)
-		if fields = nil; ok {
+		fields = nil
+		if ok {
 			fields = inner.Fields
 		}
 	}

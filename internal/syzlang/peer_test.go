@@ -33,7 +33,8 @@ func TestSyzkallerDescriptionsGetItsIDs(t *testing.T) {
 		for _, call := range result.Target.Syscalls {
 			fmt.Fprintln(hash, call.Name)
 		}
-		if got := fmt.Sprintf("%x", hash.Sum(nil)); arch == "amd64" && got != "478561e4de628a80237450d6b374eac7c638c571" {
+		if got := fmt.Sprintf("%x", hash.Sum(nil)); arch == "amd64" &&
+			got != "478561e4de628a80237450d6b374eac7c638c571" {
 			t.Errorf("names hash to %s", got)
 		}
 	}

@@ -24,7 +24,8 @@ func (c *compiler) baseInt(n *node) prog.IntCommon {
 	t := prog.IntCommon{TypeCommon: prog.TypeCommon{Name: n.text, Size: size, Align: size}}
 	switch size {
 	case 0:
-		t.Size, t.Align = c.arch.PtrSize, c.arch.PtrSize
+		t.Size = c.arch.PtrSize
+		t.Align = c.arch.PtrSize
 	case 8:
 		t.Align = c.arch.Int64Align
 	}
@@ -32,7 +33,8 @@ func (c *compiler) baseInt(n *node) prog.IntCommon {
 		t.Format = prog.FormatBigEndian
 	}
 	if len(n.colon) > 0 {
-		if t.BitLength = c.constant(n.colon[0]); t.BitLength == 0 || t.BitLength > t.Size*8 || len(n.colon) > 1 {
+		t.BitLength = c.constant(n.colon[0])
+		if t.BitLength == 0 || t.BitLength > t.Size*8 || len(n.colon) > 1 {
 			panic(n.colon[0].errorf("", "a bitfield of %s has 1 to %d bits", n.text, t.Size*8))
 		}
 	}
@@ -54,7 +56,8 @@ func (c *compiler) based(u use, own int, form string) prog.IntCommon {
 	if u.width != 0 && t.Format == prog.FormatNative {
 		t.Size = u.width
 	}
-	t.Name, t.Optional = u.text, u.optional
+	t.Name = u.text
+	t.Optional = u.optional
 	return t
 }
 
@@ -104,7 +107,8 @@ func flagsOf(base prog.IntCommon, symbols map[uint64]string) prog.Type {
 
 func (c *compiler) procType(u use) prog.Type {
 	t := &prog.ProcType{IntCommon: c.based(u, 2, "start, count")}
-	if t.Start, t.PerProc = c.constant(u.args[0]), c.constant(u.args[1]); t.PerProc == 0 {
+	t.Start, t.PerProc = c.constant(u.args[0]), c.constant(u.args[1])
+	if t.PerProc == 0 {
 		panic(u.args[1].errorf("", "each proc needs at least one value"))
 	}
 	return t
@@ -135,7 +139,8 @@ func (c *compiler) csumType(u use) prog.Type {
 	} else if t.IntCommon = c.based(u, 2, "target, inet"); !u.args[1].is("inet") {
 		panic(u.args[1].errorf("the choices are inet and pseudo", "unknown checksum %q", u.args[1].text))
 	}
-	if t.Target = u.args[0].text; t.Target != prog.PathParent && c.types[t.Target] == nil {
+	t.Target = u.args[0].text
+	if t.Target != prog.PathParent && c.types[t.Target] == nil {
 		panic(u.args[0].errorf("name parent or an enclosing struct", "unknown checksum target %q", t.Target))
 	}
 	if u.width != 0 || t.Size != 2 {
@@ -160,6 +165,9 @@ func (c *compiler) fmtType(u use) prog.Type {
 		panic(u.args[1].errorf("", "fmt takes an integer or a resource"))
 	}
 	common := t.Int()
-	common.Format, common.Size, common.Align, common.BitLength = text.format, text.size, 1, 0
+	common.Format = text.format
+	common.Size = text.size
+	common.Align = 1
+	common.BitLength = 0
 	return t
 }

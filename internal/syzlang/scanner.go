@@ -24,7 +24,8 @@ func splitLines(text string) []string {
 // nextLine moves to the next line that holds more than a comment.
 func (s *scanner) nextLine() bool {
 	for s.line < len(s.file.lines) {
-		s.text, s.at = s.file.lines[s.line], 0
+		s.text = s.file.lines[s.line]
+		s.at = 0
 		s.line++
 		if !s.atEnd() {
 			return true
@@ -131,9 +132,11 @@ func (s *scanner) atom() *node {
 		if err != nil {
 			panic(n.errorf("backquotes hold pairs of hex digits", "bad hex string"))
 		}
-		n.kind, n.text = nodeString, string(data)
+		n.kind = nodeString
+		n.text = string(data)
 	case c == '\'' && s.at+2 < len(s.text) && s.text[s.at+2] == '\'':
-		n.kind, n.value = nodeNumber, uint64(s.text[s.at+1])
+		n.kind = nodeNumber
+		n.value = uint64(s.text[s.at+1])
 		s.at += 3
 	default:
 		s.unexpected("a name, a number or a string")
@@ -147,7 +150,8 @@ func (s *scanner) number() uint64 {
 	word := s.word()
 	digits, base := word, 10
 	if rest, ok := strings.CutPrefix(word, "0x"); ok {
-		digits, base = rest, 16
+		digits = rest
+		base = 16
 	}
 	value, err := strconv.ParseUint(digits, base, 64)
 	if err != nil {

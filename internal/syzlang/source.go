@@ -42,7 +42,8 @@ func ReadFS(fsys fs.FS, prefix string) ([]Source, error) {
 		sources = append(sources, source)
 	}
 	if !slices.ContainsFunc(sources, func(s Source) bool { return !s.IsConsts() }) {
-		return nil, fmt.Errorf("%s holds no descriptions: name a .txt file, a directory of them or a syzkaller checkout", prefix)
+		return nil, fmt.Errorf(
+			"%s holds no descriptions: name a .txt file, a directory of them or a syzkaller checkout", prefix)
 	}
 	return sources, nil
 }

@@ -45,7 +45,8 @@ func cutOpt(args []*node) (rest []*node, optional bool) {
 
 func checkArity(d *decl, use *node, args []*node) {
 	if len(args) != len(d.params) {
-		panic(use.errorf("it is declared at "+d.String(), "%s takes %d arguments, not %d", d.name, len(d.params), len(args)))
+		panic(use.errorf("it is declared at "+d.String(), "%s takes %d arguments, not %d", d.name,
+			len(d.params), len(args)))
 	}
 }
 

@@ -58,7 +58,8 @@ func (c *compiler) typeOf(n *node, width uint64) prog.Type {
 		panic(n.errorf("a fixed value is written const[value]", "expected a type"))
 	}
 	if _, isInt := intSizes[n.text]; len(n.colon) > 0 && !isInt {
-		panic(n.colon[0].errorf("put the width on the base type, as in flags[set, int8:3]", "%s cannot be a bitfield", n.text))
+		panic(n.colon[0].errorf("put the width on the base type, as in flags[set, int8:3]",
+			"%s cannot be a bitfield", n.text))
 	}
 	u := use{node: n, width: width}
 	u.args, u.optional = cutOpt(n.args)
@@ -75,7 +76,8 @@ func (c *compiler) typeOf(n *node, width uint64) prog.Type {
 	}
 	r := c.resource(d)
 	t := &prog.ResourceType{IntCommon: r.base, Resource: r.Resource}
-	t.Name, t.Optional = d.name, u.optional
+	t.Name = d.name
+	t.Optional = u.optional
 	return t
 }
 
@@ -130,7 +132,8 @@ func (c *compiler) vmaType(u use) prog.Type {
 func (c *compiler) arrayType(u use) prog.Type {
 	u.wantArgs(1, 2, "array[type], array[type, count] or array[type, low:high]")
 	t := &prog.ArrayType{TypeCommon: u.common(0, 1), Elem: c.elementOf(u.args[0])}
-	if t.Ranged = len(u.args) == 2; t.Ranged {
+	t.Ranged = len(u.args) == 2
+	if t.Ranged {
 		t.MinLen, t.MaxLen = c.counts(u.args[1])
 	}
 	if buffer := arrayAsBuffer(t); buffer != nil {

@@ -138,7 +138,9 @@ func (c *compiler) resource(d *decl) *resource {
 	r := &resource{Resource: &prog.Resource{Name: d.name}}
 	if parentDecl := c.types[d.typ.text]; parentDecl != nil && parentDecl.kind == declResource {
 		parent := c.resource(parentDecl)
-		r.base, r.Lineage, r.special = parent.base, slices.Clone(parent.Lineage), slices.Clone(parent.special)
+		r.base = parent.base
+		r.Lineage = slices.Clone(parent.Lineage)
+		r.special = slices.Clone(parent.special)
 	} else {
 		r.base = c.baseInt(d.typ)
 	}
@@ -148,7 +150,8 @@ func (c *compiler) resource(d *decl) *resource {
 			r.special = append(r.special, value)
 		}
 	}
-	if r.Values = r.special; len(r.Values) == 0 {
+	r.Values = r.special
+	if len(r.Values) == 0 {
 		r.Values = []uint64{0}
 	}
 	c.resources[d.name] = r

@@ -82,7 +82,9 @@ func (l Compiled) InOrder() []*prog.Syscall {
 		calls = append(calls, l.Target.Syscall(name))
 	}
 	if l.order == nil {
-		return slices.DeleteFunc(slices.Clone(l.Target.Syscalls), func(call *prog.Syscall) bool { return call.File == syzlang.PreludeFile })
+		return slices.DeleteFunc(slices.Clone(l.Target.Syscalls), func(call *prog.Syscall) bool {
+			return call.File == syzlang.PreludeFile
+		})
 	}
 	return calls
 }
@@ -104,7 +106,8 @@ func (s Spec) Compile() (l Compiled, err error) {
 		return l, err
 	}
 	// Real syzlang is never mistaken for the dialect: a file that compiles is taken as it is.
-	if l.Result, err = syzlang.Compile(sources, arch); err == nil || !dialect.Detect(sources) {
+	l.Result, err = syzlang.Compile(sources, arch)
+	if err == nil || !dialect.Detect(sources) {
 		return l, err
 	}
 	builtin, err := compileBuiltin(DefaultArch)
@@ -125,17 +128,20 @@ func loadBundle(path string) (l Compiled, err error) {
 	if err != nil {
 		return l, err
 	}
-	if l.Result, err = compileBuiltin(DefaultArch); err != nil {
+	l.Result, err = compileBuiltin(DefaultArch)
+	if err != nil {
 		return l, err
 	}
-	if l.Target, l.order, err = bundle.Read([]byte(data), l.Target.Consts); err != nil {
+	l.Target, l.order, err = bundle.Read([]byte(data), l.Target.Consts)
+	if err != nil {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
 	return l, err
 }
 
 func loadSubset(patterns []string, arch string) (l Compiled, err error) {
-	if l.Result, err = compileBuiltin(arch); err == nil {
+	l.Result, err = compileBuiltin(arch)
+	if err == nil {
 		l.Target = l.Target.Select(slices.DeleteFunc(slices.Clone(l.Target.Syscalls), func(call *prog.Syscall) bool {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool {
 				matches, _ := path.Match(pattern, call.Name)
@@ -153,7 +159,8 @@ func (s Spec) Load(log *slog.Logger) (*prog.Target, error) {
 		return nil, err
 	}
 	if count := len(compiled.Unknown); count > 0 {
-		log.Warn("some constants have no value, so calls may be missing or wrong", "count", count, "first", compiled.Unknown[0].Summary())
+		log.Warn("some constants have no value, so calls may be missing or wrong",
+			"count", count, "first", compiled.Unknown[0].Summary())
 	}
 	for _, dropped := range compiled.Dropped {
 		log.Debug("call left out", "call", dropped.Name, "reason", dropped.Reason)

@@ -47,14 +47,17 @@ func MakeSSHImage(dir string) (image, key string, err error) {
 	if err := errors.Join(err, publicErr); err != nil {
 		return "", "", err
 	}
-	image, key = filepath.Join(dir, "image"), filepath.Join(dir, "key")
-	if err := errors.Join(os.WriteFile(key, pem.EncodeToMemory(block), 0o600), os.WriteFile(key+".pub", ssh.MarshalAuthorizedKey(authorized), 0o600)); err != nil {
+	image = filepath.Join(dir, "image")
+	key = filepath.Join(dir, "key")
+	if err := errors.Join(os.WriteFile(key, pem.EncodeToMemory(block), 0o600),
+		os.WriteFile(key+".pub", ssh.MarshalAuthorizedKey(authorized), 0o600)); err != nil {
 		return "", "", err
 	}
 	cmd := exec.Command("sh", "-c", makeImage)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", "", fmt.Errorf("making an image, which needs the packages that 'make test' installs: %w\n%s", err, output)
+		return "", "", fmt.Errorf("making an image, which needs the packages that 'make test' installs: %w\n%s",
+			err, output)
 	}
 	return image, key, nil
 }

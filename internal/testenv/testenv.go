@@ -36,9 +36,12 @@ func compileOnce(arch string, read func() ([]syzlang.Source, error)) func() (*sy
 
 var (
 	builtin = map[string]func() (*syzlang.Result, error){
-		"amd64": compileOnce("amd64", readBuiltin), "386": compileOnce("386", readBuiltin), "arm64": compileOnce("arm64", readBuiltin),
+		"amd64": compileOnce("amd64", readBuiltin), "386": compileOnce("386", readBuiltin),
+		"arm64": compileOnce("arm64", readBuiltin),
 	}
-	peer = compileOnce("amd64", func() ([]syzlang.Source, error) { return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR")) })
+	peer = compileOnce("amd64", func() ([]syzlang.Source, error) {
+		return syzlang.ReadPath(os.Getenv("SYZKALLER_DIR"))
+	})
 )
 
 // Builtin returns the built-in descriptions.

@@ -32,7 +32,8 @@ func TroubleModule(tb testing.TB, built *kernel.Built) []kernel.Module {
 
 // WriteTo returns the calls that write to a file.
 func WriteTo(path, text string) string {
-	return fmt.Sprintf("r9 = openat(0xffffffffffffff9c, &AUTO='%s\\x00', 1, 0)\nwrite(r9, &AUTO=\"%x\", AUTO)\n", path, text)
+	return fmt.Sprintf("r9 = openat(0xffffffffffffff9c, &AUTO='%s\\x00', 1, 0)\nwrite(r9, &AUTO=\"%x\", AUTO)\n",
+		path, text)
 }
 
 // Trouble returns the calls that ask the module for an action.

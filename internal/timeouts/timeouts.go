@@ -95,7 +95,10 @@ func (s *Store) Add(t Timeout) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, text := time.Now().Unix(), t.Prog.Text()
-	meta := Metadata{Version: 2, Type: "timeout", Summary: t.Reason, Normalized: t.Reason, First: now, Shape: strings.Join(t.Prog.CallNames(), "->"), Profile: profile(t.Prog)}
+	meta := Metadata{
+		Version: 2, Type: "timeout", Summary: t.Reason, Normalized: t.Reason, First: now,
+		Shape: strings.Join(t.Prog.CallNames(), "->"), Profile: profile(t.Prog),
+	}
 	hash, distinguishing := fnv.New64a(), ""
 	if meta.Profile == noProfile {
 		distinguishing = text
@@ -112,7 +115,8 @@ func (s *Store) Add(t Timeout) error {
 		}
 		prefixes = append(prefixes, "first_")
 	}
-	meta.Last, meta.Occurrences = now, meta.Occurrences+1
+	meta.Last = now
+	meta.Occurrences = meta.Occurrences + 1
 	summary, _ := json.MarshalIndent(meta, "", "  ")
 	log := fmt.Sprintf("=== request trace ===\n%s\n=== executor output ===\n%s\n=== guest serial ===\n%s",
 		t.RequestTrace, t.ExecutorOutput, t.Serial[max(len(t.Serial)-serialTail, 0):])

@@ -46,7 +46,8 @@ func TestATimeoutSurvivesAPowerCut(t *testing.T) {
 	if len(saved) != 1 {
 		t.Fatal(saved)
 	}
-	if text, err := os.ReadFile(filepath.Join(after, "timeouts", saved[0].Dir, "first_program")); string(text) != "pause()\n" {
+	if text, err := os.ReadFile(filepath.Join(after, "timeouts", saved[0].Dir,
+		"first_program")); string(text) != "pause()\n" {
 		t.Errorf("%q, %v", text, err)
 	}
 }

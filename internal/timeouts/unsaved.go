@@ -10,7 +10,8 @@ import (
 )
 
 // ErrTooMany is the error for a timeout that is counted, and not saved.
-var ErrTooMany = fmt.Errorf("timeouts/ holds %d kinds, which is the limit; move away those that are dealt with", maxKinds)
+var ErrTooMany = fmt.Errorf("timeouts/ holds %d kinds, which is the limit; move away those that are dealt with",
+	maxKinds)
 
 type unsaved struct {
 	Count int64 `json:"count"`

@@ -24,7 +24,8 @@ func Tables(object []byte) ([]Table, error) {
 func moduleTables(file *elf.File) (tables []Table, err error) {
 	symbols, err := file.Symbols()
 	for _, symbol := range symbols {
-		isTable := strings.HasPrefix(symbol.Name, "__mod_") && (strings.Contains(symbol.Name, "_usb_") || strings.Contains(symbol.Name, "_hid_"))
+		isTable := strings.HasPrefix(symbol.Name, "__mod_") &&
+			(strings.Contains(symbol.Name, "_usb_") || strings.Contains(symbol.Name, "_hid_"))
 		if !isTable || int(symbol.Section) >= len(file.Sections) {
 			continue
 		}
@@ -41,7 +42,8 @@ func moduleTables(file *elf.File) (tables []Table, err error) {
 func builtInTables(file *elf.File, object []byte) (tables []Table) {
 	var sections []*elf.Section
 	for _, name := range []string{".rodata", ".data", ".rela.dyn"} {
-		if s := file.Section(name); s != nil && s.Offset <= uint64(len(object)) && s.Size <= uint64(len(object))-s.Offset {
+		if s := file.Section(name); s != nil && s.Offset <= uint64(len(object)) &&
+			s.Size <= uint64(len(object))-s.Offset {
 			sections = append(sections, s)
 		}
 	}

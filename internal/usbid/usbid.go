@@ -70,15 +70,20 @@ func readUSB(entry []byte) ID {
 func readHID(entry []byte) ID {
 	const busUSB, lastBus, anyBus, maxGroup, anyID = 3, 0x20, 0xffff, 0x200, 0xffffffff
 	order := binary.LittleEndian
-	bus, group, vendor, product := order.Uint16(entry), order.Uint16(entry[2:]), order.Uint32(entry[4:]), order.Uint32(entry[8:])
+	bus, group, vendor, product := order.Uint16(entry), order.Uint16(entry[2:]), order.Uint32(entry[4:]),
+		order.Uint32(entry[8:])
 	isID := func(value uint32) bool { return value <= 0xffff || value == anyID }
-	if bus == 0 || bus > lastBus && bus != anyBus || group > maxGroup || vendor == 0 || !isID(vendor) || !isID(product) || !isZero(entry[12:16]) {
+	if bus == 0 || bus > lastBus && bus != anyBus || group > maxGroup || vendor == 0 || !isID(vendor) ||
+		!isID(product) || !isZero(entry[12:16]) {
 		return nil
 	}
 	if bus != busUSB && bus != anyBus || vendor == anyID {
 		return ID{}
 	}
-	return ID{vendorAt: entry[4], vendorAt + 1: entry[5], productAt: entry[8], productAt + 1: entry[9], InterfaceClassAt: classHID}
+	return ID{
+		vendorAt: entry[4], vendorAt + 1: entry[5], productAt: entry[8], productAt + 1: entry[9],
+		InterfaceClassAt: classHID,
+	}
 }
 
 func isZero(data []byte) bool {

@@ -38,7 +38,8 @@ func TestTablesAreFoundWithAndWithoutSymbols(t *testing.T) {
 		}
 		object, _ := os.ReadFile(path)
 		got, err := usbid.Tables(object)
-		if err != nil || !slices.EqualFunc(got, want, func(a, b usbid.Table) bool { return slices.EqualFunc(a, b, maps.Equal) }) {
+		if err != nil ||
+			!slices.EqualFunc(got, want, func(a, b usbid.Table) bool { return slices.EqualFunc(a, b, maps.Equal) }) {
 			t.Errorf("%s: %v, %v", kind, got, err)
 		}
 	}
@@ -54,8 +55,9 @@ func TestTheWideKernelsDriversAreFoundInItsImage(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, ids := range map[string][2]uint16{
-		"legousbtower": {0x0694, 0x0001}, "ftdi_sio": {0x0403, 0x6001}, "yurex": {0x0c45, 0x1010}, "hid-elo": {0x04e7, 0x0009},
-		"option": {0x0af0, 0x5000}, "snd-usb-caiaq": {0x17cc, 0x1969}, "wacom": {0x056a, 0x0010},
+		"legousbtower": {0x0694, 0x0001}, "ftdi_sio": {0x0403, 0x6001}, "yurex": {0x0c45, 0x1010},
+		"hid-elo": {0x04e7, 0x0009},
+		"option":  {0x0af0, 0x5000}, "snd-usb-caiaq": {0x17cc, 0x1969}, "wacom": {0x056a, 0x0010},
 	} {
 		claims := func(id usbid.ID) bool {
 			return uint16(id[8])|uint16(id[9])<<8 == ids[0] && uint16(id[10])|uint16(id[11])<<8 == ids[1]

@@ -104,5 +104,9 @@ func (c *Console) Alarm() <-chan struct{} {
 func (c *Console) Rearm() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.text, c.unread, c.limit, c.marked, c.raised = nil, 0, 0, 0, make(chan struct{})
+	c.text = nil
+	c.unread = 0
+	c.limit = 0
+	c.marked = 0
+	c.raised = make(chan struct{})
 }

@@ -88,7 +88,8 @@ func (s *Server) judge(given submitted, repair bool) (result judged, err error) 
 		if err != nil {
 			return judged{Verdict: seed.Verdict{Source: source, State: seed.Invalid, Reason: err.Error()}}, nil
 		}
-		text, result.Fixes = repaired.Text, repaired.Fixes
+		text = repaired.Text
+		result.Fixes = repaired.Fixes
 	}
 	result.Verdict, err = s.run.Seeds().Submit(source, text)
 	return result, err

@@ -34,11 +34,15 @@ func seedsByCall(verdicts []seed.Verdict) map[string]seeded {
 	byCall := map[string]seeded{}
 	for _, v := range verdicts {
 		for i, call := range v.Calls {
-			if slices.ContainsFunc(v.Calls[:i], func(earlier seed.CallOutcome) bool { return earlier.Name == call.Name }) {
+			if slices.ContainsFunc(v.Calls[:i], func(earlier seed.CallOutcome) bool {
+				return earlier.Name == call.Name
+			}) {
 				continue
 			}
 			sum := byCall[call.Name]
-			if sum.Seeds, sum.Gain = sum.Seeds+1, sum.Gain+v.Gain; v.Succeeded(call.Name) {
+			sum.Seeds = sum.Seeds + 1
+			sum.Gain = sum.Gain + v.Gain
+			if v.Succeeded(call.Name) {
 				sum.Succeeded++
 			}
 			byCall[call.Name] = sum
@@ -53,21 +57,25 @@ var callStates = []string{"failing", "untried", "avoided", "succeeded", "disable
 func (s *Server) calls(r *http.Request, _ *campaign.Status) (page, error) {
 	states, statesErr := campaign.CallStates(s.view.Store)
 	verdicts, err := intake.Verdicts(s.view.Store)
-	query, wanted, seeds, gains := strings.ToLower(strings.TrimSpace(r.FormValue("q"))), r.FormValue("state"), seedsByCall(verdicts), map[string]float64{}
+	query, wanted, seeds, gains := strings.ToLower(strings.TrimSpace(r.FormValue("q"))), r.FormValue("state"),
+		seedsByCall(verdicts), map[string]float64{}
 	for _, call := range campaign.Rare([][]campaign.CallState{states}) {
 		gains[call.Name] = call.Gain
 	}
 	var rows []callRow
 	counts, planned := map[string]int{}, struct{ Programs, Calls, Blocks int64 }{}
 	for _, call := range states {
-		if planned.Programs, planned.Blocks = planned.Programs+call.Planned, planned.Blocks+call.PlannedBlocks; call.PlanWorked {
+		planned.Programs = planned.Programs + call.Planned
+		planned.Blocks = planned.Blocks + call.PlannedBlocks
+		if call.PlanWorked {
 			planned.Calls++
 		}
 		if !strings.Contains(strings.ToLower(call.Name+" "+call.Reason), query) {
 			continue
 		}
 		counts[""]++
-		if counts[call.State]++; wanted == "" || wanted == call.State {
+		counts[call.State]++
+		if wanted == "" || wanted == call.State {
 			call.Gain = gains[call.Name]
 			rows = append(rows, callRow{call, seeds[call.Name]})
 		}
@@ -78,7 +86,8 @@ func (s *Server) calls(r *http.Request, _ *campaign.Status) (page, error) {
 	data := map[string]any{"Query": r.FormValue("q"), "State": wanted, "Planned": planned, "Seeds": len(verdicts)}
 	from, _ := strconv.Atoi(r.FormValue("from"))
 	from = min(max(from, 0), len(rows))
-	if data["Calls"] = rows[from:min(from+callsPerPage, len(rows))]; from+callsPerPage < len(rows) {
+	data["Calls"] = rows[from:min(from+callsPerPage, len(rows))]
+	if from+callsPerPage < len(rows) {
 		data["Next"] = withQuery(r, "from", from+callsPerPage)
 	}
 	if from > 0 {
@@ -86,7 +95,10 @@ func (s *Server) calls(r *http.Request, _ *campaign.Status) (page, error) {
 	}
 	var filters []stateCount
 	for _, state := range append([]string{""}, callStates...) {
-		filters = append(filters, stateCount{cmp.Or(state, "all"), "/calls?" + url.Values{"q": {query}, "state": {state}}.Encode(), counts[state], state == wanted})
+		filters = append(filters, stateCount{
+			cmp.Or(state, "all"), "/calls?" + url.Values{"q": {query}, "state": {state}}.Encode(), counts[state],
+			state == wanted,
+		})
 	}
 	data["Filters"] = filters
 	return page{template: "calls", Title: "The long tail", Data: data}, errors.Join(err, statesErr)

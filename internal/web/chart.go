@@ -51,7 +51,8 @@ func newChart(title string, points []point) chart {
 	unit, name := 1.0, "s"
 	for _, larger := range []tick{{60, "m"}, {3600, "h"}, {86400, "d"}} {
 		if span >= 2*larger.At {
-			unit, name = larger.At, larger.Label
+			unit = larger.At
+			name = larger.Label
 		}
 	}
 	for at := 0.0; at*unit <= span; at += roundStep(span / unit / 6) {

@@ -43,7 +43,10 @@ func (s *Server) corpus(r *http.Request, _ *campaign.Status) (page, error) {
 		programs = programs[:programsPerPage]
 		older = withQuery(r, "before", programs[programsPerPage-1].ID)
 	}
-	return page{template: "corpus", Title: "Corpus", Data: map[string]any{"Query": r.FormValue("q"), "Programs": programRows(programs), "Older": older}}, err
+	return page{
+		template: "corpus", Title: "Corpus",
+		Data: map[string]any{"Query": r.FormValue("q"), "Programs": programRows(programs), "Older": older},
+	}, err
 }
 
 func (s *Server) program(w http.ResponseWriter, r *http.Request) {

@@ -39,14 +39,17 @@ const gapsShown = 15
 func newCoveragePage(c *report.Coverage, name string, s codemap.Selection) *coveragePage {
 	p := &coveragePage{Listing: c.List(name, s), Gaps: c.Frontier(s.Functions, gapsShown)}
 	for dir := s.Path; dir != "" && !s.ByName; {
-		if dir = path.Dir(dir); dir == "." || dir == "/" {
+		dir = path.Dir(dir)
+		if dir == "." || dir == "/" {
 			dir = ""
 		}
-		p.Crumbs = append([]report.Entry{{Kind: report.Directory, Name: path.Base("all/" + dir), Path: dir}}, p.Crumbs...)
+		p.Crumbs = append([]report.Entry{{Kind: report.Directory, Name: path.Base("all/" + dir), Path: dir}},
+			p.Crumbs...)
 	}
 	if s.File != nil {
 		var err error
-		if p.Source, err = c.Annotate(s.File); err != nil {
+		p.Source, err = c.Annotate(s.File)
+		if err != nil {
 			p.Problem = err.Error()
 		}
 	}
@@ -68,7 +71,8 @@ func staticName(kind, name string) string {
 func (p *coveragePage) Link(e report.Entry) string {
 	address := "/coverage/" + escapePath(e.Path)
 	if p.root != "" {
-		if !strings.HasPrefix(e.Path+"/", strings.TrimPrefix(p.top+"/", "/")) || e.Kind == report.File && e.Lines.Reached == 0 && e.Path != p.top {
+		if !strings.HasPrefix(e.Path+"/", strings.TrimPrefix(p.top+"/", "/")) ||
+			e.Kind == report.File && e.Lines.Reached == 0 && e.Path != p.top {
 			return ""
 		}
 		address = p.root + escapePath(staticName(e.Kind, e.Path))
@@ -103,9 +107,11 @@ func (s *Server) coverage(r *http.Request, _ *campaign.Status) (page, error) {
 		return page{}, err
 	}
 	p := newCoveragePage(c, name, selected)
-	if p.Line, _ = strconv.Atoi(r.FormValue("line")); p.Line > 0 && selected.File != nil {
+	p.Line, _ = strconv.Atoi(r.FormValue("line"))
+	if p.Line > 0 && selected.File != nil {
 		programs, err := s.view.Reaching(c.Map, selected.File.Line(p.Line))
-		if p.Programs = programRows(programs); err != nil {
+		p.Programs = programRows(programs)
+		if err != nil {
 			return page{}, err
 		}
 	}
@@ -127,14 +133,17 @@ func WriteCoverage(out string, c *report.Coverage, top codemap.Selection) (index
 	write = func(s codemap.Selection) error {
 		p := newCoveragePage(c, s.Path, s)
 		name := staticName(p.Kind, p.Path)
-		p.root, p.top = "./"+strings.Repeat("../", strings.Count(name, "/")), top.Path
+		p.root = "./" + strings.Repeat("../", strings.Count(name, "/"))
+		p.top = top.Path
 		var body bytes.Buffer
-		if err := errors.Join(p.page().write(&body), root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, body.Bytes(), 0o644)); err != nil {
+		if err := errors.Join(p.page().write(&body), root.MkdirAll(path.Dir(name), 0o755),
+			root.WriteFile(name, body.Bytes(), 0o644)); err != nil {
 			return err
 		}
 		index = cmp.Or(index, filepath.Join(out, name))
 		for _, e := range p.Entries {
-			if inner, absent := c.Select(e.Path); p.Kind == report.Directory && absent == nil && inner.Path == e.Path && p.Link(e) != "" {
+			if inner, absent := c.Select(e.Path); p.Kind == report.Directory && absent == nil &&
+				inner.Path == e.Path && p.Link(e) != "" {
 				if err := write(inner); err != nil {
 					return err
 				}

@@ -32,7 +32,9 @@ func (s *Server) crashRows(status *campaign.Status) (rows []crashRow, err error)
 				row.Files = append(row.Files, entry.Name())
 			}
 		}
-		if i := slices.IndexFunc(waiting.Entries, func(e queue.Entry) bool { return e.Signature == c.ID && e.Attempts > 0 }); i >= 0 {
+		if i := slices.IndexFunc(waiting.Entries, func(e queue.Entry) bool {
+			return e.Signature == c.ID && e.Attempts > 0
+		}); i >= 0 {
 			row.Progress = fmt.Sprintf("none after attempt %d", waiting.Entries[i].Attempts)
 		}
 		for _, p := range status.Reproducing {
@@ -53,7 +55,9 @@ func (s *Server) crashRows(status *campaign.Status) (rows []crashRow, err error)
 func (s *Server) crashes(_ *http.Request, status *campaign.Status) (page, error) {
 	rows, err := s.crashRows(status)
 	losses, lossErr := s.view.Losses.List()
-	return page{template: "crashes", Title: "Crashes", Data: map[string]any{"Crashes": rows, "Losses": losses}}, errors.Join(err, lossErr)
+	return page{
+		template: "crashes", Title: "Crashes", Data: map[string]any{"Crashes": rows, "Losses": losses},
+	}, errors.Join(err, lossErr)
 }
 
 // findCrash goes by the listing, so that neither a name nor a link can lead out of the crashes' directory.

@@ -18,14 +18,16 @@ func TestASeedsRequestIsRefusedWhileItIsRead(t *testing.T) {
 		body   string
 		status int
 	}{
-		"empty seeds":    {filled(`{"seeds": [`, "{},", "{}]}"), http.StatusRequestEntityTooLarge},
-		"null seeds":     {filled(`{"SEEDS": [`, "null,", "{}]}"), http.StatusRequestEntityTooLarge},
-		"numbers":        {filled(`{"seeds": [`, "0,", "0]}"), http.StatusBadRequest},
-		"many lists":     {filled(`{`, `"seeds": [{}],`, `"x": 0}`), http.StatusRequestEntityTooLarge},
-		"unknown field":  {filled(`{"programs": [`, "0,", "0]}"), http.StatusBadRequest},
-		"a list":         {filled(`[`, "0,", "0]"), http.StatusBadRequest},
-		"too many bytes": {filled(`{"seeds": [{"text": "`, "a", strings.Repeat("a", 200)+`"}]}`), http.StatusRequestEntityTooLarge},
-		"cut short":      {`{"seeds": [{}]`, http.StatusBadRequest},
+		"empty seeds":   {filled(`{"seeds": [`, "{},", "{}]}"), http.StatusRequestEntityTooLarge},
+		"null seeds":    {filled(`{"SEEDS": [`, "null,", "{}]}"), http.StatusRequestEntityTooLarge},
+		"numbers":       {filled(`{"seeds": [`, "0,", "0]}"), http.StatusBadRequest},
+		"many lists":    {filled(`{`, `"seeds": [{}],`, `"x": 0}`), http.StatusRequestEntityTooLarge},
+		"unknown field": {filled(`{"programs": [`, "0,", "0]}"), http.StatusBadRequest},
+		"a list":        {filled(`[`, "0,", "0]"), http.StatusBadRequest},
+		"too many bytes": {
+			filled(`{"seeds": [{"text": "`, "a", strings.Repeat("a", 200)+`"}]}`), http.StatusRequestEntityTooLarge,
+		},
+		"cut short": {`{"seeds": [{}]`, http.StatusBadRequest},
 	} {
 		t.Run(name, func(t *testing.T) {
 			answer := httptest.NewRecorder()

@@ -34,7 +34,8 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 			kind = prometheus.CounterValue
 		}
 		half := len(label) / 2
-		if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("longtail_"+name, help, label[:half], nil), kind, value, label[half:]...); err == nil {
+		if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("longtail_"+name, help, label[:half], nil), kind,
+			value, label[half:]...); err == nil {
 			out <- metric
 		}
 	}
@@ -50,7 +51,10 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 	send("restarts_total", "Guests that have gone down.", float64(s.Restarts))
 	send("timeouts_total", "Programs that ran out of time in this run.", float64(s.Timeouts))
 	send("timeouts_unsaved_total", "Timeouts past the workdir's limit of kinds.", float64(s.TimeoutsUnsaved))
-	for state, count := range map[string]int{"enabled": s.CallsEnabled, "covered": s.CallsCovered, "succeeded": s.CallsSucceeded, "disabled": len(s.DisabledCalls)} {
+	for state, count := range map[string]int{
+		"enabled": s.CallsEnabled, "covered": s.CallsCovered, "succeeded": s.CallsSucceeded,
+		"disabled": len(s.DisabledCalls),
+	} {
 		send("calls", "Calls, by how far they have got.", float64(count), "state", state)
 	}
 	guests := map[string]float64{"fuzzing": 0}
@@ -61,11 +65,14 @@ func (c runCollector) Collect(out chan<- prometheus.Metric) {
 		send("guests", "Guests, by what they are doing.", count, "state", state)
 	}
 	for _, m := range s.Machines {
-		send("machine_fuzzing", "1 for each machine of a fleet that has lately said that it is fuzzing.", map[bool]float64{true: 1}[m.State == "fuzzing"], "machine", m.Name)
+		send("machine_fuzzing", "1 for each machine of a fleet that has lately said that it is fuzzing.",
+			map[bool]float64{true: 1}[m.State == "fuzzing"], "machine", m.Name)
 	}
 	for name, strategy := range s.Strategies {
-		send("strategy_execs_total", "Programs of each strategy in this run.", float64(strategy.Execs), "strategy", name)
-		send("strategy_blocks_total", "New blocks of each strategy in this run.", float64(strategy.Blocks), "strategy", name)
+		send("strategy_execs_total",
+			"Programs of each strategy in this run.", float64(strategy.Execs), "strategy", name)
+		send("strategy_blocks_total",
+			"New blocks of each strategy in this run.", float64(strategy.Blocks), "strategy", name)
 	}
 	for verdict, count := range s.Seeds {
 		send("seeds_total", "Seeds in this run.", float64(count), "verdict", verdict)

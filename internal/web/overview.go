@@ -15,15 +15,20 @@ func (s *Server) overview(_ *http.Request, status *campaign.Status) (page, error
 	crashes, err := s.crashRows(status)
 	var blocks, programs, speed []point
 	for i, now := range history {
-		blocks, programs = append(blocks, point{now.Seconds, float64(now.Coverage)}), append(programs, point{now.Seconds, float64(now.Corpus)})
+		blocks = append(blocks, point{now.Seconds, float64(now.Coverage)})
+		programs = append(programs, point{now.Seconds, float64(now.Corpus)})
 		// A rate over less than a few seconds jumps about.
 		if then := history[max(i-2, 0)]; now.Seconds > then.Seconds+1 {
-			speed = append(speed, point{now.Seconds, max(float64(now.Execs-then.Execs), 0) / (now.Seconds - then.Seconds)})
+			speed = append(speed,
+				point{now.Seconds, max(float64(now.Execs-then.Execs), 0) / (now.Seconds - then.Seconds)})
 		}
 	}
 	const crashesShown = 5
 	return page{template: "overview", Title: "Overview", Data: map[string]any{
-		"Charts":  []chart{newChart("Blocks reached", blocks), newChart("Executions a second", speed), newChart("Programs kept", programs)},
+		"Charts": []chart{
+			newChart("Blocks reached", blocks), newChart("Executions a second", speed),
+			newChart("Programs kept", programs),
+		},
 		"Crashes": crashes[:min(len(crashes), crashesShown)],
 	}}, errors.Join(err, historyErr)
 }
@@ -41,7 +46,8 @@ func (s *Server) executions(_ *http.Request, status *campaign.Status) (page, err
 		triage.Seconds, total = triage.Seconds+a.TriageSeconds, total+a.Seconds+a.TriageSeconds
 	}
 	for name, stats := range status.Strategies {
-		if triage.Execs -= stats.Execs; stats.Execs > 0 {
+		triage.Execs -= stats.Execs
+		if stats.Execs > 0 {
 			strategies = append(strategies, strategyRow{name, stats})
 		}
 	}
@@ -49,5 +55,8 @@ func (s *Server) executions(_ *http.Request, status *campaign.Status) (page, err
 		strategies = append(strategies, triage)
 	}
 	slices.SortFunc(strategies, func(a, b strategyRow) int { return cmp.Compare(b.Seconds, a.Seconds) })
-	return page{template: "executions", Title: "Where executions go", Data: map[string]any{"Strategies": strategies, "Seconds": total}}, nil
+	return page{
+		template: "executions", Title: "Where executions go",
+		Data: map[string]any{"Strategies": strategies, "Seconds": total},
+	}, nil
 }

@@ -46,7 +46,9 @@ var templates = func() map[string]*template.Template {
 	all := map[string]*template.Template{}
 	paths, _ := fs.Glob(files, "templates/*.html")
 	for _, path := range paths {
-		all[strings.TrimSuffix(filepath.Base(path), ".html")] = template.Must(template.New("layout.tmpl").Funcs(functions).ParseFS(files, "templates/*.tmpl", path))
+		all[strings.TrimSuffix(filepath.Base(path),
+			".html")] = template.Must(template.New("layout.tmpl").Funcs(functions).ParseFS(files,
+			"templates/*.tmpl", path))
 	}
 	return all
 }()
@@ -85,7 +87,9 @@ func (s *Server) show(section string, build func(*http.Request, *campaign.Status
 		var p page
 		status, err := s.view.Status()
 		if len(r.URL.RawQuery) > maxQuery {
-			err = pageError{fmt.Errorf("the query is over the limit of %d bytes", maxQuery), http.StatusRequestURITooLong}
+			err = pageError{
+				fmt.Errorf("the query is over the limit of %d bytes", maxQuery), http.StatusRequestURITooLong,
+			}
 		} else if err == nil {
 			p, err = build(r, status)
 		}

@@ -27,16 +27,19 @@ func fillWorkdir(b *testing.B, workdir string) error {
 	guest.Kernel = image
 	code, codeErr := guest.ReadCode()
 	identity, err := guests.KernelIdentity(image, exec.Features{Coverage: true})
-	if err = errors.Join(err, storeErr, codeErr); err != nil {
+	err = errors.Join(err, storeErr, codeErr)
+	if err != nil {
 		return err
 	}
 	defer store.Close()
-	generator, _ := prog.NewGenerator(target, slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled }), nil)
+	generator, _ := prog.NewGenerator(target,
+		slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Disabled }), nil)
 	texts, calls, keys := map[string]bool{}, map[string]stats.Call{}, []uint32{}
 	var programs []string
 	for len(programs) < 200000 {
 		if text := generator.Generate(rnd, nil, 4).Text(); !texts[text] {
-			texts[text], programs = true, append(programs, text)
+			texts[text] = true
+			programs = append(programs, text)
 		}
 	}
 	_, err = store.Import(programs)
@@ -47,10 +50,13 @@ func fillWorkdir(b *testing.B, workdir string) error {
 		err = errors.Join(err, store.Add(identity, corpus.Record{Text: programs[i], Blocks: blocks}))
 	}
 	for i := range 8000 {
-		calls[fmt.Sprint("ioctl$N", i)] = stats.Call{Execs: 1000, Succeeded: int64(i % 3), Errnos: map[string]int64{"EINVAL": 900, "EBADF": 98}}
+		calls[fmt.Sprint("ioctl$N", i)] = stats.Call{
+			Execs: 1000, Succeeded: int64(i % 3), Errnos: map[string]int64{"EINVAL": 900, "EBADF": 98},
+		}
 	}
 	return errors.Join(err, store.Save("stats", fuzz.Saved{Calls: calls}), store.Save("blocks/"+identity, keys),
-		store.Save("kernel", map[string]string{"identity": identity, "image": image}), store.Save("status", map[string]any{"updated": "2026-01-01T00:00:00Z", "corpus": len(programs)}))
+		store.Save("kernel", map[string]string{"identity": identity, "image": image}),
+		store.Save("status", map[string]any{"updated": "2026-01-01T00:00:00Z", "corpus": len(programs)}))
 }
 
 func BenchmarkPagesOfALargeWorkdir(b *testing.B) {
@@ -67,7 +73,10 @@ func BenchmarkPagesOfALargeWorkdir(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer server.Close()
-	for i, path := range []string{"/coverage/", "/", "/calls", "/corpus", "/corpus?q=accept4", "/corpus?q=in+no+program+at+all_", "/coverage/", "/coverage/net/ipv4/tcp_input.c?line=4000"} {
+	for i, path := range []string{
+		"/coverage/", "/", "/calls", "/corpus", "/corpus?q=accept4", "/corpus?q=in+no+program+at+all_", "/coverage/",
+		"/coverage/net/ipv4/tcp_input.c?line=4000",
+	} {
 		b.Run(fmt.Sprint(i, path), func(b *testing.B) {
 			for b.Loop() {
 				response, err := http.Get(server.URL + path)

@@ -54,17 +54,24 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the HTTP address must look like 127.0.0.1:8000 or :8000: %w", err)
 	}
-	if host = cmp.Or(host, "127.0.0.1"); !isLoopback(host) && token == "" {
-		return nil, fmt.Errorf("anyone who can reach %s could read the crashes and run programs in the guests; set %s, or listen on 127.0.0.1", address, TokenVariable)
+	host = cmp.Or(host, "127.0.0.1")
+	if !isLoopback(host) && token == "" {
+		return nil, fmt.Errorf(
+			"anyone who can reach %s could read the crashes and run programs in the guests; set %s, or listen on 127.0.0.1", address, TokenVariable)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, fmt.Errorf("serving the API: %w; choose another --http, or off", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token, slots: make(chan struct{}, intake.AtOnce)}
+	s := &Server{
+		URL: "http://" + listener.Addr().String(), view: view, run: view.Live, token: token,
+		slots: make(chan struct{}, intake.AtOnce),
+	}
 	s.bodies = semaphore.NewWeighted(maxBodiesBytes)
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, json.RawMessage(openAPI)) })
+	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, json.RawMessage(openAPI))
+	})
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /syscalls": s.syscalls, "GET /coverprogs": s.coverProgs, "POST /addcandidate": s.inTurn(s.addCandidate),
 		"GET /api/v1/calls/rare": s.rare, "POST /api/v1/seeds": s.inTurn(s.seeds),
@@ -74,10 +81,13 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 	routes.Handle("GET /assets/{name}", http.FileServerFS(files))
 	routes.Handle("GET /metrics", metricsHandler(view))
 	for pattern, handler := range map[string]http.HandlerFunc{
-		"/{$}": s.show("overview", s.overview), "/executions": s.show("executions", s.executions), "/calls": s.show("calls", s.calls),
-		"/crashes": s.show("crashes", s.crashes), "/crashes/{id}": s.show("crashes", s.crash), "/crashes/{id}/{name}": s.crashFile,
-		"/corpus": s.show("corpus", s.corpus), "/corpus/{hash}": s.program, "/coverage/{path...}": s.show("coverage", s.coverage),
-		"/api/v1/summary": s.summary, "/api/v1/history": s.history, "/api/v1/coverage": s.listing,
+		"/{$}": s.show("overview", s.overview), "/executions": s.show("executions", s.executions),
+		"/calls":   s.show("calls", s.calls),
+		"/crashes": s.show("crashes", s.crashes), "/crashes/{id}": s.show("crashes", s.crash),
+		"/crashes/{id}/{name}": s.crashFile,
+		"/corpus":              s.show("corpus", s.corpus), "/corpus/{hash}": s.program,
+		"/coverage/{path...}": s.show("coverage", s.coverage),
+		"/api/v1/summary":     s.summary, "/api/v1/history": s.history, "/api/v1/coverage": s.listing,
 	} {
 		routes.HandleFunc("GET "+pattern, handler)
 	}
@@ -122,7 +132,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		switch {
 		case s.token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(s.token)) != 1:
 			w.Header().Set("WWW-Authenticate", `Basic realm="longtail"`)
-			http.Error(w, "send the value of "+TokenVariable+" as the password, or in the header 'Authorization: Bearer'", http.StatusUnauthorized)
+			http.Error(w, "send the value of "+TokenVariable+
+				" as the password, or in the header 'Authorization: Bearer'", http.StatusUnauthorized)
 		case s.token == "" && !isLoopback(host):
 			http.Error(w, "without a token, the host must be localhost or a loopback address", http.StatusForbidden)
 		default:

@@ -22,7 +22,8 @@ func (s *Server) syscalls(w http.ResponseWriter, _ *http.Request) {
 	stats, rows := s.run.Fuzzer().Calls(), []syscallRow{}
 	for _, call := range s.run.Calls().Enabled {
 		c := stats[call.Name]
-		rows = append(rows, syscallRow{Name: call.Name, ID: call.ID, Inputs: c.Inputs, Total: c.Programs, Cover: c.Coverage})
+		rows = append(rows,
+			syscallRow{Name: call.Name, ID: call.ID, Inputs: c.Inputs, Total: c.Programs, Cover: c.Coverage})
 	}
 	writeJSON(w, map[string]any{"Calls": rows})
 }
@@ -56,7 +57,9 @@ func (s *Server) coverProgs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	lines := jsonLines(w)
-	if s.run.EachCovered(r.Context(), func(c campaign.Covered) error { return lines.Encode(programCoverage{c.Text, byFile(c.Places)}) }) != nil {
+	if s.run.EachCovered(r.Context(), func(c campaign.Covered) error {
+		return lines.Encode(programCoverage{c.Text, byFile(c.Places)})
+	}) != nil {
 		// Only a broken connection can now tell the client that the list is not whole.
 		panic(http.ErrAbortHandler)
 	}
@@ -74,7 +77,8 @@ func byFile(places []kernel.Place) []*fileCoverage {
 			file.Functions = append(file.Functions, &functionCoverage{Name: place.Function})
 		}
 		function := file.Functions[len(file.Functions)-1]
-		function.Blocks = append(function.Blocks, block{Hits: 1, FromLine: place.Line, ToLine: place.Line, ToColumn: -1})
+		function.Blocks = append(function.Blocks,
+			block{Hits: 1, FromLine: place.Line, ToLine: place.Line, ToColumn: -1})
 	}
 	return files
 }

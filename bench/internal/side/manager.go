@@ -48,7 +48,8 @@ func (m Manager) Config() map[string]any {
 		"image": m.Image[0], "sshkey": m.Image[1], "procs": m.Procs, "sandbox": "none", "reproduce": false,
 		"vm": map[string]any{
 			"count": 1, "cpu": 1, "mem": MemoryMiB, "kernel": m.Kernel, "qemu_args": accel,
-			"cmdline":      strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq", fmt.Sprint("dummy_hcd.num=", m.Procs)), " "),
+			"cmdline": strings.Join(append(cmdline, "root=/dev/vda", "acpi=noirq",
+				fmt.Sprint("dummy_hcd.num=", m.Procs)), " "),
 			"image_device": "drive if=virtio,format=raw,file=", "network_device": "virtio-net-pci",
 		},
 	}

@@ -57,7 +57,8 @@ func Kept[T any](out, name string, produce func(dir string) (T, error)) (T, erro
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
 		return value, err
 	}
-	if value, err = produce(dir); err != nil {
+	value, err = produce(dir)
+	if err != nil {
 		return value, err
 	}
 	return value, WriteJSON(dir+".json", value)

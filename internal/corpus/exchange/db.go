@@ -59,7 +59,8 @@ func (r *dbReader) check(ok bool, problem string) {
 // bytes reads a length and that many bytes. Memory grows as they arrive, whatever the length claims.
 func (r *dbReader) bytes(limit uint32) (data []byte) {
 	size := read[uint32](r)
-	if r.check(size <= limit, "a length is over the limit"); r.err == nil {
+	r.check(size <= limit, "a length is over the limit")
+	if r.err == nil {
 		data, r.err = io.ReadAll(io.LimitReader(r.in, int64(size)))
 		r.check(len(data) == int(size), "it is cut short")
 	}

@@ -37,11 +37,15 @@ func TestADatabaseSurvivesAndEveryCutIsSeen(t *testing.T) {
 
 func TestDeletionsAndOversizedRecords(t *testing.T) {
 	le := binary.LittleEndian
-	record := append(le.AppendUint32(le.AppendUint32(EncodeDB([]string{"a", "b"}), recordMagic), 40), corpus.Hash("a")...)
-	if got, err := ReadDB(bytes.NewReader(le.AppendUint64(slices.Clone(record), deleted))); err != nil || !slices.Equal(got, []string{"b"}) {
+	record := append(le.AppendUint32(le.AppendUint32(EncodeDB([]string{"a", "b"}), recordMagic), 40),
+		corpus.Hash("a")...)
+	if got, err := ReadDB(bytes.NewReader(le.AppendUint64(slices.Clone(record), deleted))); err != nil ||
+		!slices.Equal(got, []string{"b"}) {
 		t.Error(got, err)
 	}
-	for _, data := range [][]byte{le.AppendUint32(le.AppendUint64(record, 0), 1<<31), EncodeDB([]string{strings.Repeat("a", prog.MaxTextSize+1)})} {
+	for _, data := range [][]byte{
+		le.AppendUint32(le.AppendUint64(record, 0), 1<<31), EncodeDB([]string{strings.Repeat("a", prog.MaxTextSize+1)}),
+	} {
 		if _, err := ReadDB(bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), "over the limit") {
 			t.Error(err)
 		}
@@ -60,7 +64,9 @@ const rustCorpus = `{"version": 1, "max_signal": [1], "programs": [
 
 func rustCalls(tb testing.TB) (*prog.Target, []*prog.Syscall) {
 	target := testenv.Builtin(tb).Target
-	return target, []*prog.Syscall{target.Syscall("pipe2"), target.Syscall("writev"), target.Syscall("mkdir"), target.Syscall("munmap")}
+	return target, []*prog.Syscall{
+		target.Syscall("pipe2"), target.Syscall("writev"), target.Syscall("mkdir"), target.Syscall("munmap"),
+	}
 }
 
 func TestRustCorpusBecomesProgramText(t *testing.T) {

@@ -119,7 +119,8 @@ func readDir(dir string) (programs []Program, err error) {
 // CheckNew refuses the path of a corpus.db to write, if there is something at it.
 func CheckNew(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s exists, and its programs would be lost; import it and move it away, or name a new file", path)
+		return fmt.Errorf("%s exists, and its programs would be lost; import it and move it away, or name a new file",
+			path)
 	}
 	return nil
 }

@@ -74,7 +74,8 @@ func ReadJSON(in io.Reader, calls []*prog.Syscall) (texts []string, err error) {
 		Version  int
 		Programs []jsonlimit.Skipped
 	}
-	if err = cmp.Or(err, json.Unmarshal(data, &outline)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(data, &outline))
+	if err != nil {
 		return nil, fmt.Errorf("it is no corpus.json: %w", err)
 	}
 	if outline.Version != 1 {
@@ -86,7 +87,8 @@ func ReadJSON(in io.Reader, calls []*prog.Syscall) (texts []string, err error) {
 	total := 0
 	file := struct{ Programs jsonlimit.Each }{func(raw []byte) error {
 		text := textOf(raw, calls)
-		texts, total = append(texts, text), total+len(text)
+		texts = append(texts, text)
+		total = total + len(text)
 		switch {
 		case total > maxCorpusSize:
 			return errTooLarge
@@ -130,11 +132,14 @@ func convert(raw []byte, calls []*prog.Syscall) (string, error) {
 	}
 	var c converter
 	for i, call := range p.Calls {
-		if call.Index < 0 || call.Index >= len(calls) || calls[call.Index] == nil || len(call.Args) != len(calls[call.Index].Args) {
+		if call.Index < 0 || call.Index >= len(calls) || calls[call.Index] == nil ||
+			len(call.Args) != len(calls[call.Index].Args) {
 			return "", fmt.Errorf("call %d does not fit these descriptions; pass those that syzkaller-rust used", i)
 		}
 		meta := calls[call.Index]
-		if c.call, c.results = i, 0; meta.Ret != nil {
+		c.call = i
+		c.results = 0
+		if meta.Ret != nil {
 			c.printf("%s = ", c.newResult())
 		}
 		c.printf("%s(", meta.Name)
@@ -228,7 +233,8 @@ func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room ui
 			if f.HasDir {
 				fieldDir = f.Dir
 			}
-			if c.memory(f.Type, fieldDir, m, at+f.Offset+shift, size); f.Type.Common().Varlen {
+			c.memory(f.Type, fieldDir, m, at+f.Offset+shift, size)
+			if f.Type.Common().Varlen {
 				shift += size
 			}
 		}
@@ -238,7 +244,8 @@ func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room ui
 		for i, used := 0, uint64(0); used < room && c.values <= maxValues; i++ {
 			size := t.Elem.Common().Size
 			if t.Elem.Common().Varlen {
-				if size = room - used; at == 0 && i < len(m.ElementSizes) {
+				size = room - used
+				if at == 0 && i < len(m.ElementSizes) {
 					size = min(m.ElementSizes[i], size)
 				}
 			}
@@ -249,7 +256,9 @@ func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room ui
 		c.printf("]")
 	case *prog.UnionType:
 		// Which option was chosen is not stored. Any that holds all the bytes means the same to the kernel.
-		fits := slices.IndexFunc(t.Fields, func(f prog.Field) bool { return f.Type.Common().Size == room || f.Type.Common().Varlen })
+		fits := slices.IndexFunc(t.Fields, func(f prog.Field) bool {
+			return f.Type.Common().Size == room || f.Type.Common().Varlen
+		})
 		option := t.Fields[max(fits, 0)]
 		c.printf("@%s=", option.Name)
 		c.memory(option.Type, dir, m, at, room)
@@ -276,7 +285,8 @@ func (c *converter) word(t prog.Type, dir prog.Dir, m *rustMemory, at uint64) {
 	}
 	var word [8]byte
 	size := min(scalar.Int().Size, 8)
-	if copy(word[:], m.slice(at, size)); scalar.Int().Format == prog.FormatBigEndian {
+	copy(word[:], m.slice(at, size))
+	if scalar.Int().Format == prog.FormatBigEndian {
 		slices.Reverse(word[:size])
 	}
 	c.printf("%#x", scalar.Int().Truncate(binary.LittleEndian.Uint64(word[:])>>scalar.Int().BitOffset))

@@ -22,7 +22,8 @@ func TestADatabaseIsRefusedBeforeItIsInflated(t *testing.T) {
 		data = append(data, record...)
 	}
 	testenv.AllocatesUnder(t, 32, func() {
-		if texts, err := ReadDB(bytes.NewReader(data)); len(texts) > 0 || err == nil || !strings.Contains(err.Error(), "2 GiB") {
+		if texts, err := ReadDB(bytes.NewReader(data)); len(texts) > 0 || err == nil ||
+			!strings.Contains(err.Error(), "2 GiB") {
 			t.Error(len(texts), err)
 		}
 	})
@@ -37,7 +38,8 @@ func TestADirectoryIsRefusedBeforeItIsRead(t *testing.T) {
 		}
 	}
 	testenv.AllocatesUnder(t, 1, func() {
-		if programs, err := Read(dir, FormatDir, nil); len(programs) > 0 || err == nil || !strings.Contains(err.Error(), "2 GiB") {
+		if programs, err := Read(dir, FormatDir, nil); len(programs) > 0 || err == nil ||
+			!strings.Contains(err.Error(), "2 GiB") {
 			t.Error(len(programs), err)
 		}
 	})

@@ -32,7 +32,8 @@ func (b *builder) readDebugInfo(data *dwarf.Data) (rows []row, err error) {
 			return rows, err
 		}
 		if entry.Tag == dwarf.TagCompileUnit {
-			if rows, files, err = b.readLineTable(data, entry, rows); err != nil {
+			rows, files, err = b.readLineTable(data, entry, rows)
+			if err != nil {
 				return nil, err
 			}
 			continue
@@ -41,7 +42,8 @@ func (b *builder) readDebugInfo(data *dwarf.Data) (rows []row, err error) {
 		name, _ := entry.Val(dwarf.AttrName).(string)
 		line, _ := entry.Val(dwarf.AttrDeclLine).(int64)
 		file, _ := entry.Val(dwarf.AttrDeclFile).(int64)
-		if entry.Tag == dwarf.TagSubprogram && name != "" && entry.Val(dwarf.AttrDeclaration) == nil && file >= 0 && file < int64(len(files)) && files[file] != nil {
+		if entry.Tag == dwarf.TagSubprogram && name != "" && entry.Val(dwarf.AttrDeclaration) == nil && file >= 0 &&
+			file < int64(len(files)) && files[file] != nil {
 			b.definitions[definition{b.file(files[file].Name), int(line), name}] = true
 		}
 	}

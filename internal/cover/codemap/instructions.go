@@ -32,12 +32,14 @@ func readRoutines(file *elf.File, entries map[uint64]string) (routines []routine
 	slices.SortStableFunc(symbols, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
 	code := map[elf.SectionIndex][]byte{}
 	for _, s := range symbols {
-		if !kernel.IsFunction(s) || int(s.Section) >= len(file.Sections) || len(routines) > 0 && s.Value < routines[len(routines)-1].end {
+		if !kernel.IsFunction(s) || int(s.Section) >= len(file.Sections) ||
+			len(routines) > 0 && s.Value < routines[len(routines)-1].end {
 			continue
 		}
 		section := file.Sections[s.Section]
 		if code[s.Section] == nil {
-			if code[s.Section], err = section.Data(); err != nil {
+			code[s.Section], err = section.Data()
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -54,7 +56,8 @@ func readRoutines(file *elf.File, entries map[uint64]string) (routines []routine
 
 // runsOnce is true of code for loading and unloading, such as the constructors that KASAN adds to each file.
 func runsOnce(section, function string) bool {
-	return strings.HasPrefix(section, ".init") || strings.HasPrefix(section, ".exit") || strings.HasPrefix(function, "_sub_I_") || strings.HasPrefix(function, "_sub_D_")
+	return strings.HasPrefix(section, ".init") || strings.HasPrefix(section, ".exit") ||
+		strings.HasPrefix(function, "_sub_I_") || strings.HasPrefix(function, "_sub_D_")
 }
 
 const kcovEntry = "__sanitizer_cov_trace_pc"

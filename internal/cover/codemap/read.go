@@ -33,8 +33,9 @@ type statement struct{ line, block int32 }
 // Read maps a kernel that has KCOV and debug information. It takes a few seconds.
 func Read(symbols *kernel.Symbols) (*Map, error) {
 	b := &builder{
-		Map: Map{Sources: symbols.Sources}, byName: map[string]*File{}, byPath: map[string]*File{}, definitions: map[definition]bool{},
-		entries: map[uint64]string{}, symbolAt: map[uint64]int32{}, statements: map[*File][]statement{},
+		Map: Map{Sources: symbols.Sources}, byName: map[string]*File{}, byPath: map[string]*File{},
+		definitions: map[definition]bool{},
+		entries:     map[uint64]string{}, symbolAt: map[uint64]int32{}, statements: map[*File][]statement{},
 	}
 	for _, object := range symbols.Objects {
 		if err := b.addObject(object); err != nil {
@@ -42,7 +43,8 @@ func Read(symbols *kernel.Symbols) (*Map, error) {
 		}
 	}
 	if len(b.Blocks) == 0 || !slices.IsSortedFunc(b.Blocks, func(a, b Block) int { return cmp.Compare(a.Key, b.Key) }) {
-		return nil, fmt.Errorf("%s has no calls to KCOV, or over 224 MiB of code; see 'longtail kernel check'", symbols.Objects[0])
+		return nil, fmt.Errorf("%s has no calls to KCOV, or over 224 MiB of code; see 'longtail kernel check'",
+			symbols.Objects[0])
 	}
 	b.linkCalls()
 	b.fillFiles()
@@ -104,7 +106,8 @@ func (b *builder) addRoutine(r routine, rows []row) {
 				b.statements[row.file] = append(b.statements[row.file], statement{row.line, int32(len(b.Blocks) - 1)})
 			}
 		}
-		from, open = end, false
+		from = end
+		open = false
 	}
 	for _, call := range r.calls {
 		started, callee := len(b.Blocks) > int(symbol.First), b.entries[call.target]
@@ -114,7 +117,8 @@ func (b *builder) addRoutine(r routine, rows []row) {
 				closeBlock(call.at)
 			}
 			own := rows[max(len(between(rows, r.start, call.after))-1, 0)]
-			b.Blocks, open = append(b.Blocks, Block{cover.Key(call.after), int32(len(b.Symbols)), own.file, own.line}), true
+			b.Blocks = append(b.Blocks, Block{cover.Key(call.after), int32(len(b.Symbols)), own.file, own.line})
+			open = true
 		case !started:
 		case strings.HasPrefix(callee, "__asan_report"):
 			closeBlock(call.at)
@@ -123,7 +127,8 @@ func (b *builder) addRoutine(r routine, rows []row) {
 		}
 	}
 	closeBlock(r.end)
-	symbol.End, b.symbolAt[r.start] = int32(len(b.Blocks)), int32(len(b.Symbols))
+	symbol.End = int32(len(b.Blocks))
+	b.symbolAt[r.start] = int32(len(b.Symbols))
 	b.Symbols = append(b.Symbols, symbol)
 }
 
@@ -149,19 +154,23 @@ func (b *builder) fillFiles() {
 		}
 	}
 	// Of the functions that SYSCALL_DEFINE makes, the one that holds the body sorts first.
-	for _, d := range slices.SortedFunc(maps.Keys(b.definitions), func(a, b definition) int { return cmp.Or(a.line-b.line, strings.Compare(a.name, b.name)) }) {
+	for _, d := range slices.SortedFunc(maps.Keys(b.definitions), func(a, b definition) int {
+		return cmp.Or(a.line-b.line, strings.Compare(a.name, b.name))
+	}) {
 		if count := len(d.file.Functions); count == 0 || d.file.Functions[count-1].Start != d.line {
 			d.file.Functions = append(d.file.Functions, Function{Name: d.name, File: d.file, Start: d.line})
 		}
 		last := &d.file.Functions[len(d.file.Functions)-1]
-		if last.Aliases = append(last.Aliases, d.name); strings.HasPrefix(d.name, "__do_sys_") {
+		last.Aliases = append(last.Aliases, d.name)
+		if strings.HasPrefix(d.name, "__do_sys_") {
 			last.Aliases = append(last.Aliases, strings.TrimPrefix(d.name, "__do_"))
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(b.byPath)) {
 		file := b.byPath[path]
 		shareLines(file)
-		if file.Untraced = slices.Clone(slices.Compact(slices.Sorted(slices.Values(file.Untraced)))); len(file.Lines)+len(file.Untraced) > 0 {
+		file.Untraced = slices.Clone(slices.Compact(slices.Sorted(slices.Values(file.Untraced))))
+		if len(file.Lines)+len(file.Untraced) > 0 {
 			b.Files = append(b.Files, file)
 		}
 	}
@@ -172,7 +181,8 @@ func shareLines(file *File) {
 	end := len(file.Lines)
 	for i := range slices.Backward(file.Functions) {
 		start, _ := file.search(file.Functions[i].Start)
-		file.Functions[i].Lines, end = file.Lines[start:end:end], start
+		file.Functions[i].Lines = file.Lines[start:end:end]
+		end = start
 	}
 	file.Functions = slices.Clip(slices.DeleteFunc(file.Functions, func(f Function) bool { return len(f.Lines) == 0 }))
 }

@@ -24,7 +24,8 @@ type Selection struct {
 func (m *Map) Select(name string) (s Selection, err error) {
 	name = strings.TrimSuffix(strings.TrimSpace(name), "()")
 	where, function, narrowed := strings.Cut(name, ":")
-	if s.Path = m.clean(where); m.File(s.Path) != nil {
+	s.Path = m.clean(where)
+	if m.File(s.Path) != nil {
 		s.File = m.File(s.Path)
 		s.Functions = s.File.Functions
 	}
@@ -35,7 +36,8 @@ func (m *Map) Select(name string) (s Selection, err error) {
 		return s, nil
 	}
 	if !narrowed {
-		function, s.Path = name, ""
+		function = name
+		s.Path = ""
 	}
 	named := Selection{ByName: true}
 	for _, f := range m.Named(function) {
@@ -51,7 +53,8 @@ func (m *Map) Select(name string) (s Selection, err error) {
 
 // clean takes a path as a shell in or above the tree completes it.
 func (m *Map) clean(name string) string {
-	if whole, err := filepath.Abs(name); err == nil && m.Tree != "" && strings.HasPrefix(whole, m.Tree+"/") && !filepath.IsLocal(name) {
+	if whole, err := filepath.Abs(name); err == nil && m.Tree != "" && strings.HasPrefix(whole, m.Tree+"/") &&
+		!filepath.IsLocal(name) {
 		name = strings.TrimPrefix(whole, m.Tree)
 	}
 	return strings.TrimPrefix(path.Clean("/"+name), "/")
@@ -59,7 +62,8 @@ func (m *Map) clean(name string) string {
 
 func (m *Map) explainAbsence(name, where string) error {
 	if m.Has(where) && where == m.clean(name) {
-		return fmt.Errorf("%s gives no coverage: the kernel's config does not build it, or builds it without KCOV", where)
+		return fmt.Errorf("%s gives no coverage: the kernel's config does not build it, or builds it without KCOV",
+			where)
 	}
 	hint := diag.DidYouMean(name, func(yield func(string) bool) {
 		for _, file := range m.Files {

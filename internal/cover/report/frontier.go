@@ -54,7 +54,8 @@ func (c *Coverage) measure(gap *Gap, run []codemap.Line) {
 	own, behind := map[int32]bool{}, []int32{}
 	follow := func(call codemap.Call) {
 		callee := &c.Symbols[call.Symbol]
-		if len(callee.Callers) <= maxCallers && !slices.Contains(c.Reached[callee.First:callee.End], true) && !slices.Contains(behind, call.Symbol) {
+		if len(callee.Callers) <= maxCallers && !slices.Contains(c.Reached[callee.First:callee.End], true) &&
+			!slices.Contains(behind, call.Symbol) {
 			behind = append(behind, call.Symbol)
 		}
 	}
@@ -71,7 +72,8 @@ func (c *Coverage) measure(gap *Gap, run []codemap.Line) {
 	gap.Blocks = len(own)
 	for i := 0; i < len(behind); i++ {
 		symbol := &c.Symbols[behind[i]]
-		if gap.Blocks += int(symbol.End - symbol.First); i < namesShown {
+		gap.Blocks += int(symbol.End - symbol.First)
+		if i < namesShown {
 			gap.LeadsTo = append(gap.LeadsTo, symbol.Name)
 		}
 		for _, call := range symbol.Calls {

@@ -26,7 +26,8 @@ func (c *Coverage) WriteLCOV(out io.Writer, files []*codemap.File) error {
 			if !named[f.Name] {
 				named[f.Name] = true
 				functions.add(f.Functions)
-				fmt.Fprintf(w, "FN:%d,%s\nFNDA:%d,%s\n", file.Functions[i].Lines[0].Number, f.Name, f.Functions.Reached, f.Name)
+				fmt.Fprintf(w, "FN:%d,%s\nFNDA:%d,%s\n", file.Functions[i].Lines[0].Number, f.Name,
+					f.Functions.Reached, f.Name)
 			}
 		}
 		fmt.Fprintf(w, "FNF:%d\nFNH:%d\n", functions.Total, functions.Reached)

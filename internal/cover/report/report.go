@@ -38,7 +38,10 @@ type Count struct {
 	Total   int `json:"total"`
 }
 
-func (c *Count) add(other Count) { c.Reached, c.Total = c.Reached+other.Reached, c.Total+other.Total }
+func (c *Count) add(other Count) {
+	c.Reached = c.Reached + other.Reached
+	c.Total = c.Total + other.Total
+}
 
 // Missed counts the rest.
 func (c Count) Missed() int { return c.Total - c.Reached }

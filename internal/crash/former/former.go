@@ -29,7 +29,8 @@ func Title(console iter.Seq2[string, string], ignored func(line string) bool) st
 	var lines []string
 	for text, caller := range console {
 		if first == nil {
-			owner, text = caller, strings.TrimSpace(text)
+			owner = caller
+			text = strings.TrimSpace(text)
 			first = ruleOf(text, ignored)
 		}
 		if first == nil || caller != owner && caller != "" && !hang.MatchString(first.title) {

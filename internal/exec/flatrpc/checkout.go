@@ -47,7 +47,8 @@ func OpenCheckout(dir, executor string, table *prog.Target) (*Checkout, error) {
 			c.anyVariant[call.CallName] = call
 		}
 	}
-	if head, err := osexec.Command("git", "--git-dir", filepath.Join(dir, ".git"), "rev-parse", "HEAD").Output(); err == nil {
+	if head, err := osexec.Command("git",
+		"--git-dir", filepath.Join(dir, ".git"), "rev-parse", "HEAD").Output(); err == nil {
 		c.gitRevision = strings.TrimSpace(string(head))
 	}
 	// The headers that the build generated show edits that no commit does.
@@ -56,13 +57,16 @@ func OpenCheckout(dir, executor string, table *prog.Target) (*Checkout, error) {
 		c.syzRevision = string(match[1])
 	}
 	if c.gitRevision == "" && c.syzRevision == "" {
-		return nil, fmt.Errorf("the revision of %s is unknown, so its executor cannot be checked; use a git checkout, and build it there", dir)
+		return nil, fmt.Errorf(
+			"the revision of %s is unknown, so its executor cannot be checked; use a git checkout, and build it there",
+			dir)
 	}
 	header, _ = os.ReadFile(filepath.Join(dir, "executor", "syscalls.h"))
 	if match := generatedTable.FindSubmatch(header); match != nil {
 		same := func(built [][]byte, call *prog.Syscall) bool { return string(built[1]) == call.Name }
 		if !slices.EqualFunc(generatedCall.FindAllSubmatch(match[1], -1), table.Syscalls, same) {
-			return nil, fmt.Errorf("the descriptions in %s have changed since its executor was built, so IDs would name other calls; build it again", dir)
+			return nil, fmt.Errorf(
+				"the descriptions in %s have changed since its executor was built, so IDs would name other calls; build it again", dir)
 		}
 	}
 	return c, nil
@@ -70,7 +74,8 @@ func OpenCheckout(dir, executor string, table *prog.Target) (*Checkout, error) {
 
 func (c *Checkout) checkRevision(hello connectRequest) error {
 	mismatch := func(what, got, want string) error {
-		return fmt.Errorf("revision mismatch: syz-executor has %s %.50q, and %s has %q, so IDs would name other calls; build the executor from that checkout",
+		return fmt.Errorf(
+			"revision mismatch: syz-executor has %s %.50q, and %s has %q, so IDs would name other calls; build the executor from that checkout",
 			what, got, c.Dir, want)
 	}
 	switch {

@@ -38,7 +38,8 @@ func (o Options) WithDefaults(emulated bool) Options {
 	if o.Slowdown == 0 && emulated {
 		o.Slowdown = 10
 	}
-	o.Slowdown, o.Sandbox = max(o.Slowdown, 1), cmp.Or(o.Sandbox, "none")
+	o.Slowdown = max(o.Slowdown, 1)
+	o.Sandbox = cmp.Or(o.Sandbox, "none")
 	o.CallTimeout = cmp.Or(o.CallTimeout, 50*time.Millisecond*time.Duration(o.Slowdown))
 	o.ProgramTimeout = cmp.Or(o.ProgramTimeout, 5*time.Second*time.Duration(min(o.Slowdown, 3)))
 	return o
@@ -46,8 +47,12 @@ func (o Options) WithDefaults(emulated bool) Options {
 
 // Connect shakes hands with the executor on a machine, which it then owns. Pass the first
 // executor's Profile for later ones, which spares them the probing.
-func Connect(ctx context.Context, machine *Machine, checkout *Checkout, opts Options, known *Profile) (*Executor, error) {
-	e := &Executor{machine: machine, checkout: checkout, opts: opts, Profile: known, reader: bufio.NewReader(machine.conn)}
+func Connect(
+	ctx context.Context, machine *Machine, checkout *Checkout, opts Options, known *Profile,
+) (*Executor, error) {
+	e := &Executor{
+		machine: machine, checkout: checkout, opts: opts, Profile: known, reader: bufio.NewReader(machine.conn),
+	}
 	setUp := func(ctx context.Context) error {
 		ctx, stop := context.WithTimeout(ctx, time.Duration(1+opts.Slowdown)*time.Minute)
 		defer stop()
@@ -82,7 +87,8 @@ func Connect(ctx context.Context, machine *Machine, checkout *Checkout, opts Opt
 // exchange sends a message and reads the answer.
 func exchange[T any](e *Executor, message []byte, read func(*frame) T) (answer T, err error) {
 	if len(message) > 0 {
-		if _, err = e.machine.conn.Write(message); err != nil {
+		_, err = e.machine.conn.Write(message)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -107,9 +113,11 @@ func (e *Executor) handshake() (info infoRequest, err error) {
 	}
 	features, files := wantedSetUp, wantedFiles
 	if e.Profile != nil {
-		features, files = e.Profile.setUp, nil
+		features = e.Profile.setUp
+		files = nil
 	}
-	if info, err = exchange(e, encodeConnectReply(e.opts, features, files), decodeInfoRequest); err != nil {
+	info, err = exchange(e, encodeConnectReply(e.opts, features, files), decodeInfoRequest)
+	if err != nil {
 		return info, err
 	}
 	if info.err != "" {

@@ -68,7 +68,8 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	loss.LastWords = e.machine.Console().SinceMark()
 	loss.Console, loss.State = e.machine.Examine()
 	if match := failure.FindString(loss.Console); match != "" {
-		loss.Reason, loss.ExecutorFailed = match, true
+		loss.Reason = match
+		loss.ExecutorFailed = true
 	}
 	slices.SortFunc(loss.Recent, func(a, b exec.Execution) int { return a.Started.Compare(b.Started) })
 	return loss
@@ -122,7 +123,8 @@ func (e *Executor) serve(ctx context.Context, source exec.Source) string {
 		var out chan<- []byte
 		var next []byte
 		if len(e.outbox) > 0 {
-			out, next = outgoing, e.outbox[0]
+			out = outgoing
+			next = e.outbox[0]
 		}
 		select {
 		case out <- next:
@@ -174,7 +176,8 @@ func (e *Executor) handle(m guestMessage, source exec.Source) {
 	case request == nil:
 	case m.kind == wire.NewsStarted && request.Prog != nil:
 		request.started = true
-		recent := append(e.recent[m.proc], exec.Execution{Prog: request.Prog, Proc: m.proc, ID: int(m.id), Started: time.Now()})
+		recent := append(e.recent[m.proc],
+			exec.Execution{Prog: request.Prog, Proc: m.proc, ID: int(m.id), Started: time.Now()})
 		e.recent[m.proc] = recent[max(len(recent)-recentKept, 0):]
 	case m.kind == wire.NewsResult:
 		delete(e.pending, m.id)

@@ -45,7 +45,8 @@ const noACPIRouting = "acpi=noirq"
 
 // FromInitramfs boots a guest whose initramfs holds syz-executor. It needs no disk or network.
 func FromInitramfs(cfg qemu.Config) (*Machine, error) {
-	cfg.Cmdline, cfg.WithPort = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0", noACPIRouting}, cfg.Cmdline), true
+	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), []string{"LONGTAIL_PROCS=0", noACPIRouting}, cfg.Cmdline)
+	cfg.WithPort = true
 	guest, err := qemu.Start(cfg)
 	if err != nil {
 		return nil, err
@@ -55,7 +56,8 @@ func FromInitramfs(cfg qemu.Config) (*Machine, error) {
 
 // FromImage boots a guest from a disk, then copies and starts syz-executor over SSH.
 func FromImage(ctx context.Context, cfg qemu.Config, login ssh.Login, checkout *Checkout) (_ *Machine, err error) {
-	if cfg.SSHPort, err = vm.FreePort(); err != nil {
+	cfg.SSHPort, err = vm.FreePort()
+	if err != nil {
 		return nil, err
 	}
 	guest, err := qemu.Start(cfg)
@@ -67,12 +69,14 @@ func FromImage(ctx context.Context, cfg qemu.Config, login ssh.Login, checkout *
 	err = guest.AwaitBoot(ctx, func(ctx context.Context) error {
 		// Each failed attempt leaves QEMU a connection to time out.
 		time.Sleep(time.Second)
-		if remote, err = login.Dial(ctx, fmt.Sprint("127.0.0.1:", cfg.SSHPort)); err != nil {
+		remote, err = login.Dial(ctx, fmt.Sprint("127.0.0.1:", cfg.SSHPort))
+		if err != nil {
 			return err
 		}
 		_, _ = remote.Run(prepareGuest, nil)
 		m.watchdogs = remote.Watchdogs()
-		if m.conn, err = startExecutor(ctx, remote, "/tmp", checkout, guest.Console()); err != nil {
+		m.conn, err = startExecutor(ctx, remote, "/tmp", checkout, guest.Console())
+		if err != nil {
 			remote.Close()
 			return vm.Permanent{Err: err}
 		}
@@ -101,10 +105,13 @@ func OnHost(ctx context.Context, host *ssh.Machine, checkout *Checkout) (*Machin
 }
 
 // startExecutor copies syz-executor into dir and runs it, connected back through the SSH session.
-func startExecutor(ctx context.Context, remote *ssh.Remote, dir string, checkout *Checkout, console *vm.Console) (net.Conn, error) {
+func startExecutor(
+	ctx context.Context, remote *ssh.Remote, dir string, checkout *Checkout, console *vm.Console,
+) (net.Conn, error) {
 	defer context.AfterFunc(ctx, func() { remote.Close() })()
 	binary := ssh.Quote(path.Join(dir, "syz-executor"))
-	if _, err := remote.Run(fmt.Sprintf("mkdir -p %s && rm -f %s && cat >%[2]s && chmod 755 %[2]s", ssh.Quote(dir), binary), checkout.Executor); err != nil {
+	if _, err := remote.Run(fmt.Sprintf("mkdir -p %s && rm -f %s && cat >%[2]s && chmod 755 %[2]s",
+		ssh.Quote(dir), binary), checkout.Executor); err != nil {
 		return nil, fmt.Errorf("copying syz-executor: %w", err)
 	}
 	listener, err := remote.Listen("tcp", "127.0.0.1:0")
@@ -117,7 +124,8 @@ func startExecutor(ctx context.Context, remote *ssh.Remote, dir string, checkout
 	}
 	output := vm.NewConsole(nil)
 	session.Stdout, session.Stderr = console, io.MultiWriter(console, output)
-	if err := session.Start(fmt.Sprintf("cd %s && exec %s runner 0 localhost %d", ssh.Quote(dir), binary, listener.Addr().(*net.TCPAddr).Port)); err != nil {
+	if err := session.Start(fmt.Sprintf("cd %s && exec %s runner 0 localhost %d",
+		ssh.Quote(dir), binary, listener.Addr().(*net.TCPAddr).Port)); err != nil {
 		return nil, err
 	}
 	go func() {

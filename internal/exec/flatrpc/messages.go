@@ -75,9 +75,11 @@ func decodeConnectRequest(f *frame) connectRequest {
 
 func encodeConnectReply(opts Options, features uint64, files []string) []byte {
 	return pack(&wire.SettingsT{
-		Coverage: !opts.NoCover, Edges: true, KernelIsWide: true, Procs: int32(opts.Procs), Slowdown: int32(opts.Slowdown),
-		CallTimeoutMs: int32(opts.CallTimeout.Milliseconds()), ProgramTimeoutMs: int32(opts.ProgramTimeout.Milliseconds()),
-		Features: features, Files: files,
+		Coverage: !opts.NoCover, Edges: true, KernelIsWide: true, Procs: int32(opts.Procs),
+		Slowdown:         int32(opts.Slowdown),
+		CallTimeoutMs:    int32(opts.CallTimeout.Milliseconds()),
+		ProgramTimeoutMs: int32(opts.ProgramTimeout.Milliseconds()),
+		Features:         features, Files: files,
 	})
 }
 

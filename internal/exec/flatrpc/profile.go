@@ -37,11 +37,16 @@ func (e *Executor) probe(info infoRequest) (_ *Profile, err error) {
 		setUp: info.working & wantedSetUp, filesystems: strings.Fields(info.files[filesystemsFile]),
 		env: Sandboxes[e.opts.Sandbox] | envCloseFds | envCgroups | envNetReset,
 	}
-	p.features.Faults, p.features.Version = p.setUp&featureFault != 0, info.files[versionFile]
-	program, _ := e.checkout.table.DefaultProg(e.checkout.table.Syscall("fcntl$getflags")).Encode(nil, e.checkout.callWord)
+	p.features.Faults = p.setUp&featureFault != 0
+	p.features.Version = info.files[versionFile]
+	program, _ := e.checkout.table.DefaultProg(e.checkout.table.Syscall("fcntl$getflags")).Encode(nil,
+		e.checkout.callWord)
 	var last guestMessage
 	works := func(env, flags uint64) bool {
-		request := execRequest{id: 1, env: p.env | env, exec: flags | execThreaded, flags: returnOutput | returnError, data: program, sandboxArg: e.opts.SandboxArg}
+		request := execRequest{
+			id: 1, env: p.env | env, exec: flags | execThreaded, flags: returnOutput | returnError, data: program,
+			sandboxArg: e.opts.SandboxArg,
+		}
 		last = guestMessage{}
 		for message := request.encode(); err == nil && last.kind != wire.NewsResult; message = nil {
 			last, err = exchange(e, message, decodeGuestMessage)
@@ -58,11 +63,16 @@ func (e *Executor) probe(info infoRequest) (_ *Profile, err error) {
 		signal |= envDelayKcovMmap
 	}
 	if !e.opts.NoCover && works(signal, execSignal) && len(last.calls[0].signal) > 0 {
-		p.env, p.features.Coverage, p.features.Edges = p.env|signal, true, true
+		p.env = p.env | signal
+		p.features.Coverage = true
+		p.features.Edges = true
 		p.features.Comparisons = works(0, execComparisons) && len(last.calls[0].comparisons) > 0
 		enable(true, envExtraCover)
 	} else if !works(0, 0) && err == nil {
-		return nil, vm.Permanent{Err: fmt.Errorf("syz-executor cannot run a program in the sandbox %s; try another: %.500q", e.opts.Sandbox, last.output+last.err)}
+		return nil, vm.Permanent{
+			Err: fmt.Errorf("syz-executor cannot run a program in the sandbox %s; try another: %.500q",
+				e.opts.Sandbox, last.output+last.err),
+		}
 	}
 	for file, env := range map[string]uint64{tunFile: envTun, vhciFile: envVhci, wifiFile: envWifi} {
 		_, exists := info.files[file]
@@ -84,7 +94,9 @@ func (e *Executor) Features() exec.Features {
 // Unsupported implements exec.Executor.
 func (e *Executor) Unsupported(call *prog.Syscall) string {
 	p, named := e.Profile, func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(call.CallName, prefix) })
+		return slices.ContainsFunc(prefixes, func(prefix string) bool {
+			return strings.HasPrefix(call.CallName, prefix)
+		})
 	}
 	switch {
 	case e.checkout.entry(call) == nil:
@@ -99,7 +111,8 @@ func (e *Executor) Unsupported(call *prog.Syscall) string {
 		return "Bluetooth emulation does not work; it needs CONFIG_BT_HCIVHCI"
 	case named("syz_80211_") && p.env&envWifi == 0:
 		return "Wi-Fi emulation does not work; it needs CONFIG_MAC80211_HWSIM"
-	case named("syz_init_net_socket", "syz_socket_connect_nvme_tcp", "syz_mount_image", "syz_read_part_table") && e.opts.Sandbox != "none":
+	case named("syz_init_net_socket", "syz_socket_connect_nvme_tcp", "syz_mount_image", "syz_read_part_table") &&
+		e.opts.Sandbox != "none":
 		return "it needs the sandbox none"
 	}
 	if filesystem := filesystemOf(call); filesystem != "" && !slices.Contains(p.filesystems, filesystem) {

@@ -10,7 +10,10 @@ import (
 
 func (e *Executor) encode(id int64, r *exec.Request) (_ []byte, err error) {
 	// Without returnError, a program that makes its proc fail is retried until the executor gives up.
-	request := execRequest{id: id, env: e.Profile.env, exec: execThreaded, flags: returnOutput | returnError, sandboxArg: e.opts.SandboxArg}
+	request := execRequest{
+		id: id, env: e.Profile.env, exec: execThreaded, flags: returnOutput | returnError,
+		sandboxArg: e.opts.SandboxArg,
+	}
 	if r.Prog == nil {
 		request.kind, request.data = requestGlob, []byte(r.Glob+"\x00")
 		return request.encode(), nil
@@ -27,9 +30,11 @@ func (e *Executor) encode(id int64, r *exec.Request) (_ []byte, err error) {
 	case r.OnlyNew:
 		request.exec |= execSignal
 	default:
-		request.exec, request.allSignal = request.exec|execSignal|execCover|execDedupCover, len(r.Prog.Calls)
+		request.exec = request.exec | execSignal | execCover | execDedupCover
+		request.allSignal = len(r.Prog.Calls)
 	}
-	if request.data, err = r.Prog.Encode(nil, e.checkout.callWord); err != nil {
+	request.data, err = r.Prog.Encode(nil, e.checkout.callWord)
+	if err != nil {
 		return nil, err
 	}
 	exec.Disarm(request.data, e.machine.Console().Starts)
@@ -40,14 +45,17 @@ const maxOutput = 16 << 10
 
 // decode returns a message as a result, and all the signal in it.
 func (e *Executor) decode(r *exec.Request, m guestMessage) (result *exec.Result, signal []uint64) {
-	result = &exec.Result{Elapsed: min(m.elapsed, 3*e.opts.ProgramTimeout), Output: m.output[max(len(m.output)-maxOutput, 0):] + m.err}
+	result = &exec.Result{
+		Elapsed: min(m.elapsed, 3*e.opts.ProgramTimeout), Output: m.output[max(len(m.output)-maxOutput, 0):] + m.err,
+	}
 	if r.Prog == nil {
 		result.Paths = strings.FieldsFunc(m.output, func(r rune) bool { return r == 0 })
 		return result, nil
 	}
 	result.Calls = make([]exec.CallResult, len(r.Prog.Calls))
 	add := func(call *exec.CallResult, info callInfo) {
-		call.Trace, signal = append(call.Trace, info.cover...), append(signal, info.signal...)
+		call.Trace = append(call.Trace, info.cover...)
+		signal = append(signal, info.signal...)
 		for _, value := range info.signal {
 			call.Edges = append(call.Edges, uint32(value))
 		}
@@ -55,11 +63,13 @@ func (e *Executor) decode(r *exec.Request, m guestMessage) (result *exec.Result,
 	remote := -1
 	for i, info := range m.calls[:min(len(m.calls), len(result.Calls))] {
 		result.Calls[i] = exec.CallResult{
-			Started: info.flags&callExecuted != 0, Finished: info.flags&callFinished != 0, Blocked: info.flags&callBlocked != 0,
+			Started: info.flags&callExecuted != 0, Finished: info.flags&callFinished != 0,
+			Blocked:       info.flags&callBlocked != 0,
 			FaultInjected: info.flags&callFaultInjected != 0, Overflowed: info.flags&callCoverageOverflow != 0,
 			Errno: info.errno, Comparisons: info.comparisons,
 		}
-		if add(&result.Calls[i], info); r.Prog.Calls[i].Meta.Attrs.RemoteCover {
+		add(&result.Calls[i], info)
+		if r.Prog.Calls[i].Meta.Attrs.RemoteCover {
 			remote = i
 		}
 	}
@@ -73,7 +83,8 @@ func (e *Executor) decode(r *exec.Request, m guestMessage) (result *exec.Result,
 	case m.err != "":
 		result.Status = exec.Died
 	case m.hanged:
-		result.Status, result.Elapsed = exec.TimedOut, 3*e.opts.ProgramTimeout
+		result.Status = exec.TimedOut
+		result.Elapsed = 3 * e.opts.ProgramTimeout
 	// A proc kills a program that makes no progress from three fifths of its time on.
 	case unfinished && m.elapsed >= e.opts.ProgramTimeout*3/5:
 		result.Status = exec.TimedOut

@@ -47,14 +47,18 @@ func readMessage(frame []byte) (guestMessage, error) {
 
 func TestAResultIsRead(t *testing.T) {
 	m, err := readMessage(resultFrame(1, 3))
-	if err != nil || m.id != 7 || len(m.calls) != 1 || m.calls[0].errno != 9 || !slices.Equal(m.calls[0].signal, []uint64{1, 2, 3}) {
+	if err != nil || m.id != 7 || len(m.calls) != 1 || m.calls[0].errno != 9 ||
+		!slices.Equal(m.calls[0].signal, []uint64{1, 2, 3}) {
 		t.Errorf("%+v %v", m, err)
 	}
 }
 
 func TestBadFramesAreErrorsAndCostLittle(t *testing.T) {
 	whole := resultFrame(1, 3)
-	bad := [][]byte{{0xff, 0xff, 0xff, 0xff}, {0, 0, 0, 4, 1}, {4, 0, 0, 0, 0xff, 0xff, 0xff, 0x7f}, resultFrame(1000, 100000), resultFrame(100000, 0)}
+	bad := [][]byte{
+		{0xff, 0xff, 0xff, 0xff}, {0, 0, 0, 4, 1}, {4, 0, 0, 0, 0xff, 0xff, 0xff, 0x7f}, resultFrame(1000, 100000),
+		resultFrame(100000, 0),
+	}
 	for size := range whole {
 		bad = append(bad, whole[:size])
 	}
@@ -71,7 +75,8 @@ func TestBadFramesAreErrorsAndCostLittle(t *testing.T) {
 		frame[4+rnd.IntN(len(frame)-4)] = byte(rnd.Uint32())
 		_, _ = readMessage(frame)
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 32<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 32<<20 {
 		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 	}
 }

@@ -27,7 +27,9 @@ func BenchmarkPrograms(b *testing.B) {
 			var running sync.WaitGroup
 			running.Add(b.N)
 			for range b.N {
-				g.queue.Submit(&exec.Request{Prog: p, Collect: exec.CollectCoverage, Done: func(*exec.Result) { running.Done() }})
+				g.queue.Submit(&exec.Request{
+					Prog: p, Collect: exec.CollectCoverage, Done: func(*exec.Result) { running.Done() },
+				})
 			}
 			running.Wait()
 		})

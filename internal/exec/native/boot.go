@@ -41,7 +41,8 @@ func boot(ctx context.Context, cfg qemu.Config, procs int, modules []kernel.Modu
 	if cfg.Accel == qemu.TCG {
 		l.timeout *= emulationSlowdown
 	}
-	if l.rootFrame, err = awaitReady(ctx, guest); err != nil {
+	l.rootFrame, err = awaitReady(ctx, guest)
+	if err != nil {
 		guest.Close()
 		return nil, l, err
 	}
@@ -136,7 +137,8 @@ func (e *Executor) attach(ram []byte, rootFrame uint32, procs int) error {
 	if err != nil {
 		return err
 	}
-	e.root, e.features = root, root.features
+	e.root = root
+	e.features = root.features
 	take := func(size int) (taken region) {
 		if err == nil {
 			taken, err = newRegion(ram, frames[:size/pageSize])

@@ -17,7 +17,9 @@ const CompatArch = "386"
 // nativeNumbers holds the constants that number the 64-bit calls.
 var nativeNumbers = sync.OnceValue(func() map[string]uint64 {
 	sources, _ := syzlang.ReadFS(descriptions.FS(), "")
-	sources = slices.DeleteFunc(sources, func(s syzlang.Source) bool { return !strings.Contains(s.Name, "numbers.txt") })
+	sources = slices.DeleteFunc(sources, func(s syzlang.Source) bool {
+		return !strings.Contains(s.Name, "numbers.txt")
+	})
 	compiled, err := syzlang.Compile(sources, "amd64")
 	if err != nil {
 		panic(err) // the descriptions' tests compile the same files

@@ -26,7 +26,8 @@ func TestCompatCalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	cfg, target := configFor(t, built.Image, nil), testenv.BuiltinFor(t, CompatArch).Target
-	if cfg.Initramfs, err = Initramfs(t.Context(), CompatArch, nil); err != nil {
+	cfg.Initramfs, err = Initramfs(t.Context(), CompatArch, nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 	executor, err := Boot(t.Context(), cfg, 1, nil)

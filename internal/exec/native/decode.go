@@ -26,7 +26,8 @@ const maxErrno = 4095
 
 func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 	p.readSlot(&d.slot)
-	d.words, d.comparisons = d.words[:0], d.comparisons[:0]
+	d.words = d.words[:0]
+	d.comparisons = d.comparisons[:0]
 	elapsed := time.Duration(d.slot.elapsedMicros) * time.Microsecond
 	d.result = exec.Result{Calls: d.result.Calls[:0], Elapsed: min(elapsed, pending.timeout())}
 	switch d.slot.status {
@@ -64,14 +65,16 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		case exec.CollectCoverage:
 			used := len(d.words)
 			// What the kernel's threads did counts for the last call that can have set them to work.
-			if d.trace(p, record); i == remoteCall {
+			d.trace(p, record)
+			if i == remoteCall {
 				d.read(p.remote, d.slot.remoteStart, d.slot.remoteEnd)
 			}
 			call.Trace = d.words[used:]
 			d.moved.apply(call.Trace)
 		case exec.CollectComparisons:
 			used := len(d.words)
-			if d.trace(p, record); i == remoteCall {
+			d.trace(p, record)
+			if i == remoteCall {
 				d.read(p.remote, d.slot.remoteStart, d.slot.remoteEnd)
 			}
 			call.Comparisons = d.readComparisons(d.words[used:])

@@ -35,7 +35,10 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	if r.Prog == nil {
 		e.encoded = make([]byte, globRoom)
 		copy(e.encoded[:globRoom-1], r.Glob)
-		return slotRequest{flags: requestGlob, size: globRoom, sandbox: uint32(sandbox), timeoutMillis: uint32(globTimeout.Milliseconds())}, nil
+		return slotRequest{
+			flags: requestGlob, size: globRoom, sandbox: uint32(sandbox),
+			timeoutMillis: uint32(globTimeout.Milliseconds()),
+		}, nil
 	}
 	if len(r.Prog.Calls) > maxCalls {
 		return header, fmt.Errorf("the program has more than %d calls", maxCalls)
@@ -46,7 +49,8 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 			return header, errors.New(reason)
 		}
 		timeout += c.Meta.Attrs.Timeout + c.Meta.Attrs.ProgTimeout
-		remote, tap = remote || c.Meta.Attrs.RemoteCover, tap || c.Meta.CallName == "syz_extract_tcp_res"
+		remote = remote || c.Meta.Attrs.RemoteCover
+		tap = tap || c.Meta.CallName == "syz_extract_tcp_res"
 	}
 	p, err := r.Prog.WithInflatedImages()
 	if err != nil {
@@ -56,7 +60,8 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	if e.Compat {
 		word = compatWord
 	}
-	if e.encoded, err = p.Encode(e.encoded[:0], word); err != nil {
+	e.encoded, err = p.Encode(e.encoded[:0], word)
+	if err != nil {
 		return header, err
 	}
 	exec.Disarm(e.encoded, e.startsReport)

@@ -73,28 +73,57 @@ func TestGuest(t *testing.T) {
 		{"a high descriptor", "close(0xc7)\ndup2(0, 0xc7)", "EBADF ok"},
 		{"standard descriptors", "close(0)\nclose(2)", "ok ok"},
 		{"every descriptor", "close_range(0, 0xffffffff, 0)\ngetpid()", "ok ok"},
-		{"files", create + `mkdir(&AUTO='./d\x00', 0x1ff)` + "\n" + `mkdir(&AUTO='./d/e\x00', 0)` + "\n" + `chdir(&AUTO='./d\x00')`, "ok ok ok ok"},
+		{
+			"files", create + `mkdir(&AUTO='./d\x00', 0x1ff)` + "\n" + `mkdir(&AUTO='./d/e\x00', 0)` + "\n" +
+				`chdir(&AUTO='./d\x00')`, "ok ok ok ok",
+		},
 		{"an immutable file", create + "ioctl$FS_IOC_SETFLAGS(r0, AUTO, &AUTO=0x10)", "ok ok"},
-		{"mounts", `mkdir(&AUTO='./d\x00', 0)` + "\n" + `mount$new(&AUTO='none\x00', &AUTO='./d\x00', &AUTO='tmpfs\x00', 0, 0)`, "ok ok"},
-		{"unmapped memory", "pipe(&(0x7f0000000000))\nmunmap(&(0x7f0000000000/0x1000)=nil, AUTO)\nnanosleep(&(0x7f0000000000)={0, 1}, 0)", "ok ok EFAULT"},
+		{
+			"mounts", `mkdir(&AUTO='./d\x00', 0)` + "\n" +
+				`mount$new(&AUTO='none\x00', &AUTO='./d\x00', &AUTO='tmpfs\x00', 0, 0)`, "ok ok",
+		},
+		{
+			"unmapped memory",
+			"pipe(&(0x7f0000000000))\nmunmap(&(0x7f0000000000/0x1000)=nil, AUTO)\nnanosleep(&(0x7f0000000000)={0, 1}, 0)", "ok ok EFAULT",
+		},
 		{"credentials", "setuid(0x3e8)\nsetuid(0)\nsetgid(5)", "ok EPERM EPERM"},
-		{"sealed memory", "mprotect(&(0x7f0000ffc000/0x1000)=nil, AUTO, 1)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok"},
+		{
+			"sealed memory", "mprotect(&(0x7f0000ffc000/0x1000)=nil, AUTO, 1)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok",
+		},
 		{"fault injection's settings", `openat(0, &AUTO='/sys/kernel/debug/failslab/probability\x00', 1, 0)`, "EROFS"},
-		{"the supervisor's limits", "prlimit64(1, 2, &AUTO={1, 1}, 0)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok"},
+		{
+			"the supervisor's limits",
+			"prlimit64(1, 2, &AUTO={1, 1}, 0)\nmseal(&(0x7f0000ffc000/0x1000)=nil, AUTO, 0)", "ok ok",
+		},
 		{"root again", "setgid(5)", "ok"},
-		{"ipc", "msgget(1, 0x600)\nsemget(1, 1, 0x600)\nshmget(1, 1, 0x600)\n" + `mq_open(&AUTO='queue0\x00', 0xc2, 0x1ff, 0)`, "ok ok ok ok"},
-		{"network", udp + "connect$inet(r0, " + here + ")\nwrite(r0, 0, 0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})", "ok ok ok ok"},
+		{
+			"ipc", "msgget(1, 0x600)\nsemget(1, 1, 0x600)\nshmget(1, 1, 0x600)\n" +
+				`mq_open(&AUTO='queue0\x00', 0xc2, 0x1ff, 0)`, "ok ok ok ok",
+		},
+		{
+			"network", udp + "connect$inet(r0, " + here +
+				")\nwrite(r0, 0, 0)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'lo', 0})", "ok ok ok ok",
+		},
 		{"signals", "r0 = getpid()\nkill(r0, 0xf)\nkill(r0, 0xb)\nkill(1, 9)\ngetpid()", "ok ok ok ok ok"},
-		{"children", "wait4(0xffffffffffffffff, 0, 1, 0)\nr0 = clone(0x11, 0, 0, 0, 0)\nkill(r0, 0x13)", "ECHILD ok ok"},
+		{
+			"children", "wait4(0xffffffffffffffff, 0, 1, 0)\nr0 = clone(0x11, 0, 0, 0, 0)\nkill(r0, 0x13)",
+			"ECHILD ok ok",
+		},
 		{"a blocked call is woken", pipe + `read(r0, &AUTO=""/4, AUTO)` + "\nwrite(r1, &AUTO='ab', AUTO)", "ok ~ok ok"},
 		{"a call stays blocked", "pause()\ngetpid()", "~- ok"},
-		{"more blocked calls than threads", strings.Repeat("pause()\n", 7) + "pause()\ngetpid()", strings.Repeat("~- ", 7) + "EINTR ok"},
-		{"a woken call's result", "r0 = socket$inet_tcp(AUTO, 1, 0)\nbind$inet(r0, " + here + ")\nlisten(r0, 1)\nr1 = accept(r0, 0, 0)\n" +
-			"r2 = socket$inet_tcp(AUTO, 1, 0)\nconnect$inet(r2, " + here + ")\npause()\nwrite(r1, &AUTO='a', AUTO)", "ok ok ok ~ok ok ok ~- ok"},
+		{
+			"more blocked calls than threads", strings.Repeat("pause()\n", 7) + "pause()\ngetpid()",
+			strings.Repeat("~- ", 7) + "EINTR ok",
+		},
+		{"a woken call's result",
+			"r0 = socket$inet_tcp(AUTO, 1, 0)\nbind$inet(r0, " + here + ")\nlisten(r0, 1)\nr1 = accept(r0, 0, 0)\n" +
+				"r2 = socket$inet_tcp(AUTO, 1, 0)\nconnect$inet(r2, " + here + ")\npause()\nwrite(r1, &AUTO='a', AUTO)",
+			"ok ok ok ~ok ok ok ~- ok"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for range 2 {
-				if result := run(t, c.text, exec.CollectCoverage); outcomes(result) != c.want || result.Status != exec.Completed {
+				if result := run(t, c.text, exec.CollectCoverage); outcomes(result) != c.want ||
+					result.Status != exec.Completed {
 					t.Fatalf("%v: %s, want %s", result.Status, outcomes(result), c.want)
 				}
 			}
@@ -110,7 +139,8 @@ func TestGuest(t *testing.T) {
 		}
 	})
 	t.Run("only a tolerant request meets a changed network", func(t *testing.T) {
-		connect := testenv.Parse(t, target, udp+"connect$inet(r0, &AUTO={AUTO, 0, @subnet=0x0a000002}, AUTO)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'dummy0', 0})")
+		connect := testenv.Parse(t, target,
+			udp+"connect$inet(r0, &AUTO={AUTO, 0, @subnet=0x0a000002}, AUTO)\nioctl$SIOCSIFFLAGS(r0, AUTO, &AUTO={'dummy0', 0})")
 		for i, want := range []string{"ok ok ok", "ok ENETUNREACH ok", "ok ok ok"} {
 			if got := outcomes(g.do(t, exec.Request{Prog: connect, Tolerant: i < 2})); got != want {
 				t.Errorf("run %d: %s, want %s", i, got, want)
@@ -119,18 +149,21 @@ func TestGuest(t *testing.T) {
 	})
 	t.Run("a loop resets nothing but descriptors", func(t *testing.T) {
 		p := testenv.Parse(t, target, "close(3)\neventfd(0)\n"+create)
-		if got := outcomes(g.do(t, exec.Request{Prog: p, Collect: exec.CollectCoverage, Loops: 2})); got != "EBADF ok EEXIST" {
+		if got := outcomes(g.do(t,
+			exec.Request{Prog: p, Collect: exec.CollectCoverage, Loops: 2})); got != "EBADF ok EEXIST" {
 			t.Error(got)
 		}
 	})
 	t.Run("an async call does not hold up the next", func(t *testing.T) {
-		result := run(t, pipe+`read(r0, &AUTO=""/4, AUTO) (async)`+"\nwrite(r1, &AUTO='ab', AUTO) (rerun: 3)\npause()", exec.CollectCoverage)
+		result := run(t, pipe+`read(r0, &AUTO=""/4, AUTO) (async)`+"\nwrite(r1, &AUTO='ab', AUTO) (rerun: 3)\npause()",
+			exec.CollectCoverage)
 		if got := outcomes(result); got != "ok ok ok ~-" || len(result.Calls[1].Trace) == 0 {
 			t.Error(got)
 		}
 	})
 	t.Run("a program that dies", func(t *testing.T) {
-		if result := run(t, "getpid()\nexit_group(0)\ngetpid()", exec.CollectCoverage); result.Status != exec.Died || outcomes(result) != "ok - -" {
+		if result := run(t, "getpid()\nexit_group(0)\ngetpid()", exec.CollectCoverage); result.Status != exec.Died ||
+			outcomes(result) != "ok - -" {
 			t.Error(result.Status, outcomes(result))
 		}
 	})
@@ -141,7 +174,8 @@ func TestGuest(t *testing.T) {
 		}
 	})
 	t.Run("a program that never ends", func(t *testing.T) {
-		if result := run(t, `getrandom(&AUTO=""/0x100000, AUTO, 0) (rerun: 100000)`, exec.CollectNothing); result.Status != exec.TimedOut {
+		if result := run(t, `getrandom(&AUTO=""/0x100000, AUTO, 0) (rerun: 100000)`,
+			exec.CollectNothing); result.Status != exec.TimedOut {
 			t.Error(result.Status)
 		}
 	})
@@ -153,12 +187,15 @@ func TestGuest(t *testing.T) {
 	})
 	t.Run("comparisons", func(t *testing.T) {
 		call := run(t, "fcntl$get(0, 0x123456)", exec.CollectComparisons).Calls[0]
-		if !slices.ContainsFunc(call.Comparisons, func(c prog.Comparison) bool { return c.Const && c.A == unix.F_GETFL && c.B == 0x123456 }) {
+		if !slices.ContainsFunc(call.Comparisons, func(c prog.Comparison) bool {
+			return c.Const && c.A == unix.F_GETFL && c.B == 0x123456
+		}) {
 			t.Error(call.Comparisons)
 		}
 	})
 	t.Run("globs", func(t *testing.T) {
-		if got := g.do(t, exec.Request{Glob: "/dev/[nz]???"}).Paths; !slices.Equal(got, []string{"/dev/null", "/dev/zero"}) {
+		if got := g.do(t, exec.Request{Glob: "/dev/[nz]???"}).Paths; !slices.Equal(got,
+			[]string{"/dev/null", "/dev/zero"}) {
 			t.Error(got)
 		}
 	})
@@ -167,26 +204,31 @@ func TestGuest(t *testing.T) {
 		var running sync.WaitGroup
 		wrong := 0
 		for i := range 1500 {
-			p := testenv.Parse(t, target, fmt.Sprintf("%swrite(r1, &AUTO=\"01\"/%d, AUTO)\ngetpid()", pipe, 1+i*37%9000))
+			p := testenv.Parse(t, target,
+				fmt.Sprintf("%swrite(r1, &AUTO=\"01\"/%d, AUTO)\ngetpid()", pipe, 1+i*37%9000))
 			running.Add(1)
 			g.queue.Submit(&exec.Request{Prog: p, Collect: exec.CollectCoverage, Done: func(result *exec.Result) {
 				// A call can be preempted on its way out, which adds to its trace.
-				if got := result.Calls[2].Trace; !result.Calls[1].Succeeded() || len(got) < len(want) || !slices.Contains(got, want[2]) {
+				if got := result.Calls[2].Trace; !result.Calls[1].Succeeded() || len(got) < len(want) ||
+					!slices.Contains(got, want[2]) {
 					wrong++
 				}
 				running.Done()
 			}})
 		}
-		if running.Wait(); wrong > 0 || len(want) < 3 {
+		running.Wait()
+		if wrong > 0 || len(want) < 3 {
 			t.Errorf("%d traces are wrong", wrong)
 		}
 	})
 	t.Run("a crash is a loss, with the program in flight", func(t *testing.T) {
-		text := `r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1, 0)` + "\nwrite(r0, &AUTO='BUG', AUTO)"
+		text := `r0 = openat(0, &AUTO='/sys/kernel/debug/provoke-crash/DIRECT\x00', 1, 0)` +
+			"\nwrite(r0, &AUTO='BUG', AUTO)"
 		status := run(t, text, exec.CollectCoverage).Status
 		loss := <-g.lost
 		last := loss.Recent[len(loss.Recent)-1]
-		if status != exec.Lost || !strings.Contains(loss.Console, "kernel BUG at") || last.InCall == nil || last.InCall.Name != "write" {
+		if status != exec.Lost || !strings.Contains(loss.Console, "kernel BUG at") || last.InCall == nil ||
+			last.InCall.Name != "write" {
 			t.Errorf("%v, %+v", status, loss)
 		}
 	})
@@ -210,10 +252,12 @@ func TestCopiesOfASnapshotAreApart(t *testing.T) {
 	executor := first
 	for range 2 {
 		g := serveGuest(t, executor)
-		if got := outcomes(g.do(t, exec.Request{Prog: p})) + " " + outcomes(g.do(t, exec.Request{Prog: p})); got != "ok EEXIST" {
+		if got := outcomes(g.do(t, exec.Request{Prog: p})) + " " +
+			outcomes(g.do(t, exec.Request{Prog: p})); got != "ok EEXIST" {
 			t.Error(got)
 		}
-		if executor, err = snapshot.Resume(nil); err != nil {
+		executor, err = snapshot.Resume(nil)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -224,7 +268,8 @@ func TestSeveralProcsOnSeveralCPUs(t *testing.T) {
 	cfg := guestConfig(t)
 	cfg.CPUs = 2
 	g := startGuest(t, cfg, 3)
-	p := testenv.Parse(t, testenv.Builtin(t).Target, "pipe(&AUTO={<r0=>0, <r1=>0})\n"+`read(r0, &AUTO=""/4, AUTO)`+"\nwrite(r1, &AUTO='ab', AUTO)\n"+`mkdir(&AUTO='./d\x00', 0)`)
+	p := testenv.Parse(t, testenv.Builtin(t).Target, "pipe(&AUTO={<r0=>0, <r1=>0})\n"+`read(r0, &AUTO=""/4, AUTO)`+
+		"\nwrite(r1, &AUTO='ab', AUTO)\n"+`mkdir(&AUTO='./d\x00', 0)`)
 	var running sync.WaitGroup
 	for range 100 {
 		running.Go(func() {
@@ -245,7 +290,8 @@ func TestExecutorRefusesAMachineThatLongtailDidNotPrepare(t *testing.T) {
 	}
 	defer guest.Close()
 	_, err = awaitReady(t.Context(), guest)
-	if failure, ok := errors.AsType[*vm.BootError](err); !ok || !strings.Contains(failure.Reason, "runs only as init of a guest") {
+	if failure, ok := errors.AsType[*vm.BootError](err); !ok ||
+		!strings.Contains(failure.Reason, "runs only as init of a guest") {
 		t.Error(err)
 	}
 }
@@ -299,7 +345,8 @@ func TestEachNewWorkersFirstCallGetsItsTime(t *testing.T) {
 	// The pause is well within the call's timeout, and the mount makes the next run start in a new address space.
 	p, want := effect{text: `
 		ppoll(0, 0, &AUTO=[0, 0x23c34600], 0, 0) => ok
-		syz_mount_image(&AUTO='tmpfs\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, 0, 0) => ok`}.parse(t, looseTarget(t, "amd64"))
+		syz_mount_image(&AUTO='tmpfs\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, 0, 0) => ok`}.parse(t,
+		looseTarget(t, "amd64"))
 	for run := range 6 {
 		if got := outcomes(g.do(t, exec.Request{Prog: p})); got != want {
 			t.Fatalf("run %d: %s", run+1, got)

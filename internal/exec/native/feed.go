@@ -30,7 +30,8 @@ func (e *Executor) feed() {
 		case request == nil:
 			return
 		case request.Tolerant:
-			e.tolerant, e.explores = append(e.tolerant, request), true
+			e.tolerant = append(e.tolerant, request)
+			e.explores = true
 		default:
 			e.strict = append(e.strict, request)
 		}

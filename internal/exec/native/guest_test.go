@@ -32,7 +32,10 @@ func configFor(tb testing.TB, image string, cmdline []string) qemu.Config {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return qemu.Config{Arch: kernel.ArchOf(image), Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: qemu.TCG, CPUs: 1, MemoryMiB: 1024, Alarm: crash.Starts}
+	return qemu.Config{
+		Arch: kernel.ArchOf(image), Kernel: image, Initramfs: initramfs, Cmdline: cmdline, Accel: qemu.TCG, CPUs: 1,
+		MemoryMiB: 1024, Alarm: crash.Starts,
+	}
 }
 
 func startGuest(tb testing.TB, cfg qemu.Config, procs int) *testGuest {

@@ -72,7 +72,8 @@ func hostHeader() string {
 		}
 		b.WriteString("};\n")
 	}
-	fmt.Fprintf(&b, "#define HOST_LAYOUTS_AGREE sizeof(struct root) == %d && sizeof(struct slot) == %d && sizeof(struct ring) == %d\n",
+	fmt.Fprintf(
+		&b, "#define HOST_LAYOUTS_AGREE sizeof(struct root) == %d && sizeof(struct slot) == %d && sizeof(struct ring) == %d\n",
 		unsafe.Sizeof(rootPage{}), slotSize, ringSize)
 	return b.String()
 }

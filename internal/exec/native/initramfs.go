@@ -82,7 +82,9 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 	cmd := exec.CommandContext(ctx, gcc, append(append(units, flags...), "-pthread", "-o", "init")...)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, errors.Join(ctx.Err(), fmt.Errorf("building the guest's executor, which needs a static C library: %w\n%s", err, strings.TrimSpace(string(output))))
+		return nil, errors.Join(ctx.Err(),
+			fmt.Errorf("building the guest's executor, which needs a static C library: %w\n%s",
+				err, strings.TrimSpace(string(output))))
 	}
 	// It is never run on this machine, so it is not kept executable.
 	built := filepath.Join(dir, "init")
@@ -92,7 +94,8 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 	return os.ReadFile(cached)
 }
 
-// Initramfs returns the archive that guests boot: the executor as /init, and the modules that it loads. Given syzkaller's executor,
+// Initramfs returns the archive that guests boot: the executor as /init, and the modules that it loads. Given
+// syzkaller's executor,
 // /init only prepares the guest and starts that.
 func Initramfs(ctx context.Context, arch string, stockExecutor []byte, modules ...kernel.Module) ([]byte, error) {
 	binary, err := buildExecutor(ctx, arch, compilerFlags(arch))
@@ -102,7 +105,8 @@ func Initramfs(ctx context.Context, arch string, stockExecutor []byte, modules .
 	var packed bytes.Buffer
 	w := cpio.NewWriter(&packed)
 	add := func(name string, content []byte) {
-		err = errors.Join(err, w.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
+		err = errors.Join(err,
+			w.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
 		_, writeErr := w.Write(content)
 		err = errors.Join(err, writeErr)
 	}

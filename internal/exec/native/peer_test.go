@@ -10,8 +10,12 @@ import (
 
 func TestNearlyAllOfSyzkallersCallsCanBeMade(t *testing.T) {
 	target := testenv.SyzkallerTarget(t)
-	written := slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool { return c.Attrs.Automatic || c.Attrs.Disabled })
-	supported := slices.DeleteFunc(slices.Clone(written), func(c *prog.Syscall) bool { return new(Executor).Unsupported(c) != "" })
+	written := slices.DeleteFunc(slices.Clone(target.Syscalls), func(c *prog.Syscall) bool {
+		return c.Attrs.Automatic || c.Attrs.Disabled
+	})
+	supported := slices.DeleteFunc(slices.Clone(written), func(c *prog.Syscall) bool {
+		return new(Executor).Unsupported(c) != ""
+	})
 	usable, _ := target.Reachable(supported)
 	var lost []string
 	for _, call := range written {
@@ -19,7 +23,8 @@ func TestNearlyAllOfSyzkallersCallsCanBeMade(t *testing.T) {
 			lost = append(lost, call.Name)
 		}
 	}
-	if t.Logf("%d of %d; not %v", len(usable), len(written), lost); len(usable)*100 < len(written)*95 {
+	t.Logf("%d of %d; not %v", len(usable), len(written), lost)
+	if len(usable)*100 < len(written)*95 {
 		t.Error("that is under 95%")
 	}
 }

@@ -62,7 +62,8 @@ func (p *proc) findRoom(size uint32) (offset uint32, ok bool) {
 }
 
 func (p *proc) submit(request *exec.Request, header slotRequest, data []byte) (ok bool) {
-	if header.offset, ok = p.findRoom(header.size); !ok {
+	header.offset, ok = p.findRoom(header.size)
+	if !ok {
 		return false
 	}
 	p.ring.write(data, dataOffset+int(header.offset))
@@ -112,7 +113,8 @@ func (p *proc) executions() (recent []exec.Execution) {
 		p.readSlot(&s)
 		for i, c := range running.Prog.Calls[:min(int(s.calls), len(running.Prog.Calls))] {
 			if s.results[i].flags&(callStarted|callFinished) == callStarted {
-				running.InCall, running.Call = c.Meta, i
+				running.InCall = c.Meta
+				running.Call = i
 			}
 		}
 		recent = append(recent, running)

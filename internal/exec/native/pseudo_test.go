@@ -107,8 +107,10 @@ var effects = []effect{
 		syz_io_uring_modify_offsets(r1, r2, 80, 0) => ok
 		syz_io_uring_complete(r1, r2) => ok`},
 	{"mount_image", `
-		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, AUTO, ` + image("syz_mount_image$minix") + `) => EINVAL
-		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='errors=panic\x00', 1, AUTO, ` + image("syz_mount_image$ext4") + `) => ok
+		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='\x00', 0, AUTO, ` +
+		image("syz_mount_image$minix") + `) => EINVAL
+		syz_mount_image(&AUTO='ext4\x00', &AUTO='./d\x00', 0, &AUTO='errors=panic\x00', 1, AUTO, ` +
+		image("syz_mount_image$ext4") + `) => ok
 		openat(` + cwd + `, &AUTO='file1/file0\x00', 2) => ok`},
 	{"read_part_table", `
 		syz_read_part_table(AUTO, ` + image("syz_read_part_table$table") + `) => ok
@@ -118,7 +120,8 @@ var effects = []effect{
 }
 
 // A printer: its device, configuration, interface and two bulk endpoints.
-const printer = "120100020000004025050000000000000001" + "090220000101008032" + "090400000207010200" + "07050102000200" + "07058202000200"
+const printer = "120100020000004025050000000000000001" + "090220000101008032" + "090400000207010200" +
+	"07050102000200" + "07058202000200"
 
 var wideEffects = []effect{
 	// The server answers INIT, and then the lookup with EXDEV.
@@ -126,9 +129,11 @@ var wideEffects = []effect{
 		r0 = openat(0, &AUTO='/dev/fuse\x00', 2) => ok
 		mkdirat(` + cwd + `, &AUTO='d\x00', AUTO) => ok
 		mount(&AUTO='x\x00', &AUTO='d\x00', &AUTO='fuse\x00', 0, &AUTO={'fd=', r0, ',rootmode=40000,user_id=0,group_id=0\x00'}) => ok
-		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[&AUTO="500000000000000000000000000000000700000020"/80` + strings.Repeat(", 0", 16) + `]) => ok
+		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[&AUTO="500000000000000000000000000000000700000020"/80` +
+		strings.Repeat(", 0", 16) + `]) => ok
 		openat(` + cwd + `, &AUTO='d/x\x00', 0) (async) => EXDEV
-		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[` + strings.Repeat("0, ", 11) + `&AUTO="10000000eeffffff"/16, 0, 0, 0, 0, 0]) => ok
+		syz_fuse_handle_req(r0, &AUTO=""/0x2100, AUTO, &AUTO=[` + strings.Repeat("0, ", 11) +
+		`&AUTO="10000000eeffffff"/16, 0, 0, 0, 0, 0]) => ok
 		ppoll(0, 0, &AUTO=[0, 0x5f5e100], 0, 0) => ok`},
 	{"USB", `
 		r0 = syz_usb_connect(3, AUTO, &AUTO="` + printer + `", 0) => ok
@@ -204,7 +209,8 @@ var wideEffects = []effect{
 		openat(` + cwd + `, &AUTO='./cgroup.cpu/cpuacct.usage\x00', 2) => ok
 		openat(` + cwd + `, &AUTO='./cgroup.net/devices.deny\x00', 1) => ok`},
 	{"devices", "r0 = socket(2, 2, 0) => ok\n" + strings.Join(func() (lines []string) {
-		for _, name := range strings.Fields("bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0 sit0") {
+		for _, name := range strings.Fields(
+			"bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0 sit0") {
 			lines = append(lines, "ioctl(r0, "+ifreq(name)+") => ok")
 		}
 		return lines
@@ -217,7 +223,9 @@ func looseTarget(t *testing.T, arch string) *prog.Target {
 		t.Fatal(err)
 	}
 	builtin, _ := syzlang.ReadFS(descriptions.FS(), "linux")
-	sources = append(sources, builtin[slices.IndexFunc(builtin, func(s syzlang.Source) bool { return strings.HasSuffix(s.Name, "numbers.txt.const") })])
+	sources = append(sources, builtin[slices.IndexFunc(builtin, func(s syzlang.Source) bool {
+		return strings.HasSuffix(s.Name, "numbers.txt.const")
+	})])
 	compiled, err := syzlang.Compile(sources, arch)
 	if err != nil {
 		t.Fatal(err)
@@ -256,7 +264,9 @@ func TestEveryPseudoCallHasAnEffectTested(t *testing.T) {
 		}
 	}
 	t.Run("default", func(t *testing.T) { check(t, guestConfig(t), effects, true) })
-	t.Run("wide", func(t *testing.T) { check(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects, false) })
+	t.Run("wide", func(t *testing.T) {
+		check(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects, false)
+	})
 }
 
 func (g *testGuest) missesCall(t *testing.T, target *prog.Target, effects []effect, name string) bool {
@@ -319,20 +329,23 @@ __attribute__((constructor)) static void open_console(void)
 }
 `
 
-// The program is made to print each result. It ends with the first line of a report, which is how its console is returned.
+// The program is made to print each result. It ends with the first line of a report, which is how its console is
+// returned.
 func checkEffectsInC(t *testing.T, cfg qemu.Config, target *prog.Target, effects []effect, user string) {
 	var recipe repro.Recipe
 	var want []string
 	for _, e := range append(slices.Clone(effects), effect{text: `write(1, &AUTO='BUG: the end\x0a', AUTO) => ok`}) {
 		p, words := e.parse(t, target)
-		recipe.Programs, want = append(recipe.Programs, p), append(want, strings.Fields(strings.ReplaceAll(words, "-", ""))...)
+		recipe.Programs = append(recipe.Programs, p)
+		want = append(want, strings.Fields(strings.ReplaceAll(words, "-", ""))...)
 	}
 	source, err := repro.C("", recipe, repro.COptions{Sandbox: true, User: user})
 	if err != nil {
 		t.Fatal(err)
 	}
 	const hook = "or_minus_one(long result)\n{\n"
-	source = strings.Replace(source, hook, hook+`dprintf(1, "gave %s\n", result < 0 ? strerrorname_np(-result) : "ok"); tcdrain(1);`, 1)
+	source = strings.Replace(source, hook,
+		hook+`dprintf(1, "gave %s\n", result < 0 ? strerrorname_np(-result) : "ok"); tcdrain(1);`, 1)
 	binary, err := CompileC(t.Context(), cfg.Arch, toConsole+source)
 	if err != nil {
 		t.Fatal(err)
@@ -366,7 +379,9 @@ func TestRemoteCoverage(t *testing.T) {
 	p, _ := wideEffects[1].parse(t, looseTarget(t, "amd64"))
 	result := g.do(t, exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true})
 	probed := func(call exec.CallResult) bool {
-		return slices.ContainsFunc(call.Trace, func(pc uint64) bool { return strings.HasPrefix(symbols.Describe(pc), "usblp_probe+") })
+		return slices.ContainsFunc(call.Trace, func(pc uint64) bool {
+			return strings.HasPrefix(symbols.Describe(pc), "usblp_probe+")
+		})
 	}
 	if at := slices.IndexFunc(result.Calls, probed); at < 0 || p.Calls[at].Meta.Name != "syz_usb_disconnect" {
 		t.Errorf("the hub's thread is credited to call %d", at)
@@ -395,7 +410,8 @@ func TestAWorkerThatWaitsForItsOwnFUSEServerIsFreed(t *testing.T) {
 	stuck := effect{text: strings.Replace(wideEffects[0].text, `&AUTO="10000000eeffffff"/16`, "0", 1)}
 	p, _ := stuck.parse(t, looseTarget(t, "amd64"))
 	for range 2 {
-		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed || !strings.HasSuffix(outcomes(result), "ENOMSG ok") {
+		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed ||
+			!strings.HasSuffix(outcomes(result), "ENOMSG ok") {
 			t.Fatal(result.Status, outcomes(result))
 		}
 	}

@@ -26,14 +26,16 @@ func (r region) size() int { return len(r) * pageSize }
 func (r region) read(to []byte, offset int) {
 	for len(to) > 0 {
 		n := copy(to, r[offset/pageSize][offset%pageSize:])
-		to, offset = to[n:], offset+n
+		to = to[n:]
+		offset = offset + n
 	}
 }
 
 func (r region) write(from []byte, offset int) {
 	for len(from) > 0 {
 		n := copy(r[offset/pageSize][offset%pageSize:], from)
-		from, offset = from[n:], offset+n
+		from = from[n:]
+		offset = offset + n
 	}
 }
 

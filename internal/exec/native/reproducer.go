@@ -30,7 +30,8 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 	}
 	defer binary.Close()
 	cmd := exec.CommandContext(ctx, gcc, "-x", "c", "-", "-static", "-s", "-pthread", "-o", "/proc/self/fd/3")
-	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(source), []*os.File{binary}
+	cmd.Stdin = strings.NewReader(source)
+	cmd.ExtraFiles = []*os.File{binary}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("gcc: %w: %.1000s", err, output)
 	}
@@ -68,10 +69,12 @@ func (b *BareGuests) start(ctx context.Context) (guest *qemu.Guest, l layout, er
 		return guest, b.layout, err
 	}
 	cfg := b.Config
-	if cfg.Initramfs, err = Initramfs(ctx, cfg.Arch, nil, b.Modules...); err != nil {
+	cfg.Initramfs, err = Initramfs(ctx, cfg.Arch, nil, b.Modules...)
+	if err != nil {
 		return nil, l, err
 	}
-	if guest, b.layout, err = boot(ctx, cfg, 0, b.Modules); err != nil {
+	guest, b.layout, err = boot(ctx, cfg, 0, b.Modules)
+	if err != nil {
 		return nil, l, err
 	}
 	// If it cannot be saved, the next one boots too.
@@ -106,7 +109,9 @@ func (b *BareGuests) Run(ctx context.Context, binary []byte, linger time.Duratio
 	return loss, err
 }
 
-func watchReproducer(ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration) (*ltexec.Loss, error) {
+func watchReproducer(
+	ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration,
+) (*ltexec.Loss, error) {
 	hasEnded := func() bool { return strings.Contains(guest.Console().Text(), "longtail: the reproducer has ended") }
 	awaitEnd := func() (outlives bool) {
 		vm.AwaitReport(guest.Down())

@@ -48,7 +48,8 @@ func (e *Executor) awaitReportEnd() (alive bool) {
 		}
 		now := atomic.LoadUint32(&e.root.heartbeat)
 		if length := e.guest.Console().Len(); length != printed {
-			printed, beat = length, now
+			printed = length
+			beat = now
 		}
 		if now-beat >= quietBeats {
 			return true

@@ -35,5 +35,8 @@ func (u *Usage) Shares() Shares {
 		spent[i] = float64(u.spent[i].Load())
 		total += spent[i]
 	}
-	return Shares{spent[activityCall] / total, spent[activityExecutor] / total, spent[activityWaiting] / total, spent[activityStarved] / total}
+	return Shares{
+		spent[activityCall] / total, spent[activityExecutor] / total, spent[activityWaiting] / total,
+		spent[activityStarved] / total,
+	}
 }

@@ -76,7 +76,8 @@ func (e *Executor) newlyStolen() time.Duration {
 		return 0
 	}
 	before := h.stolen
-	h.stolen, h.stolenAt = max(e.guest.Stolen(), before), time.Now()
+	h.stolen = max(e.guest.Stolen(), before)
+	h.stolenAt = time.Now()
 	atomic.StoreUint32(&e.root.stolenMillis, uint32(h.stolen.Milliseconds()))
 	return h.stolen - before
 }
@@ -103,7 +104,9 @@ func downfall(guest *qemu.Guest, outlives func() bool) (reason string) {
 func (e *Executor) isSilent(passed time.Duration) bool {
 	h := &e.health
 	if beat := atomic.LoadUint32(&e.root.heartbeat); beat != h.heartbeat {
-		h.heartbeat, h.silence, h.inspected = beat, 0, false
+		h.heartbeat = beat
+		h.silence = 0
+		h.inspected = false
 		return false
 	}
 	h.silence += passed
@@ -150,7 +153,8 @@ func (e *Executor) examine(reason string) *exec.Loss {
 	loss.Console, loss.State = e.guest.Examine()
 	e.decoder.moved.applyToStacks(loss.State)
 	if match := failedLine.FindStringSubmatch(loss.Console); match != nil {
-		loss.Reason, loss.ExecutorFailed = "executor failed: "+match[1], true
+		loss.Reason = "executor failed: " + match[1]
+		loss.ExecutorFailed = true
 	}
 	return loss
 }

@@ -46,7 +46,8 @@ func split(address string) (host string, port int, err error) {
 // NeedsKey reports whether any of the addresses is off loopback.
 func (c Config) NeedsKey() (needs bool, err error) {
 	if (c.Cluster == "") != (len(c.Peers) == 0) {
-		return false, errors.New("a cluster needs both --cluster, where this server listens for the others, and --peers, where they do")
+		return false, errors.New(
+			"a cluster needs both --cluster, where this server listens for the others, and --peers, where they do")
 	}
 	for _, address := range slices.Concat(c.Peers, []string{c.Listen, cmp.Or(c.Cluster, c.Listen)}) {
 		host, _, err := split(address)
@@ -70,10 +71,13 @@ func (c Config) options() (*server.Options, error) {
 		return nil, cmp.Or(err, errors.New("a server off loopback needs a key"))
 	}
 	o := &server.Options{
-		ServerName: c.Name, NoSigs: true, JetStream: true, StoreDir: c.Dir, SyncAlways: true, JetStreamMaxStore: maxStore,
-		TLSConfig: c.TLS.Clone(), TLSVerify: c.TLS != nil, TLSTimeout: handshakeSeconds, PingInterval: 10 * time.Second,
+		ServerName: c.Name, NoSigs: true, JetStream: true, StoreDir: c.Dir, SyncAlways: true,
+		JetStreamMaxStore: maxStore,
+		TLSConfig:         c.TLS.Clone(), TLSVerify: c.TLS != nil, TLSTimeout: handshakeSeconds,
+		PingInterval: 10 * time.Second,
 	}
-	if o.Host, o.Port, _ = split(c.Listen); c.Cluster == "" {
+	o.Host, o.Port, _ = split(c.Listen)
+	if c.Cluster == "" {
 		return o, nil
 	}
 	o.Cluster = server.ClusterOpts{Name: "longtail", TLSConfig: c.TLS.Clone(), TLSTimeout: handshakeSeconds}

@@ -29,14 +29,17 @@ func WriteKey(path string) error {
 		Subject: pkix.Name{CommonName: keyName}, DNSNames: []string{keyName},
 		// A wrong clock must not lock a machine out. RFC 5280 gives this date for "never".
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	certificate, certificateErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	if err = errors.Join(err, certificateErr); err != nil {
+	err = errors.Join(err, certificateErr)
+	if err != nil {
 		return err
 	}
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	return disk.WriteSecret(path, text)
 }
 
@@ -45,7 +48,9 @@ func ParseKey(name, text string) (*tls.Config, error) {
 	data := []byte(indent.ReplaceAllString(diag.Normalize(text), ""))
 	pair, err := tls.X509KeyPair(data, data)
 	if err != nil {
-		return nil, fmt.Errorf("%s is no fleet key (%w); copy the whole file that 'longtail fleet key' or 'longtail fleet serve' made", name, err)
+		return nil, fmt.Errorf(
+			"%s is no fleet key (%w); copy the whole file that 'longtail fleet key' or 'longtail fleet serve' made",
+			name, err)
 	}
 	trusted := x509.NewCertPool()
 	trusted.AddCert(pair.Leaf)

@@ -66,7 +66,8 @@ func Check(ctx context.Context, fileSystem string, img *fsimage.Image) (verdict,
 	ctx, stop := context.WithTimeout(ctx, checkLimit)
 	defer stop()
 	cmd := exec.CommandContext(ctx, "prlimit", memoryLimit, "--core=0", program)
-	cmd.Args, cmd.Dir = append(append(cmd.Args, command[1:]...), path), dir
+	cmd.Args = append(append(cmd.Args, command[1:]...), path)
+	cmd.Dir = dir
 	err = cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() == nil {
 		return Corrupt, command[0]

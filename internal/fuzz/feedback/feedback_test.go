@@ -18,7 +18,8 @@ func TestAFindingThatIsPutBackKeepsItsNewBlocks(t *testing.T) {
 	}
 	first[0].PutBack()
 	again := s.Findings(nil, traced(0x1000, 0x2000))
-	if len(again) != 1 || again[0].Blocks != 0 || again[0].WithDeferred().Blocks != 1 || again[0].WithDeferred().Blocks != 0 {
+	if len(again) != 1 || again[0].Blocks != 0 || again[0].WithDeferred().Blocks != 1 ||
+		again[0].WithDeferred().Blocks != 0 {
 		t.Error(again)
 	}
 }

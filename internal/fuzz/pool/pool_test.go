@@ -95,7 +95,8 @@ func TestASubsumedProgramGivesWayAndItsEdgesStay(t *testing.T) {
 	if slices.Contains(texts, key("0x2", 0)) || len(texts) != 5 || len(f.entries) != 5 {
 		t.Error(texts, len(f.entries))
 	}
-	if !slices.Equal(edges, []uint32{1, 2, 3, 4, 5, 6, 7}) || f.Counts() != (pool.Counts{Programs: 5, Edges: 7, Pruned: 1}) {
+	if !slices.Equal(edges, []uint32{1, 2, 3, 4, 5, 6, 7}) ||
+		f.Counts() != (pool.Counts{Programs: 5, Edges: 7, Pruned: 1}) {
 		t.Error(edges, f.Counts())
 	}
 }
@@ -113,7 +114,8 @@ func TestAProgramGoesWithItsLastEdge(t *testing.T) {
 	if !slices.Equal(texts, []string{key("0x1", 0)}) || !slices.Equal(edges, []uint32{2}) || len(f.entries) != 1 {
 		t.Error(texts, edges)
 	}
-	if got := f.CallCounts(f.target.Syscall("syz_key")); got != (pool.CallCounts{Entries: 1, Edges: 1, Programs: 1}) || !f.Lacks([]uint32{1}) {
+	if got := f.CallCounts(f.target.Syscall("syz_key")); got != (pool.CallCounts{Entries: 1, Edges: 1, Programs: 1}) ||
+		!f.Lacks([]uint32{1}) {
 		t.Error(got)
 	}
 }

@@ -27,7 +27,9 @@ type Env struct {
 }
 
 // NewEnv returns the parts of a run that has found nothing. Globs gives the guest's files for each pattern.
-func NewEnv(target *prog.Target, enabled []*prog.Syscall, globs map[string][]string, features exec.Features) (*Env, error) {
+func NewEnv(
+	target *prog.Target, enabled []*prog.Syscall, globs map[string][]string, features exec.Features,
+) (*Env, error) {
 	generator, err := prog.NewGenerator(target, enabled, globs)
 	if err != nil {
 		return nil, err

@@ -87,7 +87,9 @@ func TestAMixKeepsToItsShares(t *testing.T) {
 	never := func(*strategy.Env) strategy.Strategy {
 		return strategy.Func(func(*rand.Rand, *schedule.Area) *strategy.Trial { return nil })
 	}
-	mix := strategy.NewMix(nil, []strategy.Kind{{Name: "idle", New: never}, {Name: "plain", New: always}, {Name: "fixed", New: always, Share: 0.7}})
+	mix := strategy.NewMix(nil, []strategy.Kind{
+		{Name: "idle", New: never}, {Name: "plain", New: always}, {Name: "fixed", New: always, Share: 0.7},
+	})
 	rnd, counts := rand.New(rand.NewPCG(1, 0)), map[string]int{}
 	for range 1000 {
 		counts[mix.Next(rnd, nil).Strategy]++

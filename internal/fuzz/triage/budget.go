@@ -25,7 +25,9 @@ const (
 
 // Afford picks the findings that an area has time to triage, best first, and books their likely cost.
 // The others can be found again.
-func (t *Triage) Afford(area *schedule.Area, findings []feedback.Finding, result *exec.Result) (chosen []feedback.Finding, booked time.Duration) {
+func (t *Triage) Afford(
+	area *schedule.Area, findings []feedback.Finding, result *exec.Result,
+) (chosen []feedback.Finding, booked time.Duration) {
 	for i := range findings {
 		findings[i] = findings[i].WithDeferred()
 	}

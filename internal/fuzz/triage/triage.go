@@ -108,7 +108,9 @@ func (w *work) narrow(found feedback.Finding, shown []uint32) []uint32 {
 	return shown
 }
 
-func (w *work) minimize(p *prog.Prog, found feedback.Finding, succeeded bool, cost time.Duration) (*prog.Prog, int, time.Duration) {
+func (w *work) minimize(
+	p *prog.Prog, found feedback.Finding, succeeded bool, cost time.Duration,
+) (*prog.Prog, int, time.Duration) {
 	limit := w.Spent + minimisingBudget*w.Costs.Mean()
 	small, call := prog.Minimize(p, found.Call, func(smaller *prog.Prog, call int) bool {
 		if w.Spent > limit {
@@ -146,7 +148,9 @@ func (w *work) confirm(p *prog.Prog, found feedback.Finding, cost time.Duration)
 	if len(signal.Edges) == 0 {
 		return nil
 	}
-	record := corpus.Record{Text: cmp.Or(w.Text, p.Text()), Signals: []corpus.Signal{signal}, Blocks: blocks, Received: w.Received}
+	record := corpus.Record{
+		Text: cmp.Or(w.Text, p.Text()), Signals: []corpus.Signal{signal}, Blocks: blocks, Received: w.Received,
+	}
 	candidate := pool.Candidate{Record: record, Calls: p.Syscalls(), Succeeded: fresh.succeeded}
 	candidate.Subsumed = w.stillSubsumed(p, found.Call, w.Pool.SubsumedBy(candidate, reached))
 	_, err := w.Pool.Keep(candidate)

@@ -34,11 +34,14 @@ func newFixture(t *testing.T) *fixture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { store.Close() })
-	f.rechecks = &triage.Rechecks{Signal: env.Signal, Disown: func(e *pool.Entry, lost []uint32) { _ = f.Pool.Disown(e, lost) }}
-	f.Triage = triage.Triage{Signal: env.Signal, Costs: schedule.NewCosts(env.Target, env.Generator), Pool: pool.New(pool.Config{
-		Target: env.Target, Enabled: env.Enabled, Store: store, Kernel: fuzztest.KernelName,
-		Log: slog.New(slog.DiscardHandler), Listeners: []pool.Listener{f.rechecks},
-	})}
+	f.rechecks = &triage.Rechecks{
+		Signal: env.Signal, Disown: func(e *pool.Entry, lost []uint32) { _ = f.Pool.Disown(e, lost) },
+	}
+	f.Triage = triage.Triage{Signal: env.Signal, Costs: schedule.NewCosts(env.Target, env.Generator),
+		Pool: pool.New(pool.Config{
+			Target: env.Target, Enabled: env.Enabled, Store: store, Kernel: fuzztest.KernelName,
+			Log: slog.New(slog.DiscardHandler), Listeners: []pool.Listener{f.rechecks},
+		})}
 	f.rechecks.Pool = f.Pool
 	return f
 }

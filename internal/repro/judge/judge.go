@@ -30,7 +30,8 @@ type Options struct {
 // Judge gives a verdict on a subject whose programs have been read. With an error, that is "undecided".
 func Judge(ctx context.Context, s *Subject, opts Options) (repro.Verification, error) {
 	if count := s.History.Unreadable; count > 0 {
-		return s.Undecided(fmt.Errorf("%s: %d of its programs do not fit the descriptions; see --descriptions", s.Name, count))
+		return s.Undecided(fmt.Errorf("%s: %d of its programs do not fit the descriptions; see --descriptions",
+			s.Name, count))
 	}
 	runner, err := guests.NewRunner(ctx, opts.Guest, opts.Log)
 	if err != nil {
@@ -41,7 +42,9 @@ func Judge(ctx context.Context, s *Subject, opts Options) (repro.Verification, e
 	check.Setup = s.Setup
 	check.MostRuns = opts.MostRuns
 	check.Weakening = s.Known.Weakening(s.Setup, opts.Guest.Setup)
-	check.Progress = func(v repro.Verification) { opts.Log.Info("running the reproducer", "run", v.Runs+1, "of", v.Needed) }
+	check.Progress = func(v repro.Verification) {
+		opts.Log.Info("running the reproducer", "run", v.Runs+1, "of", v.Needed)
+	}
 	v, err := repro.Verify(ctx, runner, check)
 	if err != nil {
 		return s.Undecided(err)
@@ -66,7 +69,9 @@ func finishStages(ctx context.Context, runner *guests.Runner, c crash.Crash, opt
 	if draft == nil {
 		return nil
 	}
-	job := repro.Job{Title: c.Title, History: repro.History{Draft: draft}, Budget: opts.Budget, Progress: LogProgress(opts.Log)}
+	job := repro.Job{
+		Title: c.Title, History: repro.History{Draft: draft}, Budget: opts.Budget, Progress: LogProgress(opts.Log),
+	}
 	if _, _, err := runner.Reproduce(ctx, crash.NewStore(opts.Workdir), job); err != nil {
 		return err
 	}

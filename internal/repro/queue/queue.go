@@ -141,8 +141,11 @@ func (q Queue) Claim(worker string, lease time.Duration, wanted func(Entry) bool
 // edit changes an entry if the worker holds it, or whoever does if the worker is "".
 func (q Queue) edit(key Key, worker string, edit func(e *Entry, now int64)) (found bool, err error) {
 	err = q.change(func(c *Contents, now int64) {
-		i := slices.IndexFunc(c.Entries, func(e Entry) bool { return e.Key == key && (worker == "" || e.Owner == worker) })
-		if found = i >= 0; found {
+		i := slices.IndexFunc(c.Entries, func(e Entry) bool {
+			return e.Key == key && (worker == "" || e.Owner == worker)
+		})
+		found = i >= 0
+		if found {
 			edit(&c.Entries[i], now)
 		}
 	})
@@ -156,7 +159,10 @@ func (q Queue) Renew(key Key, worker string, lease time.Duration) (bool, error) 
 
 // Release ends a worker's lease, and leaves the entry its place.
 func (q Queue) Release(key Key, worker string) (bool, error) {
-	return q.edit(key, worker, func(e *Entry, _ int64) { e.Owner, e.LeaseExpires = "", 0 })
+	return q.edit(key, worker, func(e *Entry, _ int64) {
+		e.Owner = ""
+		e.LeaseExpires = 0
+	})
 }
 
 // ReleaseAll ends the leases of a worker that is known to have died.
@@ -164,7 +170,8 @@ func (q Queue) ReleaseAll(worker string) error {
 	return q.change(func(c *Contents, _ int64) {
 		for i := range c.Entries {
 			if e := &c.Entries[i]; e.Owner == worker {
-				e.Owner, e.LeaseExpires = "", 0
+				e.Owner = ""
+				e.LeaseExpires = 0
 			}
 		}
 	})

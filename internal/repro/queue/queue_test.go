@@ -90,7 +90,8 @@ func TestABrokenFileIsLeftAlone(t *testing.T) {
 	q := Of(t.TempDir())
 	_ = os.WriteFile(q.path(), []byte("{"), 0o644)
 	_, err := q.Sync()
-	if text, _ := os.ReadFile(q.path()); err == nil || !strings.Contains(err.Error(), "move it away") || string(text) != "{" {
+	if text, _ := os.ReadFile(q.path()); err == nil || !strings.Contains(err.Error(), "move it away") ||
+		string(text) != "{" {
 		t.Error(err, string(text))
 	}
 }

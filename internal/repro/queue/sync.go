@@ -24,7 +24,8 @@ func (q Queue) Sync() (s Synced, err error) {
 	var listErr error
 	err = q.change(func(c *Contents, _ int64) {
 		var entries []Entry
-		if entries, s, listErr = q.list(); listErr != nil {
+		entries, s, listErr = q.list()
+		if listErr != nil {
 			return
 		}
 		schedules := map[Key]Schedule{}
@@ -32,8 +33,10 @@ func (q Queue) Sync() (s Synced, err error) {
 			schedules[e.Key] = e.Schedule
 		}
 		for i, e := range entries {
-			if entries[i].Schedule = schedules[e.Key]; e.Outcome == Succeeded {
-				entries[i].Outcome, entries[i].NotBefore = Succeeded, 0
+			entries[i].Schedule = schedules[e.Key]
+			if e.Outcome == Succeeded {
+				entries[i].Outcome = Succeeded
+				entries[i].NotBefore = 0
 			} else if e.Outcome == Failed && entries[i].Outcome == Succeeded {
 				entries[i].Schedule = Schedule{}
 			}
@@ -50,7 +53,8 @@ func (q Queue) list() (entries []Entry, s Synced, err error) {
 		dir := filepath.Join("crashes", c.ID)
 		e := Entry{
 			Key: Key{Crash, c.ID}, Summary: c.Title, Normalized: c.Title, Occurrences: c.Count, Priority: 1,
-			FirstSeen: c.First.Unix(), LastSeen: c.Last.Unix(), Directory: dir, SummaryPath: dir + "/description", ProgramPath: dir + "/log0",
+			FirstSeen: c.First.Unix(), LastSeen: c.Last.Unix(), Directory: dir, SummaryPath: dir + "/description",
+			ProgramPath: dir + "/log0",
 		}
 		if c.Reproduced {
 			e.ProgramPath = filepath.Join(dir, crash.ReproFile)
@@ -68,7 +72,8 @@ func (q Queue) list() (entries []Entry, s Synced, err error) {
 		dir := filepath.Join("timeouts", t.Dir)
 		entries = append(entries, Entry{
 			Key: Key{Timeout, t.Signature}, Summary: t.Summary, Normalized: t.Normalized, Occurrences: t.Occurrences,
-			FirstSeen: t.First, LastSeen: t.Last, Directory: dir, SummaryPath: dir + "/reason", ProgramPath: dir + "/program",
+			FirstSeen: t.First, LastSeen: t.Last, Directory: dir, SummaryPath: dir + "/reason",
+			ProgramPath: dir + "/program",
 		})
 	}
 	s = Synced{

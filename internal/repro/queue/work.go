@@ -9,7 +9,9 @@ import (
 
 // Work keeps up the lease of a claimed entry during an attempt, and records the outcome. An attempt
 // that is interrupted does not count.
-func (q Queue) Work(ctx context.Context, e Entry, lease time.Duration, attempt func() (outcome string, err error)) error {
+func (q Queue) Work(
+	ctx context.Context, e Entry, lease time.Duration, attempt func() (outcome string, err error),
+) error {
 	working, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {

@@ -49,7 +49,10 @@ type session struct {
 
 // Run seeds until ctx ends. Once the manager has answered, it may restart without ending the run.
 func Run(ctx context.Context, cfg Config) (Summary, error) {
-	s := &session{Config: cfg, manager: manager{cfg.URL}, rnd: rand.New(rand.NewPCG(rand.Uint64(), 0)), tries: map[*prog.Syscall]int{}}
+	s := &session{
+		Config: cfg, manager: manager{cfg.URL}, rnd: rand.New(rand.NewPCG(rand.Uint64(), 0)),
+		tries: map[*prog.Syscall]int{},
+	}
 	if _, err := s.manager.covered(ctx); err != nil {
 		return s.Summary, fmt.Errorf("no syz-manager answers at %s: %w", cfg.URL, err)
 	}
@@ -67,7 +70,8 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	}
 }
 
-var errOtherDescriptions = errors.New("the manager has calls that these descriptions lack; pass its own checkout as --descriptions")
+var errOtherDescriptions = errors.New(
+	"the manager has calls that these descriptions lack; pass its own checkout as --descriptions")
 
 // Each reading of the corpus costs the manager a copy of it.
 const indexLife = 5 * time.Minute
@@ -77,13 +81,18 @@ func (s *session) round(ctx context.Context) error {
 	if err != nil || len(covered) == 0 {
 		return cmp.Or(err, errors.New("its machine check is not over"))
 	}
-	enabled := slices.DeleteFunc(slices.Clone(s.Target.Syscalls), func(call *prog.Syscall) bool { _, listed := covered[call.Name]; return !listed })
+	enabled := slices.DeleteFunc(slices.Clone(s.Target.Syscalls), func(call *prog.Syscall) bool {
+		_, listed := covered[call.Name]
+		return !listed
+	})
 	if 2*len(enabled) < len(covered) {
 		return errOtherDescriptions
 	}
 	wanted := slices.DeleteFunc(slices.Clone(enabled), func(call *prog.Syscall) bool { return covered[call.Name] })
-	if s.CoveredAfter = len(enabled) - len(wanted); s.Enabled == 0 {
-		s.Enabled, s.CoveredBefore = len(enabled), s.CoveredAfter
+	s.CoveredAfter = len(enabled) - len(wanted)
+	if s.Enabled == 0 {
+		s.Enabled = len(enabled)
+		s.CoveredBefore = s.CoveredAfter
 	}
 	if time.Since(s.indexed) > indexLife {
 		if err := s.learn(ctx, enabled); err != nil {
@@ -119,12 +128,14 @@ func (s *session) learn(ctx context.Context, enabled []*prog.Syscall) error {
 	index := seed.NewIndex(s.Target)
 	for _, text := range texts {
 		// syzkaller's programs are minimised too, and mostly for their last call.
-		if calls := s.Target.CallsIn(text); len(calls) > 0 && !slices.ContainsFunc(calls, func(call *prog.Syscall) bool { return !isEnabled(call) }) {
+		if calls := s.Target.CallsIn(text); len(calls) > 0 &&
+			!slices.ContainsFunc(calls, func(call *prog.Syscall) bool { return !isEnabled(call) }) {
 			index.Learn(text, calls, len(calls)-1, false)
 			index.Add(text, calls)
 		}
 	}
-	s.writer.Client, s.writer.Target, s.writer.Enabled, s.writer.Planner = s.Model, s.Target, isEnabled, seed.NewPlanner(index, generator, nil, false)
+	s.writer.Client, s.writer.Target, s.writer.Enabled, s.writer.Planner = s.Model, s.Target, isEnabled,
+		seed.NewPlanner(index, generator, nil, false)
 	s.indexed = time.Now()
 	return nil
 }
@@ -133,7 +144,8 @@ func (s *session) send(ctx context.Context, call *prog.Syscall) error {
 	p := s.writer.Planner.Sketch(s.rnd, call)
 	if s.Model != nil && s.tries[call] > 0 {
 		written, err := s.writer.Write(ctx, llm.Job{Call: call})
-		if p = cmp.Or(written.Prog, p); err != nil && ctx.Err() == nil {
+		p = cmp.Or(written.Prog, p)
+		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("the planner stands in for the model", "error", err)
 		}
 		if errors.Is(err, llm.ErrFinal) {

@@ -98,7 +98,8 @@ func (in *Intake) Submit(source, text string) (seed.Verdict, error) {
 	var saved savedVerdict
 	hash := corpus.Hash(text)
 	if err := in.Store.Load(verdictKey+hash, &saved); err != nil || saved.Setting == in.Setting {
-		saved.Source, saved.Repeated = source, true
+		saved.Source = source
+		saved.Repeated = true
 		return saved.Verdict, err
 	}
 	verdict := seed.Verdict{Source: source, Hash: hash, State: seed.NothingNew}
@@ -111,7 +112,8 @@ func (in *Intake) Submit(source, text string) (seed.Verdict, error) {
 	}
 	switch {
 	case verdict.Refusal != "":
-		verdict.State, verdict.Reason = seed.Invalid, verdict.Refusal
+		verdict.State = seed.Invalid
+		verdict.Reason = verdict.Refusal
 	case verdict.Status == exec.Lost.String():
 		verdict.State = seed.Crashed
 	case verdict.Gain > 0:

@@ -55,7 +55,8 @@ func (in *Intake) submitFile(path string) error {
 	}
 	verdict, err := in.Submit(path, string(text))
 	if verdict.State == seed.Invalid && !verdict.Repeated && in.verdicts[0].Load() <= invalidSeedsLogged {
-		in.Log.Warn("invalid seed; 'longtail seed list' shows all, and 'longtail prog repair' may mend them", "file", path, "reason", verdict.Reason)
+		in.Log.Warn("invalid seed; 'longtail seed list' shows all, and 'longtail prog repair' may mend them",
+			"file", path, "reason", verdict.Reason)
 	}
 	return err
 }

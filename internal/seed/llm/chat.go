@@ -43,7 +43,9 @@ const maxAnswerBytes = 1 << 20
 // newHTTPClient retries after timeouts, rate limits and a server's errors, and honours Retry-After.
 func newHTTPClient(timeout time.Duration) *retryablehttp.Client {
 	client := retryablehttp.NewClient()
-	client.Logger, client.RetryMax, client.ErrorHandler = nil, 3, retryablehttp.PassthroughErrorHandler
+	client.Logger = nil
+	client.RetryMax = 3
+	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
 	client.HTTPClient.Timeout = timeout
 	// A redirect would send the prompt to a place that the user has not named.
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -52,11 +54,13 @@ func newHTTPClient(timeout time.Duration) *retryablehttp.Client {
 
 func (c *Client) complete(ctx context.Context, chat chatRequest) (answer chatAnswer, err error) {
 	body, _ := json.Marshal(chat)
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(c.cfg.URL, "/")+"/chat/completions", body)
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost,
+		strings.TrimRight(c.cfg.URL, "/")+"/chat/completions", body)
 	if err != nil {
 		return answer, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); c.cfg.Key != "" {
+	request.Header.Set("Content-Type", "application/json")
+	if c.cfg.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.cfg.Key)
 	}
 	response, err := c.http.Do(request)
@@ -64,7 +68,8 @@ func (c *Client) complete(ctx context.Context, chat chatRequest) (answer chatAns
 		return answer, err
 	}
 	defer response.Body.Close()
-	switch body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1)); {
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	switch {
 	case err != nil:
 		return answer, err
 	case response.StatusCode != http.StatusOK:

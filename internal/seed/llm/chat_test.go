@@ -12,7 +12,9 @@ import (
 
 func TestOnlyTheFirstChoiceIsDecoded(t *testing.T) {
 	text := `{"choices": [{"message": {"content": "first"}}` + strings.Repeat(",{}", maxAnswerBytes/3-100) + "]}"
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, text)
+	}))
 	defer server.Close()
 	testenv.AllocatesUnder(t, 8, func() {
 		answer, err := New(Config{URL: server.URL}).complete(t.Context(), chatRequest{})

@@ -80,21 +80,27 @@ func (c *Client) ask(ctx context.Context, e *exchange, grammar string) error {
 		prompt += int64(len(m.Content)) / 3
 	}
 	if c.spent+prompt+maxAnswerTokens > c.cfg.TokenCap {
-		return fmt.Errorf("%w: %d tokens are spent, and another request could pass the cap of %d; see --llm-tokens", ErrFinal, c.spent, c.cfg.TokenCap)
+		return fmt.Errorf("%w: %d tokens are spent, and another request could pass the cap of %d; see --llm-tokens",
+			ErrFinal, c.spent, c.cfg.TokenCap)
 	}
 	if err := c.pace.Wait(ctx); err != nil {
 		return err
 	}
-	if e.Time, e.Grammar = time.Now(), c.cfg.Grammar && grammar != ""; !e.Grammar {
+	e.Time = time.Now()
+	e.Grammar = c.cfg.Grammar && grammar != ""
+	if !e.Grammar {
 		grammar = ""
 	}
 	answer, err := c.complete(ctx, chatRequest{c.cfg.Model, e.Messages, maxAnswerTokens, grammar})
-	if e.Seconds = time.Since(e.Time).Seconds(); err != nil {
+	e.Seconds = time.Since(e.Time).Seconds()
+	if err != nil {
 		return c.failed(ctx, e, err)
 	}
 	choice := answer.Choices[0]
-	e.Answer, e.Truncated = c.redact(choice.Message.Content), choice.FinishReason == "length"
-	if e.Tokens = answer.Usage.TotalTokens; e.Tokens <= 0 {
+	e.Answer = c.redact(choice.Message.Content)
+	e.Truncated = choice.FinishReason == "length"
+	e.Tokens = answer.Usage.TotalTokens
+	if e.Tokens <= 0 {
 		e.Tokens = prompt + int64(len(e.Answer))/3
 	}
 	c.spent += min(e.Tokens, c.cfg.TokenCap)
@@ -111,9 +117,11 @@ func (c *Client) failed(ctx context.Context, e *exchange, cause error) error {
 	case !isRefusal:
 	case e.Grammar && (refusal.code == http.StatusBadRequest || refusal.code == http.StatusUnprocessableEntity):
 		// The field is llama.cpp's, and some servers refuse what they do not know.
-		c.cfg.Grammar, e.Error = false, ""
+		c.cfg.Grammar = false
+		e.Error = ""
 		return c.ask(ctx, e, "")
-	case refusal.code == http.StatusUnauthorized || refusal.code == http.StatusForbidden || refusal.code == http.StatusNotFound:
+	case refusal.code == http.StatusUnauthorized || refusal.code == http.StatusForbidden ||
+		refusal.code == http.StatusNotFound:
 		return fmt.Errorf("%w: %s; check --llm-url, --llm-model and the key", ErrFinal, e.Error)
 	}
 	return errors.New(e.Error)

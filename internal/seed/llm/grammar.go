@@ -57,7 +57,9 @@ func grammarFor(target *prog.Target, helpers []*prog.Syscall, call *prog.Syscall
 // define returns a choice of lines that make a resource, after those that the first of them needs.
 func (g *grammar) define(resource *prog.Resource, depth int) (lines string) {
 	makers := slices.DeleteFunc(slices.Clone(g.helpers), func(call *prog.Syscall) bool {
-		return !slices.ContainsFunc(g.target.Makes(call), func(made *prog.Resource) bool { return made.Is(resource.Name) })
+		return !slices.ContainsFunc(g.target.Makes(call), func(made *prog.Resource) bool {
+			return made.Is(resource.Name)
+		})
 	})
 	if len(makers) > 0 && depth > 0 && !slices.ContainsFunc(makers, g.isReady) {
 		for _, need := range g.target.Needs(makers[0]) {
@@ -67,7 +69,8 @@ func (g *grammar) define(resource *prog.Resource, depth int) (lines string) {
 		}
 	}
 	if choice := g.choice(makers, resource); choice != "" {
-		g.defined, lines = append(g.defined, resource), lines+choice+" "
+		g.defined = append(g.defined, resource)
+		lines = lines + choice + " "
 	}
 	return lines
 }
@@ -93,7 +96,9 @@ func (g *grammar) choice(calls []*prog.Syscall, making *prog.Resource) string {
 }
 
 func (g *grammar) isReady(call *prog.Syscall) bool {
-	return !slices.ContainsFunc(g.target.Needs(call), func(need *prog.Resource) bool { return len(g.variables(need)) == 0 })
+	return !slices.ContainsFunc(g.target.Needs(call), func(need *prog.Resource) bool {
+		return len(g.variables(need)) == 0
+	})
 }
 
 // variables returns those that can stand for a resource.
@@ -114,8 +119,11 @@ func (g *grammar) rule(body string) string {
 
 func (g *grammar) line(call *prog.Syscall, making *prog.Resource) string {
 	start := call.Name + "("
-	if g.names, g.making = (map[ruleKey]string{}), making; making != nil && call.Ret != nil && call.Ret.Resource.Is(making.Name) {
-		start, g.making = fmt.Sprintf("r%d = %s", len(g.defined), start), nil
+	g.names = (map[ruleKey]string{})
+	g.making = making
+	if making != nil && call.Ret != nil && call.Ret.Resource.Is(making.Name) {
+		start = fmt.Sprintf("r%d = %s", len(g.defined), start)
+		g.making = nil
 	}
 	return g.rule(strconv.Quote(start) + " " + g.fields(call.Args, prog.DirIn, 0) + ` ")\n"`)
 }

@@ -32,7 +32,8 @@ func (w *Writer) study(ctx context.Context, call *prog.Syscall) error {
 	if err != nil {
 		return nil
 	}
-	question := fmt.Sprintf("%.*s\n\nBy this manual page, which system calls must a program make before %s can succeed? Answer with their names only.", maxPageBytes, page, call.CallName)
+	question := fmt.Sprintf(
+		"%.*s\n\nBy this manual page, which system calls must a program make before %s can succeed? Answer with their names only.", maxPageBytes, page, call.CallName)
 	e := &exchange{Call: call.CallName, Messages: []message{{"user", question}}}
 	if err := w.Client.ask(ctx, e, ""); err != nil {
 		return err

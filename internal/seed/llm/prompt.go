@@ -26,13 +26,16 @@ func (w *Writer) prompt(job Job, references []seed.Reference) string {
 		}
 	}
 	for _, reference := range references {
-		fmt.Fprintf(&text, "\nAn example, in which %s:\n%.*s", strings.TrimSuffix(reference.Why, " in it"), maxShownBytes, reference.Prog.NamedText())
+		fmt.Fprintf(&text, "\nAn example, in which %s:\n%.*s", strings.TrimSuffix(reference.Why, " in it"),
+			maxShownBytes, reference.Prog.NamedText())
 	}
 	if progress := w.Planner.Progress(job.Call); progress.Errno != "" {
-		fmt.Fprintf(&text, "\nThe nearest try so far failed with %s:\n%.*s", progress.Errno, maxShownBytes, progress.Best.NamedText())
+		fmt.Fprintf(&text, "\nThe nearest try so far failed with %s:\n%.*s", progress.Errno, maxShownBytes,
+			progress.Best.NamedText())
 	}
 	if job.Like != nil {
-		fmt.Fprintf(&text, "\nTake after this program, but reach the same code in another way:\n%.*s", 2*maxShownBytes, job.Like.NamedText())
+		fmt.Fprintf(&text, "\nTake after this program, but reach the same code in another way:\n%.*s", 2*maxShownBytes,
+			job.Like.NamedText())
 	}
 	fmt.Fprintf(&text, "\nWrite a program in which %s succeeds.", job.Call.Name)
 	return text.String()

@@ -74,7 +74,8 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 		if verdict := e.Attempt.Verdict; verdict != nil && !verdict.Repeated {
 			written.Gain += verdict.Gain
 		}
-		if written.Succeeded = e.Attempt.Verdict != nil && e.Attempt.Verdict.Succeeded(job.Call.Name); written.Succeeded || p != nil && w.Try == nil {
+		written.Succeeded = e.Attempt.Verdict != nil && e.Attempt.Verdict.Succeeded(job.Call.Name)
+		if written.Succeeded || p != nil && w.Try == nil {
 			break
 		}
 		// A model that has repeated itself would be asked the same again.
@@ -90,7 +91,8 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 // judge repairs and runs an answer.
 func (w *Writer) judge(call *prog.Syscall, e *exchange) (*prog.Prog, error) {
 	repaired, err := w.Target.Repair(e.Answer, call)
-	if e.Attempt = (&Attempt{Fixes: repaired.Fixes}); err != nil {
+	e.Attempt = (&Attempt{Fixes: repaired.Fixes})
+	if err != nil {
 		e.Attempt.Problem = err.Error()
 		return nil, nil
 	}

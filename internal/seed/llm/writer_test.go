@@ -39,7 +39,9 @@ func (s *failingServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func answer(text, finish string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"choices": [{"message": {"content": %q}, "finish_reason": %q}], "usage": {"total_tokens": 2000}}`, text, finish)
+		fmt.Fprintf(
+			w, `{"choices": [{"message": {"content": %q}, "finish_reason": %q}], "usage": {"total_tokens": 2000}}`,
+			text, finish)
 	}
 }
 
@@ -50,15 +52,23 @@ func status(code int) http.HandlerFunc {
 	}
 }
 
-func write(t *testing.T, tokenCap int64, ways ...http.HandlerFunc) (written Written, requests []chatRequest, record string, err error) {
+func write(
+	t *testing.T, tokenCap int64, ways ...http.HandlerFunc,
+) (written Written, requests []chatRequest, record string, err error) {
 	// No manual page is found, whatever this machine has.
 	t.Setenv("PATH", "")
 	target, failing := testenv.Builtin(t).Target, &failingServer{ways: ways}
 	server := httptest.NewServer(failing)
 	defer server.Close()
-	cfg := Config{URL: server.URL, Key: key, TokenCap: tokenCap, Timeout: time.Second, Grammar: true, Record: filepath.Join(t.TempDir(), "record")}
+	cfg := Config{
+		URL: server.URL, Key: key, TokenCap: tokenCap, Timeout: time.Second, Grammar: true,
+		Record: filepath.Join(t.TempDir(), "record"),
+	}
 	generator, _ := prog.NewGenerator(target, target.Syscalls, nil)
-	w := &Writer{Client: New(cfg), Target: target, Planner: seed.NewPlanner(seed.NewIndex(target), generator, nil, false), Enabled: func(*prog.Syscall) bool { return true }}
+	w := &Writer{
+		Client: New(cfg), Target: target, Planner: seed.NewPlanner(seed.NewIndex(target), generator, nil, false),
+		Enabled: func(*prog.Syscall) bool { return true },
+	}
 	written, err = w.Write(t.Context(), Job{Call: target.Syscall("listen")})
 	text, _ := os.ReadFile(cfg.Record)
 	if strings.Contains(fmt.Sprint(string(text), err), key) {
@@ -69,24 +79,30 @@ func write(t *testing.T, tokenCap int64, ways ...http.HandlerFunc) (written Writ
 
 func TestPassingFailuresAreRiddenOut(t *testing.T) {
 	silence := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
-	written, requests, record, err := write(t, 1e6, silence, status(429), status(400), answer("", "stop"), answer("Here is a", "length"), answer("listen(r0, 1", "length"))
-	if err != nil || len(requests) != 6 || written.Prog == nil || written.Tokens != 6000 || strings.Count(record, "\n") != 4 {
+	written, requests, record, err := write(t, 1e6, silence, status(429), status(400), answer("", "stop"),
+		answer("Here is a", "length"), answer("listen(r0, 1", "length"))
+	if err != nil || len(requests) != 6 || written.Prog == nil || written.Tokens != 6000 ||
+		strings.Count(record, "\n") != 4 {
 		t.Fatalf("%v, %d requests, %+v\n%s", err, len(requests), written, record)
 	}
-	if first, last := requests[0], requests[5]; !strings.Contains(first.Messages[1].Content, "listen(fd sock") || first.Grammar == "" ||
+	if first, last := requests[0], requests[5]; !strings.Contains(first.Messages[1].Content, "listen(fd sock") ||
+		first.Grammar == "" ||
 		last.Grammar != "" || !strings.Contains(last.Messages[3].Content, "cut off") {
 		t.Errorf("%+v\n%+v", first, last)
 	}
 }
 
 func TestLastingFailuresEndTheAsking(t *testing.T) {
-	if _, requests, record, err := write(t, 1e6, status(401)); !errors.Is(err, ErrFinal) || len(requests) != 1 || !strings.Contains(record, "Bearer [key]") {
+	if _, requests, record, err := write(t, 1e6, status(401)); !errors.Is(err, ErrFinal) || len(requests) != 1 ||
+		!strings.Contains(record, "Bearer [key]") {
 		t.Error(err, record)
 	}
-	if _, requests, _, err := write(t, 3000, answer("no", "stop")); !errors.Is(err, ErrFinal) || len(requests) != 1 || !strings.Contains(err.Error(), "cap of 3000") {
+	if _, requests, _, err := write(t, 3000, answer("no", "stop")); !errors.Is(err, ErrFinal) || len(requests) != 1 ||
+		!strings.Contains(err.Error(), "cap of 3000") {
 		t.Error(err, len(requests))
 	}
-	if _, _, _, err := write(t, 1e6, answer(strings.Repeat("a", maxAnswerBytes), "stop")); err == nil || !strings.Contains(err.Error(), "over the limit") {
+	if _, _, _, err := write(t, 1e6, answer(strings.Repeat("a", maxAnswerBytes), "stop")); err == nil ||
+		!strings.Contains(err.Error(), "over the limit") {
 		t.Error(err)
 	}
 }

@@ -23,7 +23,9 @@ func latestRecords(store *corpus.Store, target *prog.Target) (usable []usableRec
 	records, err := store.Records(kernel)
 	for _, record := range records {
 		if calls := target.CallsIn(record.Text); len(calls) > 0 && !slices.Contains(calls, nil) {
-			record.Signals = slices.DeleteFunc(record.Signals, func(s corpus.Signal) bool { return len(s.Edges) == 0 || s.Call < 0 || s.Call >= len(calls) })
+			record.Signals = slices.DeleteFunc(record.Signals, func(s corpus.Signal) bool {
+				return len(s.Edges) == 0 || s.Call < 0 || s.Call >= len(calls)
+			})
 			usable = append(usable, usableRecord{record, calls})
 		}
 	}
@@ -37,7 +39,9 @@ func IndexOf(store *corpus.Store, target *prog.Target) (*seed.Index, error) {
 	index := seed.NewIndex(target)
 	for _, record := range records {
 		for _, signal := range record.Signals {
-			index.Learn(record.Text, record.calls, signal.Call, saved.Calls[record.calls[signal.Call].Name].Succeeded > 0 && index.HasResources(record.calls, signal.Call))
+			index.Learn(record.Text, record.calls, signal.Call,
+				saved.Calls[record.calls[signal.Call].Name].Succeeded > 0 &&
+					index.HasResources(record.calls, signal.Call))
 		}
 		index.Add(record.Text, record.calls)
 	}
@@ -81,7 +85,8 @@ func ProgramsFor(store *corpus.Store, target *prog.Target, calls []*prog.Syscall
 		best, most := "", 0
 		for _, record := range records {
 			if edges := record.edges(func(kept *prog.Syscall) bool { return kept == call }); edges > most {
-				best, most = record.Text, edges
+				best = record.Text
+				most = edges
 			}
 		}
 		if best != "" && !slices.Contains(texts, best) {

@@ -15,12 +15,15 @@ import (
 )
 
 // marks matches lines that only the dialect allows.
-var marks = regexp.MustCompile(`(?m)^[ \t]*(?:const[ \t]+\w+[ \t]*=|(?:constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
-	`type[ \t]+\w+[ \t]*\{|[\w$]+@\d|[\w$]+\([^#"\n]*(?:;|\)[ \t]*(?:int|void)\b|\w[ \t]+filename[ \t]*[,)]))`)
+var marks = regexp.MustCompile(
+	`(?m)^[ \t]*(?:const[ \t]+\w+[ \t]*=|(?:constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
+		`type[ \t]+\w+[ \t]*\{|[\w$]+@\d|[\w$]+\([^#"\n]*(?:;|\)[ \t]*(?:int|void)\b|\w[ \t]+filename[ \t]*[,)]))`)
 
 // Detect reports whether any of the sources is in the dialect.
 func Detect(sources []syzlang.Source) bool {
-	return slices.ContainsFunc(sources, func(s syzlang.Source) bool { return !s.IsConsts() && marks.MatchString(diag.Normalize(s.Text)) })
+	return slices.ContainsFunc(sources, func(s syzlang.Source) bool {
+		return !s.IsConsts() && marks.MatchString(diag.Normalize(s.Text))
+	})
 }
 
 // Translation is a set of dialect files as syzlang.
@@ -41,7 +44,10 @@ type translator struct {
 // Translate translates sources and the files that they include. The dialect has no numbers for
 // calls, so those come from numbers, which holds __NR_ constants.
 func Translate(sources []syzlang.Source, numbers map[string]uint64) (*Translation, error) {
-	t := &translator{consts: map[string]uint64{"PAGE_SIZE": 4096, "PTR_SIZE": 8}, setBases: map[string]string{}, seen: map[string]bool{}, declared: map[string]bool{}}
+	t := &translator{
+		consts: map[string]uint64{"PAGE_SIZE": 4096, "PTR_SIZE": 8}, setBases: map[string]string{},
+		seen: map[string]bool{}, declared: map[string]bool{},
+	}
 	for name, number := range numbers {
 		if strings.HasPrefix(name, "__NR_") {
 			t.consts[name] = number
@@ -77,10 +83,11 @@ var (
 	resourceLine = regexp.MustCompile(`^resource\s+(\w+)\[(\w+)\]\s*(?:[=:](.*))?$`)
 	openingLine  = regexp.MustCompile(`^(?:type\s+)?([\w$]+)(\[.*\])?\s*([{\[])$`)
 	aliasLine    = regexp.MustCompile(`^type\s+([\w$]+)(\[[^\]]*\])?\s+(.+)$`)
-	callLine     = regexp.MustCompile(`^(?:syscall\s+)?([\w$]+)(?:@\d+)?\s*(?:->\s*(\w+)\s*)?\(([^()]*)\)\s*(\w+)?\s*(\(.*\))?$`)
-	fieldLine    = regexp.MustCompile(`^(\w+)\s+(.+?)\s*(\([^()]*\))?$`)
-	code         = regexp.MustCompile(`^(?:"[^"]*"|'.'|[^#])*`)
-	keptAttr     = regexp.MustCompile(`\b(?:packed|varlen|(?:size|align)\[\w+\])`)
+	callLine     = regexp.MustCompile(
+		`^(?:syscall\s+)?([\w$]+)(?:@\d+)?\s*(?:->\s*(\w+)\s*)?\(([^()]*)\)\s*(\w+)?\s*(\(.*\))?$`)
+	fieldLine = regexp.MustCompile(`^(\w+)\s+(.+?)\s*(\([^()]*\))?$`)
+	code      = regexp.MustCompile(`^(?:"[^"]*"|'.'|[^#])*`)
+	keptAttr  = regexp.MustCompile(`\b(?:packed|varlen|(?:size|align)\[\w+\])`)
 )
 
 // block is the struct or union that is open.
@@ -105,7 +112,8 @@ func (t *translator) file(source syzlang.Source) error {
 		switch m := includeLine.FindStringSubmatch(line); {
 		case m != nil:
 			var included []syzlang.Source
-			if included, err = syzlang.ReadPath(filepath.Join(filepath.Dir(source.Name), m[1])); err == nil {
+			included, err = syzlang.ReadPath(filepath.Join(filepath.Dir(source.Name), m[1]))
+			if err == nil {
 				if err := t.add(included); err != nil {
 					return err
 				}
@@ -146,8 +154,11 @@ func (t *translator) declaration(line string) (out string, open *block, err erro
 	} else if m := setLine.FindStringSubmatch(line); m != nil {
 		kind, name, out = "set ", m[1], m[1]+" = "+t.values(m[3], &err)
 	} else if m := openingLine.FindStringSubmatch(line); m != nil {
-		kind, name, out = "type ", m[1], "type "+m[1]+m[2]+" "+m[3]
-		if open = (&block{m[3], t.declared[kind+name]}); m[2] == "" {
+		kind = "type "
+		name = m[1]
+		out = "type " + m[1] + m[2] + " " + m[3]
+		open = (&block{m[3], t.declared[kind+name]})
+		if m[2] == "" {
 			out = m[1] + " " + m[3]
 		}
 	} else if m := aliasLine.FindStringSubmatch(line); m != nil {
@@ -170,15 +181,19 @@ func (t *translator) inBlock(line string, open *block) (out string, still *block
 	if line[0] == '}' || line[0] == ']' {
 		// A struct's size varies by itself, and other attributes mean nothing in the dialect.
 		attrs := slices.DeleteFunc(keptAttr.FindAllString(line, -1), func(attr string) bool {
-			return attr != "varlen" && !strings.HasPrefix(attr, "size") && open.opening == "[" || attr == "varlen" && open.opening == "{"
+			return attr != "varlen" && !strings.HasPrefix(attr, "size") && open.opening == "[" ||
+				attr == "varlen" && open.opening == "{"
 		})
-		if out = line[:1]; len(attrs) > 0 {
+		out = line[:1]
+		if len(attrs) > 0 {
 			out += " [" + strings.Join(attrs, ", ") + "]"
 		}
 	} else if m := fieldLine.FindStringSubmatch(line); m != nil {
-		out, still = m[1]+" "+t.typ(m[2], false, &err)+" "+m[3], open
+		out = m[1] + " " + t.typ(m[2], false, &err) + " " + m[3]
+		still = open
 	} else {
-		out, still = line, open
+		out = line
+		still = open
 	}
 	if open.repeated {
 		out = ""
@@ -191,7 +206,8 @@ func (t *translator) call(m []string, err *error) string {
 	for i, arg := range split(m[3]) {
 		name := fmt.Sprint("a", i)
 		if named := fieldLine.FindStringSubmatch(arg); named != nil && !strings.HasPrefix(named[2], "[") {
-			name, arg = named[1], named[2]
+			name = named[1]
+			arg = named[2]
 		}
 		args = append(args, name+" "+t.typ(arg, true, err))
 	}

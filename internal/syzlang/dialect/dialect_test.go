@@ -49,7 +49,9 @@ close(a0 fd)
 
 func translate(t *testing.T, text string) (*Translation, error) {
 	dir := t.TempDir()
-	for name, content := range map[string]string{"a.txt": text, "base.txt": "include \"a.txt\"\nresource fd[4] = -1, 0", "base_amd64.const": "LOADED = 0x200"} {
+	for name, content := range map[string]string{
+		"a.txt": text, "base.txt": "include \"a.txt\"\nresource fd[4] = -1, 0", "base_amd64.const": "LOADED = 0x200",
+	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -65,18 +67,21 @@ func TestTranslation(t *testing.T) {
 			t.Fatal(err)
 		}
 		own := got.Sources[1].Text
-		if !slices.Equal(strings.Fields(own), strings.Fields(translated)) || strings.Count(own, "\n") != strings.Count(sample, "\n") {
+		if !slices.Equal(strings.Fields(own), strings.Fields(translated)) ||
+			strings.Count(own, "\n") != strings.Count(sample, "\n") {
 			t.Error(own)
 		}
 		compiled, err := syzlang.Compile(got.Sources, "amd64")
-		if err != nil || compiled.Target.Consts["SIZE"] != 16 || compiled.Target.Syscall("write$x").NR != 1 || !slices.Equal(got.Calls, []string{"open", "write$x", "close"}) {
+		if err != nil || compiled.Target.Consts["SIZE"] != 16 || compiled.Target.Syscall("write$x").NR != 1 ||
+			!slices.Equal(got.Calls, []string{"open", "write$x", "close"}) {
 			t.Error(err, got.Calls)
 		}
 	}
 }
 
 func TestErrorsPointAtTheUsersLine(t *testing.T) {
-	if _, err := translate(t, "\nconst A = B | 1"); err == nil || !strings.Contains(err.Error(), "a.txt:2:1: unknown constant B") {
+	if _, err := translate(t, "\nconst A = B | 1"); err == nil ||
+		!strings.Contains(err.Error(), "a.txt:2:1: unknown constant B") {
 		t.Error(err)
 	}
 }

@@ -62,7 +62,8 @@ func (t *translator) evaluate(expression string) (_ uint64, err error) {
 		return 0, err
 	}
 	if arithmetic.MatchString(expression) {
-		result, err := types.Eval(token.NewFileSet(), nil, token.NoPos, "("+strings.ReplaceAll(numbers, "~", "^")+") & (1<<64 - 1)")
+		result, err := types.Eval(token.NewFileSet(), nil, token.NoPos,
+			"("+strings.ReplaceAll(numbers, "~", "^")+") & (1<<64 - 1)")
 		if err == nil && result.Value != nil {
 			value, _ := constant.Uint64Val(result.Value)
 			return value, nil
@@ -91,7 +92,8 @@ func (t *translator) values(list string, err *error) string {
 
 // ownArgs gives the number of arguments that come before a type's base, which the dialect may leave out.
 var ownArgs = map[string]int{
-	"const": 1, "flags": 1, "proc": 2, "len": 1, "bytesize": 1, "bytesize2": 1, "bytesize4": 1, "bytesize8": 1, "bitsize": 1, "offsetof": 1,
+	"const": 1, "flags": 1, "proc": 2, "len": 1, "bytesize": 1, "bytesize2": 1, "bytesize4": 1, "bytesize8": 1,
+	"bitsize": 1, "offsetof": 1,
 }
 
 const maxBrackets = 200
@@ -114,13 +116,15 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 	case name == "text":
 		return "buffer[in]"
 	case name == "buffer" && len(args) == 1 && !slices.Contains([]string{"in", "out", "inout"}, args[0]):
-		name, args = "array", []string{"int8", args[0]}
+		name = "array"
+		args = []string{"int8", args[0]}
 	case based && len(args) > 0:
 		base, isSet := t.setBases[args[0]]
 		if isSet && name == "const" {
 			name = "flags"
 		}
-		if args[0] = t.value(args[0], err); len(args) == own {
+		args[0] = t.value(args[0], err)
+		if len(args) == own {
 			args = append(args, cmp.Or(base, "intptr"))
 		}
 	case name == "string" || name == "stringnoz":
@@ -129,7 +133,8 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 			args[i] = t.typ(args[i], false, err)
 		}
 	}
-	if text = t.value(name, err); hasArgs {
+	text = t.value(name, err)
+	if hasArgs {
 		text += "[" + strings.Join(args, ", ") + "]"
 	}
 	if isArgument && slices.Contains([]string{"filename", "string", "stringnoz", "array"}, name) {

@@ -56,7 +56,9 @@ func (t Tree) Eval(ctx context.Context, needs syzlang.Needs, expressions []strin
 		}
 		failed := failedLine.FindAllSubmatch(complaints, -1)
 		if len(failed) == 0 {
-			return nil, fmt.Errorf("%s: its headers do not compile (%w); check its include lines and their order:\n    %s", needs.File, err, anyError.Find(complaints))
+			return nil, fmt.Errorf(
+				"%s: its headers do not compile (%w); check its include lines and their order:\n    %s",
+				needs.File, err, anyError.Find(complaints))
 		}
 		for _, match := range failed {
 			if line, _ := strconv.Atoi(string(match[1])); line >= 1 && line <= len(remaining) {
@@ -64,7 +66,8 @@ func (t Tree) Eval(ctx context.Context, needs syzlang.Needs, expressions []strin
 			}
 		}
 		before := len(remaining)
-		if remaining = slices.DeleteFunc(remaining, func(e string) bool { return e == "" }); len(remaining) == before {
+		remaining = slices.DeleteFunc(remaining, func(e string) bool { return e == "" })
+		if len(remaining) == before {
 			return nil, fmt.Errorf("%s: a define is no C expression; check its brackets", needs.File)
 		}
 	}
@@ -79,7 +82,9 @@ var (
 
 func source(needs syzlang.Needs, expressions []string) string {
 	var b strings.Builder
-	for _, header := range append([]string{"linux/compiler_types.h", "linux/kconfig.h", "linux/types.h", "asm/unistd.h"}, needs.Includes...) {
+	for _, header := range append([]string{
+		"linux/compiler_types.h", "linux/kconfig.h", "linux/types.h", "asm/unistd.h",
+	}, needs.Includes...) {
 		fmt.Fprintf(&b, "#include <%s>\n", header)
 	}
 	// The 32-bit call of that name takes its arguments in memory.
@@ -89,17 +94,22 @@ func source(needs syzlang.Needs, expressions []string) string {
 	}
 	b.WriteString("#line 1 \"values\"\n")
 	for i, expression := range expressions {
-		fmt.Fprintf(&b, "const unsigned long long longtail_%d __attribute__((section(\"longtail\"))) = (%s);\n", i, expression)
+		fmt.Fprintf(&b, "const unsigned long long longtail_%d __attribute__((section(\"longtail\"))) = (%s);\n",
+			i, expression)
 	}
 	return b.String()
 }
 
 func (t Tree) flags(needs syzlang.Needs) []string {
-	flags := []string{"-nostdinc", "-w", "-O2", "-fno-toplevel-reorder", "-ftrack-macro-expansion=0", "-std=gnu11", "-D__KERNEL__", `-DKBUILD_MODNAME="longtail"`}
+	flags := []string{
+		"-nostdinc", "-w", "-O2", "-fno-toplevel-reorder", "-ftrack-macro-expansion=0", "-std=gnu11", "-D__KERNEL__",
+		`-DKBUILD_MODNAME="longtail"`,
+	}
 	own := "arch/x86/include"
 	if t.Arch == "arm64" {
 		// Its makefile passes this to every file of a kernel with generic KASAN.
-		own, flags = "arch/arm64/include", append(flags, "-DKASAN_SHADOW_SCALE_SHIFT=3")
+		own = "arch/arm64/include"
+		flags = append(flags, "-DKASAN_SHADOW_SCALE_SHIFT=3")
 	}
 	if t.Arch == "386" {
 		flags = append(flags, "-m32")

@@ -86,7 +86,8 @@ func From(ctx context.Context, paths []string, options Options) (*Result, error)
 	}
 	if !g.OnBuiltin {
 		if _, err := syzlang.Compile(g.Sources(), g.Arch); err != nil {
-			return nil, fmt.Errorf("what was generated does not compile, so the input may hold a type that syzlang cannot: %w", err)
+			return nil, fmt.Errorf(
+				"what was generated does not compile, so the input may hold a type that syzlang cannot: %w", err)
 		}
 	}
 	return &g.Result, nil
@@ -144,7 +145,8 @@ func (g *generator) driver(path string, driver *ioctls.Driver, name string, devi
 		return err
 	}
 	if guessed {
-		file.Notef("%s names no device, so %s is a guess; give the path with --device", path, strings.Join(devices, " or "))
+		file.Notef("%s names no device, so %s is a guess; give the path with --device",
+			path, strings.Join(devices, " or "))
 	}
 	return g.add(path, file, devices)
 }
@@ -167,8 +169,10 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 		text, err := read(path)
 		if err == nil && concernsDevices.MatchString(text) {
 			var driver *ioctls.Driver
-			if driver, err = ioctls.Read(ctx, tree, path, text, cmp.Or(module, stem(path))); err == nil {
-				if drivers[path] = driver; len(driver.Devices) > 0 {
+			driver, err = ioctls.Read(ctx, tree, path, text, cmp.Or(module, stem(path)))
+			if err == nil {
+				drivers[path] = driver
+				if len(driver.Devices) > 0 {
 					makers = append(makers, driver)
 				}
 			}
@@ -185,7 +189,8 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 	hasCommands := slices.ContainsFunc(slices.Collect(maps.Values(drivers)), (*ioctls.Driver).Handles)
 	for _, path := range paths {
 		driver := drivers[path]
-		if driver == nil || filepath.Ext(path) == ".c" && !driver.Handles() && (hasCommands || len(driver.Devices) == 0) {
+		if driver == nil ||
+			filepath.Ext(path) == ".c" && !driver.Handles() && (hasCommands || len(driver.Devices) == 0) {
 			continue
 		}
 		name, devices := base+"_"+stem(path), driver.Devices
@@ -195,12 +200,14 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 		if len(devices) == 0 && len(makers) == 1 {
 			devices = makers[0].Devices
 		}
-		if err := g.driver(path, driver, name, devices, cmp.Or(module, subject(path))); err != nil && !errors.Is(err, ioctls.ErrNoCommands) {
+		if err := g.driver(path, driver, name, devices, cmp.Or(module, subject(path))); err != nil &&
+			!errors.Is(err, ioctls.ErrNoCommands) {
 			return err
 		}
 	}
 	if len(g.Descriptions) == before {
-		return cmp.Or(errors.Join(failures[:min(len(failures), 1)]...), fmt.Errorf("no file in %s handles ioctl commands; name the header that defines them", dir))
+		return cmp.Or(errors.Join(failures[:min(len(failures), 1)]...),
+			fmt.Errorf("no file in %s handles ioctl commands; name the header that defines them", dir))
 	}
 	for _, failure := range failures {
 		g.Notes = append(g.Notes, "left out: "+strings.Join(strings.Fields(failure.Error()), " "))
@@ -211,9 +218,12 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 func (g *generator) add(input string, file *emit.File, devices []string) error {
 	name := file.Name + ".txt"
 	if i := slices.IndexFunc(g.Descriptions, func(d Description) bool { return d.Text.Name == name }); i >= 0 {
-		return fmt.Errorf("%s and %s would both be described in %s; generate them one at a time, each with its own --name", g.Descriptions[i].Input, input, name)
+		return fmt.Errorf(
+			"%s and %s would both be described in %s; generate them one at a time, each with its own --name",
+			g.Descriptions[i].Input, input, name)
 	}
-	heading := emit.Comment(fmt.Sprintf("Generated from %s by longtail desc generate. It may be edited.", filepath.Base(input)))
+	heading := emit.Comment(fmt.Sprintf("Generated from %s by longtail desc generate. It may be edited.",
+		filepath.Base(input)))
 	g.Descriptions = append(g.Descriptions, Description{
 		Input: input, Calls: file.Calls, Devices: devices,
 		Text:   syzlang.Source{Name: name, Text: stamp(heading + "\n\n" + file.Text())},

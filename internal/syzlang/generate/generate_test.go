@@ -64,7 +64,9 @@ func holds(t *testing.T, d Description, wants ...string) {
 	t.Helper()
 	suffix := "$" + strings.TrimSuffix(d.Text.Name, ".txt")
 	text := strings.ReplaceAll(strings.Join(strings.Fields(d.Text.Text), " "), suffix, "")
-	if missing := slices.DeleteFunc(wants, func(want string) bool { return strings.Contains(text, want) }); len(missing) > 0 {
+	if missing := slices.DeleteFunc(wants, func(want string) bool {
+		return strings.Contains(text, want)
+	}); len(missing) > 0 {
 		t.Errorf("no %q in\n%s", missing, d.Text.Text)
 	}
 }
@@ -89,19 +91,30 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		{"bomb.yaml", bomb, "expands to more than"},
 		{"protocol.yaml", "name: x\nprotocol: smtp\n" + operations, "protocol.yaml:2:11: unknown protocol"},
 		{"raw.yaml", "name: x\nprotocol: netlink-raw\n" + operations, "needs a protonum"},
-		{"id.yaml", "name: x\nattribute-sets: [{name: s, attributes: [{name: a, type: u8, value: 70000}]}]\n" + operations, "id.yaml:2:68: 70000 is out of range"},
+		{
+			"id.yaml", "name: x\nattribute-sets: [{name: s, attributes: [{name: a, type: u8, value: 70000}]}]\n" +
+				operations, "id.yaml:2:68: 70000 is out of range",
+		},
 		{"self.yaml", "name: x\ndefinitions: [{name: d, members: [{name: m, type: binary, struct: d}]}]\n" +
-			"attribute-sets: [{name: s, attributes: [{name: a, type: binary, struct: d}]}]\n" + operations, "contains itself"},
+			"attribute-sets: [{name: s, attributes: [{name: a, type: binary, struct: d}]}]\n" + operations,
+			"contains itself"},
 		{"deep.h", strings.Repeat("(", 1<<20), "nests brackets"},
 		{"none.h", "#define A 1\n", "has no ioctl commands"},
 		{"broken.c", "#include <linux/ioctl.h>\n#define A _IO(1, 2)\nint x = ;\n", "broken.c:3:9: error"},
-		{"large.h", "struct s { char c[1 << 30]; };\nstruct t { struct s s; };\n#define A _IOW(1, 2, struct t *)\n", "larger than"},
+		{
+			"large.h", "struct s { char c[1 << 30]; };\nstruct t { struct s s; };\n#define A _IOW(1, 2, struct t *)\n",
+			"larger than",
+		},
 		{"undeclared.h", "#define A _IOW(1, 2, struct t)\n", "In A: invalid application of 'sizeof'"},
-		{"tangled.c", "long a_ioctl(int cmd, long arg) { switch (cmd) {" + strings.Repeat("case A: ", 5000) + strings.Repeat("x++;", 5000) + "} }", "too large to follow"},
+		{
+			"tangled.c", "long a_ioctl(int cmd, long arg) { switch (cmd) {" + strings.Repeat("case A: ", 5000) +
+				strings.Repeat("x++;", 5000) + "} }", "too large to follow",
+		},
 		{"bomb.h", macros + "int x = M9;\n", "bomb.h"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if _, err := from(t, Options{}, write(t, c.name, c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := from(t, Options{}, write(t, c.name, c.text)); err == nil ||
+				!strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %.500v, want %q", err, c.want)
 			}
 		})
@@ -123,7 +136,9 @@ operations: {list: [{name: EVIL, attribute-set: EVIL, do: {request: {attributes:
 `, "EVIL", evil)
 	paths := []string{write(t, "a\nreboot$name()\n.yaml", spec)}
 	if !testing.Short() {
-		paths = append(paths, write(t, "a b$(x).c", "#include <linux/miscdevice.h>\n#define A$B _IO(1, 1)\n#define C _IO(1, 2)\nstruct miscdevice m = { .name = "+evil+" };\n"))
+		paths = append(paths,
+			write(t, "a b$(x).c",
+				"#include <linux/miscdevice.h>\n#define A$B _IO(1, 1)\n#define C _IO(1, 2)\nstruct miscdevice m = { .name = "+evil+" };\n"))
 	}
 	generated, result := compiled(t, paths...)
 	for _, call := range result.Target.Syscalls {
@@ -132,7 +147,8 @@ operations: {list: [{name: EVIL, attribute-set: EVIL, do: {request: {attributes:
 		}
 	}
 	for _, d := range generated.Descriptions {
-		if holds(t, d, "string[`"); strings.ContainsAny(d.Text.Name, "/\n") {
+		holds(t, d, "string[`")
+		if strings.ContainsAny(d.Text.Name, "/\n") {
 			t.Errorf("a file is named %q", d.Text.Name)
 		}
 	}

@@ -42,7 +42,8 @@ func list(path string) (files []string, isDir bool, err error) {
 	}
 	if !info.IsDir() {
 		if !slices.Contains(slices.Concat(kinds...), filepath.Ext(path)) {
-			return nil, false, fmt.Errorf("%s is of no known kind; name a .h, .c or .yaml file, or a directory of them", path)
+			return nil, false,
+				fmt.Errorf("%s is of no known kind; name a .h, .c or .yaml file, or a directory of them", path)
 		}
 		return []string{path}, false, nil
 	}
@@ -53,7 +54,8 @@ func list(path string) (files []string, isDir bool, err error) {
 	for _, extensions := range kinds {
 		for _, entry := range entries {
 			name := entry.Name()
-			if !entry.IsDir() && slices.Contains(extensions, filepath.Ext(name)) && name[0] != '.' && !strings.HasSuffix(name, ".mod.c") {
+			if !entry.IsDir() && slices.Contains(extensions, filepath.Ext(name)) && name[0] != '.' &&
+				!strings.HasSuffix(name, ".mod.c") {
 				files = append(files, filepath.Join(path, name))
 			}
 		}

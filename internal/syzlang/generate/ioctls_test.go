@@ -40,9 +40,11 @@ func TestOddLayoutsAreTheCompilers(t *testing.T) {
 	program, want := layoutProgram, ""
 	expect := func(macro, cType, field string, value any) {
 		if field == "" {
-			program, want = program+fmt.Sprintf("%s(%s)\n", macro, cType), want+fmt.Sprintln(cType, value)
+			program = program + fmt.Sprintf("%s(%s)\n", macro, cType)
+			want = want + fmt.Sprintln(cType, value)
 		} else {
-			program, want = program+fmt.Sprintf("%s(%s, %s)\n", macro, cType, field), want+fmt.Sprintln(cType+"."+field, value)
+			program = program + fmt.Sprintf("%s(%s, %s)\n", macro, cType, field)
+			want = want + fmt.Sprintln(cType+"."+field, value)
 		}
 	}
 	expect("SIZE", "union either", "", result.Aggregates["either$gen_layouts"].Common().Size)
@@ -53,7 +55,8 @@ func TestOddLayoutsAreTheCompilers(t *testing.T) {
 		}
 		for _, f := range fieldsInC(s) {
 			if scalar, ok := f.Type.(prog.Scalar); ok && scalar.Int().BitLength != 0 {
-				expect("BITS", "struct "+name, f.Name, fmt.Sprint(f.Offset*8+scalar.Int().BitOffset, ":", scalar.Int().BitLength))
+				expect("BITS", "struct "+name, f.Name,
+					fmt.Sprint(f.Offset*8+scalar.Int().BitOffset, ":", scalar.Int().BitLength))
 			} else {
 				expect("FIELD", "struct "+name, strings.TrimSuffix(f.Name, "_"), f.Offset)
 			}
@@ -64,9 +67,12 @@ func TestOddLayoutsAreTheCompilers(t *testing.T) {
 	if err != nil || string(got) != want {
 		t.Errorf("%v: the compiler has\n%s\nand the description\n%s", err, got, want)
 	}
-	holds(t, generated.Descriptions[0], "tag array[int8, 3]", "colour flags[colour, int32] on int8[0:1] port int16be", "colour = 0x0, 0x5, 0xffffffff",
-		"count len[items, int8] items array[int16]", "next ptr[inout, list, opt]", "name ptr[in, string]", "grid array[array[int16, 5], 3]")
-	if notes := strings.Join(generated.Notes, "\n"); !strings.Contains(notes, "UNDECLARED is left out") || strings.Contains(generated.Descriptions[0].Text.Text, "NO_COMMAND") {
+	holds(t, generated.Descriptions[0], "tag array[int8, 3]", "colour flags[colour, int32] on int8[0:1] port int16be",
+		"colour = 0x0, 0x5, 0xffffffff",
+		"count len[items, int8] items array[int16]", "next ptr[inout, list, opt]", "name ptr[in, string]",
+		"grid array[array[int16, 5], 3]")
+	if notes := strings.Join(generated.Notes, "\n"); !strings.Contains(notes, "UNDECLARED is left out") ||
+		strings.Contains(generated.Descriptions[0].Text.Text, "NO_COMMAND") {
 		t.Error(notes)
 	}
 	usable(t, result.Target)
@@ -80,7 +86,8 @@ func TestKernelHeadersGiveTheCompilersLayoutsAndNumbers(t *testing.T) {
 		want := map[string]uint64{}
 		for name, typ := range result.Aggregates {
 			if s, ok := typ.(*prog.StructType); ok {
-				if name, _, _ = strings.Cut(name, "$"); !s.Varlen {
+				name, _, _ = strings.Cut(name, "$")
+				if !s.Varlen {
 					want[fmt.Sprintf("sizeof(struct %s)", name)] = s.Size
 				}
 				for _, f := range fieldsInC(s) {
@@ -89,11 +96,13 @@ func TestKernelHeadersGiveTheCompilersLayoutsAndNumbers(t *testing.T) {
 			}
 		}
 		for _, call := range result.Target.Syscalls {
-			if command, ok := strings.CutPrefix(call.Name, "ioctl$gen_"+header+"_"); ok && !strings.HasPrefix(command, "with_") {
+			if command, ok := strings.CutPrefix(call.Name, "ioctl$gen_"+header+"_"); ok &&
+				!strings.HasPrefix(command, "with_") {
 				want["(unsigned)"+command] = call.Args[1].Type.(*prog.ConstType).Value
 			}
 		}
-		got, err := tree.Eval(t.Context(), syzlang.Needs{Includes: []string{"linux/fs.h", include}}, slices.Sorted(maps.Keys(want)))
+		got, err := tree.Eval(t.Context(), syzlang.Needs{Includes: []string{"linux/fs.h", include}},
+			slices.Sorted(maps.Keys(want)))
 		// Types without a name, and bitfields, cannot be asked about.
 		if err != nil || len(got) < max(len(want)*2/3, 10) {
 			t.Errorf("%s: C knows %d of %d: %v", header, len(got), len(want), err)
@@ -128,7 +137,10 @@ func TestModuleIsReadFromItsCode(t *testing.T) {
 
 func TestKernelDriversAreReadFromTheirCode(t *testing.T) {
 	for path, wants := range map[string][]string{
-		"block/loop.c":        {`"/dev/loop-control", "/dev/loop0"`, "cmd const[0x4c00], arg fd)", "cmd const[0x4c05], arg ptr[out, loop_info64])"},
+		"block/loop.c": {
+			`"/dev/loop-control", "/dev/loop0"`, "cmd const[0x4c00], arg fd)",
+			"cmd const[0x4c05], arg ptr[out, loop_info64])",
+		},
 		"input/misc/uinput.c": {`"/dev/uinput"`, "UI_SET_EVBIT(fd device, cmd const[0x40045564], arg intptr)"},
 		// The default kernel lacks the options that this one compiles with.
 		"watchdog/watchdog_dev.c": {`"/dev/watchdog"`, "arg ptr[out, watchdog_info]"},
@@ -139,7 +151,8 @@ func TestKernelDriversAreReadFromTheirCode(t *testing.T) {
 }
 
 func TestOnBuiltinDerivesItsDescriptors(t *testing.T) {
-	generated, err := from(t, Options{OnBuiltin: true, Devices: []string{"/dev/other"}}, "testdata/widget/widget.h", "testdata/sample.yaml")
+	generated, err := from(t, Options{OnBuiltin: true, Devices: []string{"/dev/other"}}, "testdata/widget/widget.h",
+		"testdata/sample.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

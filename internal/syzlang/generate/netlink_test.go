@@ -82,7 +82,8 @@ func TestDamagedSpecificationCompilesOrIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	words, rnd := regexp.MustCompile(`[\w-]*\w`).FindAllString(string(text), -1), rand.New(rand.NewPCG(1, 2))
-	words = append(words, "-1", "0", "70000", "~", "s8", "uint", "pad", "string", "flag", "indexed-array", "bitfield32", "max-len", "len", "struct")
+	words = append(words, "-1", "0", "70000", "~", "s8", "uint", "pad", "string", "flag", "indexed-array", "bitfield32",
+		"max-len", "len", "struct")
 	for range 1000 {
 		damaged := regexp.MustCompile(`[\w-]*\w`).ReplaceAllStringFunc(string(text), func(word string) string {
 			if rnd.IntN(50) == 0 {
@@ -91,7 +92,9 @@ func TestDamagedSpecificationCompilesOrIsRefused(t *testing.T) {
 			return word
 		})
 		if file, err := netlink.Describe("sample.yaml", damaged, netlink.Options{}); err == nil {
-			compile(t, []syzlang.Source{{Name: "a.txt", Text: file.Text()}, {Name: "a.txt.const", Text: callNumbers(file.Syscalls)}})
+			compile(t, []syzlang.Source{
+				{Name: "a.txt", Text: file.Text()}, {Name: "a.txt.const", Text: callNumbers(file.Syscalls)},
+			})
 		} else if !strings.HasPrefix(err.Error(), "sample.yaml:") {
 			t.Errorf("%v has no place", err)
 		}

@@ -18,8 +18,10 @@ import (
 // syscallNumbers gives the numbers on amd64 and arm64, which never change. Holding them here
 // spares a netlink specification the need for a kernel tree.
 var syscallNumbers = map[string][2]int{
-	"close": {3, 57}, "eventfd2": {290, 19}, "ftruncate": {77, 46}, "ioctl": {16, 29}, "memfd_create": {319, 279}, "mmap": {9, 222},
-	"openat": {257, 56}, "read": {0, 63}, "recvfrom": {45, 207}, "sendmsg": {46, 211}, "socket": {41, 198}, "write": {1, 64},
+	"close": {3, 57}, "eventfd2": {290, 19}, "ftruncate": {77, 46}, "ioctl": {16, 29}, "memfd_create": {319, 279},
+	"mmap":   {9, 222},
+	"openat": {257, 56}, "read": {0, 63}, "recvfrom": {45, 207}, "sendmsg": {46, 211}, "socket": {41, 198},
+	"write": {1, 64},
 }
 
 func callNumbers(syscalls []string) string {
@@ -65,7 +67,8 @@ func (r *Result) Write(dir string, force bool) error {
 			return err
 		}
 		if !ok && !force {
-			return fmt.Errorf("%s is not as it was generated, so nothing was written; choose another --out, or replace it with --force", path)
+			return fmt.Errorf(
+				"%s is not as it was generated, so nothing was written; choose another --out, or replace it with --force", path)
 		}
 	}
 	for _, source := range r.Sources() {

@@ -21,7 +21,8 @@ func (a Accel) MarshalText() ([]byte, error) { return []byte(a), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *Accel) UnmarshalText(text []byte) error {
-	if *a = Accel(text); *a != Auto && *a != KVM && *a != TCG {
+	*a = Accel(text)
+	if *a != Auto && *a != KVM && *a != TCG {
 		return errors.New("the choices are auto, kvm and tcg")
 	}
 	return nil

@@ -30,7 +30,8 @@ func (cfg Config) arguments() []string {
 	}
 	add(cfg.Kernel != "", "-kernel", cfg.Kernel, "-append", strings.Join(cmdline, " "))
 	add(len(cfg.Initramfs) > 0, "-initrd", "/proc/self/fd/4")
-	add(cfg.WithPort, "-chardev", "socket,id=port,fd=6", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=port,nr=1")
+	add(cfg.WithPort, "-chardev", "socket,id=port,fd=6", "-device", "virtio-serial-pci", "-device",
+		"virtserialport,chardev=port,nr=1")
 	add(cfg.Image != "", cfg.diskArguments()...)
 	// restrict=on leaves the guest nothing to reach; only the forwarded port leads in.
 	add(cfg.SSHPort != 0, "-device", cmp.Or(cfg.NetworkDevice, "e1000")+",netdev=net0", "-device", "virtio-rng-pci",

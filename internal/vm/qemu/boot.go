@@ -20,7 +20,8 @@ func (cfg Config) InitramfsCmdline() []string {
 var commonCmdline = []string{
 	"loglevel=5", "rdinit=/init", "nokaslr", "norandmaps",
 	"panic=-1", "oops=panic", "panic_on_warn=1", "kasan.fault=panic",
-	// A line that a program writes to the kernel's log would pass for the kernel's own. Set here, this cannot be undone.
+	// A line that a program writes to the kernel's log would pass for the kernel's own. Set here, this cannot be
+	// undone.
 	"printk.devkmsg=off",
 	// Closing many kinds of object waits for a grace period, which otherwise takes several ticks.
 	"rcupdate.rcu_expedited=1",

@@ -69,7 +69,8 @@ func (g *Guest) interrupt(cpu int, task vm.Sample) error {
 		for sent, tries := false, 0; !sent && tries < samples; tries++ {
 			time.Sleep(sampleInterval)
 			m.call("stop", object{}, nil)
-			if sent = g.cfg.board().sample(m, cpu).IsSameTask(task); sent {
+			sent = g.cfg.board().sample(m, cpu).IsSameTask(task)
+			if sent {
 				m.call("inject-nmi", object{}, nil)
 			}
 			m.call("cont", object{}, nil)

@@ -49,10 +49,12 @@ func (g *Guest) withMonitor(timeout time.Duration, talk func(*monitor)) error {
 		g.qmp = &monitor{conn: conn.(*net.UnixConn), replies: json.NewDecoder(io.LimitReader(conn, maxMonitorBytes))}
 	}
 	m := g.qmp
-	if m.err = cmp.Or(m.err, m.conn.SetDeadline(time.Now().Add(timeout))); isFirst {
+	m.err = cmp.Or(m.err, m.conn.SetDeadline(time.Now().Add(timeout)))
+	if isFirst {
 		m.call("qmp_capabilities", object{}, nil)
 	}
-	if talk(m); m.err != nil {
+	talk(m)
+	if m.err != nil {
 		return fmt.Errorf("%w %s", m.err, g.Complaints())
 	}
 	return nil
@@ -75,7 +77,8 @@ func (m *monitor) call(command string, arguments object, file *os.File) json.Raw
 			Return json.RawMessage
 			Error  *struct{ Desc string }
 		}
-		if err = m.replies.Decode(&reply); reply.Return != nil {
+		err = m.replies.Decode(&reply)
+		if reply.Return != nil {
 			return reply.Return
 		} else if reply.Error != nil {
 			err = fmt.Errorf("%s", reply.Error.Desc)

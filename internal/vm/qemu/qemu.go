@@ -17,7 +17,8 @@ import (
 	"longtail/internal/vm"
 )
 
-// Limits on the memory of a guest whose RAM is read. Past 3 GiB, QEMU splits RAM around a hole, and a page's frame number
+// Limits on the memory of a guest whose RAM is read. Past 3 GiB, QEMU splits RAM around a hole, and a page's frame
+// number
 // no longer gives its place in the file.
 const (
 	MinMemoryMiB = 256
@@ -82,20 +83,26 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	if err := cfg.CheckHost(); err != nil {
 		return nil, err
 	}
-	g := &Guest{cfg: cfg, console: vm.NewConsole(cfg.Alarm), complaints: vm.NewConsole(nil), exited: make(chan struct{})}
+	g := &Guest{
+		cfg: cfg, console: vm.NewConsole(cfg.Alarm), complaints: vm.NewConsole(nil), exited: make(chan struct{}),
+	}
 	var initramfs, monitor, port *os.File
 	defer func() {
-		if closeAll(initramfs, monitor, port); err != nil {
+		closeAll(initramfs, monitor, port)
+		if err != nil {
 			_ = g.release()
 		}
 	}()
-	if g.ram, err = MemoryFile("guest-ram", nil, cfg.MemoryMiB<<20); err != nil {
+	g.ram, err = MemoryFile("guest-ram", nil, cfg.MemoryMiB<<20)
+	if err != nil {
 		return nil, err
 	}
-	if g.RAM, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+	g.RAM, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
 		return nil, fmt.Errorf("mapping the guest's memory: %w", err)
 	}
-	if initramfs, err = MemoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs)); err == nil {
+	initramfs, err = MemoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs))
+	if err == nil {
 		g.monitor, monitor, err = socketPair("monitor")
 	}
 	if err == nil && cfg.WithPort {
@@ -108,7 +115,9 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = []*os.File{g.ram, initramfs, monitor, port}, g.console, g.complaints
+	cmd.ExtraFiles = []*os.File{g.ram, initramfs, monitor, port}
+	cmd.Stdout = g.console
+	cmd.Stderr = g.complaints
 	// With a group of its own, QEMU does not see Ctrl-C and pass for a guest that died.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started := make(chan error)
@@ -117,7 +126,8 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			g.exitErr = cmd.Wait()
 			close(g.exited)
 		}
@@ -137,7 +147,8 @@ func MemoryFile(name string, content []byte, size int) (*os.File, error) {
 	}
 	file := os.NewFile(uintptr(fd), name)
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Truncate(int64(size))); err != nil {
+	err = errors.Join(err, file.Truncate(int64(size)))
+	if err != nil {
 		file.Close()
 		return nil, err
 	}
@@ -166,7 +177,8 @@ func (g *Guest) Close() error {
 }
 
 func (g *Guest) release() error {
-	if closeAll(g.ram, g.monitor, g.Port); g.qmp != nil {
+	closeAll(g.ram, g.monitor, g.Port)
+	if g.qmp != nil {
 		g.qmp.conn.Close()
 	}
 	return unix.Munmap(g.RAM)

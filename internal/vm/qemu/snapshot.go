@@ -34,10 +34,12 @@ func (g *Guest) Snapshot() (*Snapshot, error) {
 			return err
 		})
 		// The guest must go on even if it cannot be saved.
-		saveErr, m.err = cmp.Or(saveErr, copyWritten(ram, g.ram)), nil
+		saveErr = cmp.Or(saveErr, copyWritten(ram, g.ram))
+		m.err = nil
 		m.call("cont", object{}, nil)
 	})
-	if err = cmp.Or(saveErr, err); err != nil {
+	err = cmp.Or(saveErr, err)
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -72,10 +74,12 @@ func (m *monitor) migrate(command string, transfer func(stream *os.File) error) 
 		return err
 	}
 	defer ours.Close()
-	m.call("migrate-set-capabilities", object{"capabilities": []object{{"capability": "x-ignore-shared", "state": true}}}, nil)
+	m.call("migrate-set-capabilities",
+		object{"capabilities": []object{{"capability": "x-ignore-shared", "state": true}}}, nil)
 	m.call("getfd", object{"fdname": "stream"}, theirs)
 	theirs.Close()
-	if m.call(command, object{"uri": "fd:stream"}, nil); m.err == nil {
+	m.call(command, object{"uri": "fd:stream"}, nil)
+	if m.err == nil {
 		m.err = cmp.Or(ours.SetDeadline(time.Now().Add(monitorTimeout)), transfer(ours))
 	}
 	for ; m.err == nil; time.Sleep(2 * time.Millisecond) {
@@ -97,7 +101,8 @@ func copyWritten(to, from *os.File) error {
 			return nil
 		}
 		end, endErr := from.Seek(start, unix.SEEK_HOLE)
-		if err = cmp.Or(err, endErr); err == nil {
+		err = cmp.Or(err, endErr)
+		if err == nil {
 			_, err = io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, end-start))
 		}
 		if err != nil {

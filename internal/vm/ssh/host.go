@@ -116,7 +116,8 @@ func followKernelLog(remote *Remote, console *vm.Console) error {
 	// The reader ends with its input, so that none is left behind on the machine.
 	_, _ = session.StdinPipe()
 	marker := "longtail-" + rand.Text()
-	if err := session.Start("echo " + marker + " >/dev/kmsg && { cat /dev/kmsg & read -r line; kill $!; }"); err != nil {
+	if err := session.Start("echo " + marker +
+		" >/dev/kmsg && { cat /dev/kmsg & read -r line; kill $!; }"); err != nil {
 		return err
 	}
 	lines := bufio.NewScanner(log)

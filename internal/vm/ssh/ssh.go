@@ -45,7 +45,9 @@ func (c greeted) Read(data []byte) (int, error) {
 // Dial logs in once. Host keys are not checked: a guest makes new ones, and a machine that is
 // given over to fuzzing is sent nothing secret.
 func (l Login) Dial(ctx context.Context, address string) (*Remote, error) {
-	config := &ssh.ClientConfig{User: l.User, HostKeyCallback: ssh.InsecureIgnoreHostKey(), Auth: []ssh.AuthMethod{ssh.Password("")}}
+	config := &ssh.ClientConfig{
+		User: l.User, HostKeyCallback: ssh.InsecureIgnoreHostKey(), Auth: []ssh.AuthMethod{ssh.Password("")},
+	}
 	// Dropbear offers RSA even when it has no such key, so this follows OpenSSH's order.
 	config.HostKeyAlgorithms = append([]string{ssh.KeyAlgoED25519}, ssh.SupportedAlgorithms().HostKeys...)
 	if l.Key != "" {
@@ -55,7 +57,9 @@ func (l Login) Dial(ctx context.Context, address string) (*Remote, error) {
 		}
 		key, err := ssh.ParsePrivateKey(text)
 		if err != nil {
-			return nil, vm.Permanent{Err: fmt.Errorf("%s: %w; sshkey must be a private key with no passphrase", l.Key, err)}
+			return nil, vm.Permanent{
+				Err: fmt.Errorf("%s: %w; sshkey must be a private key with no passphrase", l.Key, err),
+			}
 		}
 		config.Auth = []ssh.AuthMethod{ssh.PublicKeys(key)}
 	}
@@ -69,7 +73,9 @@ func (l Login) Dial(ctx context.Context, address string) (*Remote, error) {
 	_ = conn.SetReadDeadline(time.Now().Add(greetingTimeout))
 	client, channels, requests, err := ssh.NewClientConn(greeted{conn}, address, config)
 	if err != nil && strings.Contains(err.Error(), "unable to authenticate") {
-		return nil, vm.Permanent{Err: fmt.Errorf("%s refuses to log in %s; check sshkey and ssh_user: %w", address, l.User, err)}
+		return nil, vm.Permanent{
+			Err: fmt.Errorf("%s refuses to log in %s; check sshkey and ssh_user: %w", address, l.User, err),
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no SSH server answers at %s: %w", address, err)
@@ -99,7 +105,9 @@ func (r *Remote) Run(command string, input []byte) (string, error) {
 	}
 	defer session.Close()
 	output := vm.NewConsole(nil)
-	session.Stdin, session.Stdout, session.Stderr = bytes.NewReader(input), output, output
+	session.Stdin = bytes.NewReader(input)
+	session.Stdout = output
+	session.Stderr = output
 	if err := session.Run(command); err != nil {
 		return "", fmt.Errorf("%s: %w: %q", command, err, output.Text())
 	}
@@ -111,8 +119,13 @@ func (r *Remote) checkNotThisMachine() error {
 	const bootID = "/proc/sys/kernel/random/boot_id"
 	theirs, err := r.Run("cat "+bootID, nil)
 	ours, ourErr := os.ReadFile(bootID)
-	if err = errors.Join(err, ourErr); err == nil && strings.Contains(theirs, strings.TrimSpace(string(ours))) {
-		return vm.Permanent{Err: fmt.Errorf("%s runs the kernel that longtail runs on, and fuzzing would wreck it; name another machine", r.RemoteAddr())}
+	err = errors.Join(err, ourErr)
+	if err == nil && strings.Contains(theirs, strings.TrimSpace(string(ours))) {
+		return vm.Permanent{
+			Err: fmt.Errorf(
+				"%s runs the kernel that longtail runs on, and fuzzing would wreck it; name another machine",
+				r.RemoteAddr()),
+		}
 	}
 	return err
 }

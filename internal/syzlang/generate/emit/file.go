@@ -28,7 +28,9 @@ type File struct {
 
 // NewFile starts the description of a driver or a family.
 func NewFile(subject string) *File {
-	return &File{Name: Ident("gen_" + subject), typeNames: Scope{}, callNames: map[string]Scope{}, declared: map[string]string{}}
+	return &File{
+		Name: Ident("gen_" + subject), typeNames: Scope{}, callNames: map[string]Scope{}, declared: map[string]string{},
+	}
 }
 
 // Text returns the syzlang.
@@ -75,7 +77,8 @@ func (f *File) Call(syscall, variant, result string, args ...string) {
 	if result != "" {
 		result += " "
 	}
-	fmt.Fprintf(&f.calls, "%s$%s(%s) %s(automatic, automatic_helper)\n", syscall, name, strings.Join(args, ", "), result)
+	fmt.Fprintf(&f.calls, "%s$%s(%s) %s(automatic, automatic_helper)\n", syscall, name,
+		strings.Join(args, ", "), result)
 	f.Calls++
 }
 
@@ -134,7 +137,9 @@ func (f *File) Set(key, base string, members []Constant) string {
 		seen := map[uint64]bool{}
 		for _, member := range members {
 			if !seen[member.Value] {
-				names, values, seen[member.Value] = append(names, member.Name), append(values, fmt.Sprintf("%#x", member.Value)), true
+				names = append(names, member.Name)
+				values = append(values, fmt.Sprintf("%#x", member.Value))
+				seen[member.Value] = true
 			}
 		}
 		fmt.Fprintf(&f.types, "\n%s\n%s = %s\n", Comment(strings.Join(names, ", ")), name, strings.Join(values, ", "))

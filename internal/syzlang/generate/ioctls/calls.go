@@ -32,10 +32,13 @@ type describer struct {
 // Describe returns the calls that open the device and give it each command.
 func (d *Driver) Describe(options Options) (*emit.File, error) {
 	if len(d.commands) == 0 && len(d.Devices) == 0 {
-		return nil, fmt.Errorf("%s has %w; name the header that defines them with _IO, _IOR, _IOW or _IOWR, or the source that handles them", d.path, ErrNoCommands)
+		return nil, fmt.Errorf(
+			"%s has %w; name the header that defines them with _IO, _IOR, _IOW or _IOWR, or the source that handles them", d.path, ErrNoCommands)
 	}
-	if len(d.commands) > 0 && !slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
-		return nil, fmt.Errorf("%s has %w that compile; does it lack an include? In %s: %s", d.path, ErrNoCommands, d.commands[0].name, d.complaints[d.commands[0].expression])
+	if len(d.commands) > 0 &&
+		!slices.ContainsFunc(d.commands, func(c *command) bool { _, ok := d.values[c.expression]; return ok }) {
+		return nil, fmt.Errorf("%s has %w that compile; does it lack an include? In %s: %s",
+			d.path, ErrNoCommands, d.commands[0].name, d.complaints[d.commands[0].expression])
 	}
 	w := &describer{Driver: d, Options: options}
 	w.converter = converter{
@@ -62,7 +65,8 @@ func (w *describer) describe() {
 			continue
 		}
 		number := emit.Constant{Name: c.name, Value: uint64(uint32(value))}
-		w.out.Call("ioctl", c.name, "", "fd "+w.device, fmt.Sprintf("cmd const[%#x]", number.Value), "arg "+w.argumentOf(c, number))
+		w.out.Call("ioctl",
+			c.name, "", "fd "+w.device, fmt.Sprintf("cmd const[%#x]", number.Value), "arg "+w.argumentOf(c, number))
 	}
 	w.alternative("with_integer", w.maybeInteger, func() string { return "intptr" })
 	w.alternative("with_descriptor", w.maybeDescriptor, w.anyDescriptor)
@@ -72,7 +76,8 @@ func (w *describer) describe() {
 // alternative adds one call for all the commands that may take some other argument.
 func (w *describer) alternative(name string, commands []emit.Constant, argument func() string) {
 	if len(commands) > 0 {
-		w.out.Call("ioctl", name, "", "fd "+w.device, "cmd flags["+w.out.Set(name, "commands_"+name, commands)+"]", "arg "+argument())
+		w.out.Call("ioctl",
+			name, "", "fd "+w.device, "cmd flags["+w.out.Set(name, "commands_"+name, commands)+"]", "arg "+argument())
 	}
 }
 
@@ -93,8 +98,12 @@ func (w *describer) baseDescriptor() string {
 
 func (w *describer) open() {
 	w.device = w.out.Resource("device", "["+w.baseDescriptor()+"]")
-	modes := w.out.Set("open", "open_flags", []emit.Constant{{Name: "O_RDONLY"}, {Name: "O_RDWR", Value: readWrite}, {Name: "O_RDWR|O_NONBLOCK", Value: readWrite | nonBlocking}})
-	w.out.Call("openat", "", w.device, fmt.Sprintf("dir const[%d]", atCWD), "path ptr[in, "+w.out.Strings("paths", w.Options.Devices...)+"]", "flags flags["+modes+"]", "mode const[0]")
+	modes := w.out.Set("open", "open_flags", []emit.Constant{
+		{Name: "O_RDONLY"}, {Name: "O_RDWR", Value: readWrite},
+		{Name: "O_RDWR|O_NONBLOCK", Value: readWrite | nonBlocking},
+	})
+	w.out.Call("openat", "", w.device, fmt.Sprintf("dir const[%d]", atCWD),
+		"path ptr[in, "+w.out.Strings("paths", w.Options.Devices...)+"]", "flags flags["+modes+"]", "mode const[0]")
 	if w.OnBuiltin {
 		return
 	}
@@ -108,7 +117,8 @@ func (w *describer) open() {
 		w.out.Call("write", "", "", fd, "buf buffer[in]", "count len[buf]")
 	}
 	if w.source.implements("mmap", "proc_mmap") {
-		w.out.Call("mmap", "", "", "addr vma", "size len[addr]", "prot intptr[1:3]", fmt.Sprintf("flags const[%#x]", mapShared|mapFixed), fd, "offset intptr[0:0x10000, 0x1000]")
+		w.out.Call("mmap", "", "", "addr vma", "size len[addr]", "prot intptr[1:3]",
+			fmt.Sprintf("flags const[%#x]", mapShared|mapFixed), fd, "offset intptr[0:0x10000, 0x1000]")
 	}
 }
 
@@ -120,7 +130,8 @@ func (w *describer) anyDescriptor() string {
 		const allowSealing = 2
 		w.out.Call("eventfd2", "", fd, "count const[0]", fmt.Sprintf("flags const[%#x]", nonBlocking))
 		file := w.out.Resource("file", "["+fd+"]")
-		w.out.Call("memfd_create", "", file, `name ptr[in, string["syz"]]`, fmt.Sprintf("flags const[%d]", allowSealing))
+		w.out.Call("memfd_create",
+			"", file, `name ptr[in, string["syz"]]`, fmt.Sprintf("flags const[%d]", allowSealing))
 		w.out.Call("ftruncate", "", "", "fd "+file, "size intptr[0:0x20000, 0x1000]")
 	}
 	return fd
@@ -152,7 +163,8 @@ const (
 func (w *describer) argumentOf(c *command, number emit.Constant) string {
 	size := int64(number.Value >> sizeShift & sizeMask)
 	// Old drivers declare some commands that set a value with _IOR.
-	in, out := c.in || number.Value&writeBit != 0 || !c.out && strings.Contains(c.name, "_SET"), c.out || number.Value&readBit != 0
+	in, out := c.in || number.Value&writeBit != 0 || !c.out && strings.Contains(c.name, "_SET"), c.out ||
+		number.Value&readBit != 0
 	declared, copied := w.types[c.expression], w.types[pointerTo(c.pointee)]
 	sized := c.encoded && size > 0
 	isScalar := sized && declared != nil && integer(declared) != "" && !out
@@ -199,7 +211,9 @@ func direction(in, out bool) string {
 func (w *describer) pointee(c *command, declared, copied dwarf.Type, size int64) string {
 	// _IOW('x', 1, struct y *) is a common slip for struct y.
 	if pointer, ok := bare(declared).(*dwarf.PtrType); ok {
-		if declared, size = pointer.Type, 0; declared.Size() <= 1 && copied == nil {
+		declared = pointer.Type
+		size = 0
+		if declared.Size() <= 1 && copied == nil {
 			return anyBytes
 		}
 	}

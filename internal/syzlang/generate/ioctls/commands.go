@@ -37,7 +37,8 @@ func (s *source) commands(isHeader bool) (all []*command) {
 			c.usage = *u
 		}
 		if !seen[name] {
-			all, seen[name] = append(all, c), true
+			all = append(all, c)
+			seen[name] = true
 		}
 	}
 	for _, label := range labels {
@@ -73,14 +74,17 @@ func sampleArgument(param string) string {
 // with a run of 16-bit numbers that share their high byte.
 func (s *source) oldCommands() (names []string) {
 	const shortestRun = 3
-	if !slices.ContainsFunc(s.ownFiles, func(file string) bool { return strings.Contains(strings.ToLower(s.text[file].String()), "ioctl") }) {
+	if !slices.ContainsFunc(s.ownFiles, func(file string) bool {
+		return strings.Contains(strings.ToLower(s.text[file].String()), "ioctl")
+	}) {
 		return nil
 	}
 	runs, longest := map[string][]string{}, ""
 	for _, m := range s.defined {
 		if number := oldNumber.FindStringSubmatch(m.body); m.own && number != nil && number[1] != "00" {
 			kind := strings.ToLower(number[1])
-			if runs[kind] = append(runs[kind], m.name); len(runs[kind]) > len(runs[longest]) {
+			runs[kind] = append(runs[kind], m.name)
+			if len(runs[kind]) > len(runs[longest]) {
 				longest = kind
 			}
 		}

@@ -34,14 +34,16 @@ var (
 	sourcePrelude = []string{"linux/kconfig.h", "linux/compiler_types.h"}
 	// Few headers include all that they need.
 	headerPrelude = slices.Concat(sourcePrelude, []string{"linux/types.h", "linux/ioctl.h"})
-	widePrelude   = slices.Concat(headerPrelude, []string{"linux/kernel.h", "linux/fs.h", "linux/socket.h", "linux/if.h"})
+	widePrelude   = slices.Concat(headerPrelude,
+		[]string{"linux/kernel.h", "linux/fs.h", "linux/socket.h", "linux/if.h"})
 )
 
 func newCompiler(tree extract.Tree, input, module, scratch string) (*compiler, error) {
 	tree.Objects = cmp.Or(tree.Objects, tree.Source)
 	for _, path := range []*string{&tree.Source, &tree.Objects, &input} {
 		var err error
-		if *path, err = filepath.Abs(*path); err != nil {
+		*path, err = filepath.Abs(*path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -50,8 +52,10 @@ func newCompiler(tree extract.Tree, input, module, scratch string) (*compiler, e
 		return nil, err
 	}
 	c := &compiler{tree: tree, input: input, scratch: scratch, prelude: headerPrelude}
-	c.command = append(command, "-g", "-gdwarf-5", "-fno-var-tracking", "-ftoplevel-reorder", "-fno-PIE", "-fshort-wchar", "-fno-diagnostics-show-caret",
-		"-UKBUILD_MODNAME", `-DKBUILD_MODNAME="`+module+`"`, `-DKBUILD_BASENAME="`+module+`"`, `-DKBUILD_MODFILE="`+module+`"`, "-D__KBUILD_MODNAME=kmod_"+module)
+	c.command = append(command, "-g", "-gdwarf-5", "-fno-var-tracking", "-ftoplevel-reorder", "-fno-PIE",
+		"-fshort-wchar", "-fno-diagnostics-show-caret",
+		"-UKBUILD_MODNAME", `-DKBUILD_MODNAME="`+module+`"`, `-DKBUILD_BASENAME="`+module+`"`,
+		`-DKBUILD_MODFILE="`+module+`"`, "-D__KBUILD_MODNAME=kmod_"+module)
 	if !c.isHeader() {
 		c.prelude = sourcePrelude
 		c.command = append(c.command, "-I"+filepath.Dir(input), "-I"+filepath.Join(filepath.Dir(input), "include"))
@@ -63,7 +67,8 @@ func (c *compiler) isHeader() bool { return strings.HasSuffix(c.input, ".h") }
 
 // owns reports whether a file is the input or a part of its driver, rather than of the kernel's interface.
 func (c *compiler) owns(file string) bool {
-	if file == c.input || c.isHeader() && strings.Contains(file, "/uapi/") && filepath.Base(file) == filepath.Base(c.input) {
+	if file == c.input ||
+		c.isHeader() && strings.Contains(file, "/uapi/") && filepath.Base(file) == filepath.Base(c.input) {
 		return true
 	}
 	for _, root := range []string{c.tree.Source, c.tree.Objects} {
@@ -99,7 +104,8 @@ func (r rejection) Error() string {
 	for i, line := range lines {
 		lines[i] = diag.Printable(fmt.Sprintf("%.500s", line))
 	}
-	return fmt.Sprintf("%s does not compile; --source and --objects must name a kernel that it builds in, with its options enabled:\n    %s", r.input, strings.Join(lines, "\n    "))
+	return fmt.Sprintf(
+		"%s does not compile; --source and --objects must name a kernel that it builds in, with its options enabled:\n    %s", r.input, strings.Join(lines, "\n    "))
 }
 
 // run compiles the input followed by text, and returns the path of the result.
@@ -111,7 +117,8 @@ func (c *compiler) run(ctx context.Context, text string, flags ...string) (strin
 	}
 	args := slices.Concat([]string{"-c", limits, memory}, c.command, flags)
 	if c.reduced != "" {
-		args, text = append(args, "-fpreprocessed", "-fdirectives-only"), c.reduced+text
+		args = append(args, "-fpreprocessed", "-fdirectives-only")
+		text = c.reduced + text
 	} else {
 		for _, file := range slices.Concat(c.prelude, []string{c.input}) {
 			args = append(args, "-include", file)
@@ -120,7 +127,8 @@ func (c *compiler) run(ctx context.Context, text string, flags ...string) (strin
 	limited, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	cmd := exec.CommandContext(limited, "sh", append(args, "-o", output, "-x", "c", "-")...)
-	cmd.Dir, cmd.Stdin, cmd.Env = c.scratch, strings.NewReader(text), append(os.Environ(), "LC_ALL=C", "TMPDIR="+c.scratch)
+	cmd.Dir, cmd.Stdin, cmd.Env = c.scratch, strings.NewReader(text),
+		append(os.Environ(), "LC_ALL=C", "TMPDIR="+c.scratch)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	complaints, err := cmd.CombinedOutput()
@@ -130,7 +138,8 @@ func (c *compiler) run(ctx context.Context, text string, flags ...string) (strin
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case limited.Err() != nil || exhausted.Match(complaints):
-		return "", fmt.Errorf("%s takes the compiler too much time or memory; does a macro or an include expand without end?", c.input)
+		return "", fmt.Errorf(
+			"%s takes the compiler too much time or memory; does a macro or an include expand without end?", c.input)
 	case errorLine.Match(complaints):
 		return "", rejection{c.input, string(complaints)}
 	}

@@ -21,7 +21,10 @@ var (
 		"proc_create": {0, "/proc"}, "proc_create_data": {0, "/proc"},
 	}
 	// These name a device or its numbers, and the node mostly gets that name, perhaps with an index.
-	deviceNamers = map[string]namer{"dev_set_name": {1, "/dev"}, "register_chrdev": {1, "/dev"}, "alloc_chrdev_region": {3, "/dev"}, "register_chrdev_region": {2, "/dev"}}
+	deviceNamers = map[string]namer{
+		"dev_set_name": {1, "/dev"}, "register_chrdev": {1, "/dev"}, "alloc_chrdev_region": {3, "/dev"},
+		"register_chrdev_region": {2, "/dev"},
+	}
 
 	numberFormat = regexp.MustCompile(`%\d*l*[diux]`)
 )
@@ -31,7 +34,8 @@ func (s *source) devices() []string {
 	paths := slices.Concat(s.miscDevices(), s.disks(), s.named(nodeMakers))
 	if !slices.ContainsFunc(paths, func(p string) bool { return strings.HasPrefix(p, "/dev/") }) {
 		for _, name := range s.named(deviceNamers) {
-			if paths = append(paths, name); name != "" && !strings.HasSuffix(name, "0") {
+			paths = append(paths, name)
+			if name != "" && !strings.HasSuffix(name, "0") {
 				paths = append(paths, name+"0")
 			}
 		}

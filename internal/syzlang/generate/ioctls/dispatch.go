@@ -34,7 +34,8 @@ func (s *source) dispatchOf(f *function) *dispatch {
 		d := &dispatch{argument: place + 1}
 		d.read(s, f.body, f.param(place))
 		encoded := func(c commandCase) bool { return s.isCommand(s.macros[c.label], 0) }
-		if slices.ContainsFunc(d.cases, encoded) || len(d.cases) > 0 && strings.Contains(f.name, "ioctl") && commandName.MatchString(f.param(place)) {
+		if slices.ContainsFunc(d.cases, encoded) ||
+			len(d.cases) > 0 && strings.Contains(f.name, "ioctl") && commandName.MatchString(f.param(place)) {
 			return d
 		}
 	}
@@ -56,7 +57,8 @@ func (d *dispatch) read(s *source, body tokens, command string) {
 				continue
 			}
 			for j := range subject {
-				if subject[j] == command && subject.at(j+1) == "=" && subject.at(j+2) == "=" && constantName.MatchString(subject.at(j+3)) {
+				if subject[j] == command && subject.at(j+1) == "=" && subject.at(j+2) == "=" &&
+					constantName.MatchString(subject.at(j+3)) {
 					s.spend(subject)
 					s.spend(block)
 					d.cases = append(d.cases, commandCase{subject[j+3], slices.Concat(subject, block)})
@@ -78,18 +80,21 @@ func (d *dispatch) readSwitch(block tokens) {
 		for i, label := range labels {
 			d.cases = append(d.cases, commandCase{label, block[min(starts[i], end):end]})
 		}
-		labels, starts = nil, nil
+		labels = nil
+		starts = nil
 	}
 	depth := 0
 	for i, t := range block {
-		if depth += ctoken.Nesting(t); depth != 0 || t != "case" && t != "default" {
+		depth += ctoken.Nesting(t)
+		if depth != 0 || t != "case" && t != "default" {
 			continue
 		}
 		if block.at(i-1) != ":" && block.at(i-2) != "fallthrough" {
 			finish(i)
 		}
 		if t == "case" && isName(block.at(i+1)) && block.at(i+2) == ":" {
-			labels, starts = append(labels, block[i+1]), append(starts, i+3)
+			labels = append(labels, block[i+1])
+			starts = append(starts, i+3)
 		}
 	}
 	finish(len(block))
@@ -109,7 +114,8 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 		shared := usedOutside(f.dispatch.outside, known)
 		for _, c := range f.dispatch.cases {
 			if usages[c.label] == nil {
-				labels, usages[c.label] = append(labels, c.label), &usage{handled: true}
+				labels = append(labels, c.label)
+				usages[c.label] = &usage{handled: true}
 			}
 			u := usages[c.label]
 			u.shared = u.shared || shared

@@ -72,7 +72,8 @@ func Read(ctx context.Context, tree extract.Tree, path, text, module string) (*D
 	}
 	d.answers, err = c.ask(ctx, d.questions())
 	// A kernel's own driver may need options that this build lacks, which its types seldom do.
-	if refusal, ok := errors.AsType[rejection](err); ok && !c.isHeader() && strings.HasPrefix(c.input, c.tree.Source+"/") {
+	if refusal, ok := errors.AsType[rejection](err); ok && !c.isHeader() &&
+		strings.HasPrefix(c.input, c.tree.Source+"/") {
 		c.reduced = withoutCode(preprocessed, c.input, s)
 		if answers, again := c.ask(ctx, d.questions()); again == nil {
 			d.answers, d.flaw, err = answers, errorLine.FindString(refusal.complaints), nil
@@ -84,7 +85,8 @@ func Read(ctx context.Context, tree extract.Tree, path, text, module string) (*D
 
 func (d *Driver) analyse(isHeader bool) {
 	s := d.source
-	if d.commands = s.commands(isHeader); len(d.commands) > maxCommands {
+	d.commands = s.commands(isHeader)
+	if len(d.commands) > maxCommands {
 		panic(tooComplex(fmt.Sprintf("it has more than %d commands", maxCommands)))
 	}
 	if !isHeader {
@@ -99,7 +101,8 @@ func pointerTo(cType string) string { return "(" + cType + " *)0" }
 
 func (d *Driver) questions() (all []question) {
 	for _, c := range d.commands {
-		if all = append(all, question{c.expression, false}); c.encoded {
+		all = append(all, question{c.expression, false})
+		if c.encoded {
 			all = append(all, question{c.expression, true})
 		}
 		if c.pointee != "" {
@@ -119,5 +122,7 @@ func (d *Driver) questions() (all []question) {
 // their definitions.
 func (d *Driver) Handles() bool {
 	return slices.ContainsFunc(d.commands, func(c *command) bool { return c.handled }) ||
-		slices.ContainsFunc(d.source.handlers("unlocked_ioctl", "ioctl", "proc_ioctl"), func(name string) bool { return d.source.functions[name] != nil })
+		slices.ContainsFunc(d.source.handlers("unlocked_ioctl", "ioctl", "proc_ioctl"), func(name string) bool {
+			return d.source.functions[name] != nil
+		})
 }

@@ -26,7 +26,10 @@ var (
 
 // fieldFacts takes constants only from the files of the driver's interface.
 func (s *source) fieldFacts(files []string) *fieldFacts {
-	facts := &fieldFacts{descriptors: map[string]bool{}, addresses: map[string]bool{}, tested: map[string][]string{}, families: map[string][]string{}}
+	facts := &fieldFacts{
+		descriptors: map[string]bool{}, addresses: map[string]bool{}, tested: map[string][]string{},
+		families: map[string][]string{},
+	}
 	constants := s.constants(files)
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
 		if family := flagName.FindStringSubmatch(name); family != nil {
@@ -93,7 +96,8 @@ func (s *source) constants(files []string) map[string]bool {
 
 // constants returns the names whose values flagsFor needs.
 func (f *fieldFacts) constants() []string {
-	names := slices.Concat(slices.Concat(slices.Collect(maps.Values(f.tested))...), slices.Concat(slices.Collect(maps.Values(f.families))...))
+	names := slices.Concat(slices.Concat(slices.Collect(maps.Values(f.tested))...),
+		slices.Concat(slices.Collect(maps.Values(f.families))...))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -110,7 +114,8 @@ func (f *fieldFacts) flagsFor(structName, field string, size int64) (members []e
 		words := emit.Words(family[:strings.LastIndexByte(family, '_')])
 		foreign := slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(own, word) })
 		if !foreign && len(words) > best && emit.HasWord(field, "flags", "flag") {
-			names, best = f.families[family], len(words)
+			names = f.families[family]
+			best = len(words)
 		}
 	}
 	for _, name := range names {

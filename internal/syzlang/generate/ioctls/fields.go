@@ -44,7 +44,8 @@ func (c *converter) describeMembers(a *aggregate, members []*member) {
 			m.shape = shape{text: c.meaning(a, m, measures[m], base), size: size, align: size}
 		default:
 			m.shape = c.convert(m.typ, hint, a.open && i == len(members)-1)
-			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && array.Count > 0 && paddingName.MatchString(m.name) && isPlainInteger(array.Type) {
+			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && array.Count > 0 && paddingName.MatchString(m.name) &&
+				isPlainInteger(array.Type) {
 				m.text = fmt.Sprintf("array[const[0, %s], %d]", integer(array.Type), array.Count)
 			}
 		}
@@ -101,7 +102,8 @@ func stem(name string) (about string, isLength bool) {
 		case word != "ptr":
 			for _, suffix := range []string{"len", "size"} {
 				if rest, ok := strings.CutSuffix(word, suffix); ok {
-					word, isLength = rest, true
+					word = rest
+					isLength = true
 				}
 			}
 			about += word
@@ -133,7 +135,8 @@ func (c *converter) measures(members []*member, open bool) map[*member]*member {
 		switch {
 		case paddingName.MatchString(m.name):
 		case isPointer || c.isAddress(m) || isArray && (array.Count > 0 || open && i == len(members)-1):
-			targets, byStem[about] = append(targets, m), m
+			targets = append(targets, m)
+			byStem[about] = m
 		case isLength && isPlainInteger(m.typ) && m.bits == 0 && !ownSizeName.MatchString(m.name):
 			lengths = append(lengths, m)
 		}
@@ -156,7 +159,8 @@ func (c *converter) measures(members []*member, open bool) map[*member]*member {
 		})
 		if about, _ := stem(lengths[0].name); len(variable) == 1 {
 			// The size beside a pointer to a struct is as likely to be about something in it.
-			if pointer, ok := bare(variable[0].typ).(*dwarf.PtrType); ok && emit.HasWord(lengths[0].name, byteWords...) {
+			if pointer, ok := bare(variable[0].typ).(*dwarf.PtrType); ok &&
+				emit.HasWord(lengths[0].name, byteWords...) {
 				if _, toStruct := bare(pointer.Type).(*dwarf.StructType); toStruct {
 					return pairs
 				}

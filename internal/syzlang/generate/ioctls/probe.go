@@ -56,7 +56,8 @@ func probeText(questions []question) string {
 		if q.isType {
 			fmt.Fprintf(&types, "#line %d \"questions\"\n__typeof__(%s) %s%d;\n", i+1, q.expression, probePrefix, i)
 		} else {
-			fmt.Fprintf(&values, "#line %d \"questions\"\nconst unsigned long long %s%d __attribute__((section(\"longtail\"))) = (%s);\n", i+1, probePrefix, i, q.expression)
+			fmt.Fprintf(&values,
+				"#line %d \"questions\"\nconst unsigned long long %s%d __attribute__((section(\"longtail\"))) = (%s);\n", i+1, probePrefix, i, q.expression)
 		}
 	}
 	return values.String() + argumentTypes + types.String()
@@ -77,7 +78,8 @@ func (c *compiler) ask(ctx context.Context, questions []question) (answers, erro
 		for _, match := range failedQuestion.FindAllStringSubmatch(refusal.complaints, -1) {
 			if line, _ := strconv.Atoi(match[1]); line >= 1 && line <= len(questions) {
 				q := questions[line-1]
-				if failed[q] = true; !q.isType {
+				failed[q] = true
+				if !q.isType {
 					complaints[q.expression] = cmp.Or(complaints[q.expression], diag.Printable(match[2]))
 				}
 			}

@@ -29,7 +29,8 @@ const maxSteps = 20_000_000
 
 // spend counts the tokens that are read, and panics with a tooComplex after too many.
 func (s *source) spend(code tokens) {
-	if s.steps += len(code); s.steps > maxSteps {
+	s.steps += len(code)
+	if s.steps > maxSteps {
 		panic(tooComplex("its code is too large to follow"))
 	}
 }
@@ -69,19 +70,24 @@ var (
 func isDirective(line string) bool { return line[0] == '#' && directive.MatchString(line) }
 
 func readSource(preprocessed string, owns func(file string) bool) *source {
-	s := &source{macros: map[string]*macro{}, text: map[string]*strings.Builder{"": {}}, functions: map[string]*function{}}
+	s := &source{
+		macros: map[string]*macro{}, text: map[string]*strings.Builder{"": {}}, functions: map[string]*function{},
+	}
 	var file string
 	var own bool
 	var ownText strings.Builder
 	for line := range strings.Lines(preprocessed) {
 		if !isDirective(line) {
-			if s.text[file].WriteString(line); own {
+			s.text[file].WriteString(line)
+			if own {
 				ownText.WriteString(line)
 			}
 		} else if marked, ok := markedFile(line); ok {
 			file = marked
-			if own = owns(file); s.text[file] == nil {
-				if s.text[file] = new(strings.Builder); own {
+			own = owns(file)
+			if s.text[file] == nil {
+				s.text[file] = new(strings.Builder)
+				if own {
 					s.ownFiles = append(s.ownFiles, file)
 				}
 			}
@@ -168,12 +174,15 @@ func withoutCode(preprocessed, file string, s *source) string {
 	for i, start := 0, 0; i < len(ts); {
 		endsFunction := ts[i] == "{" && ts.at(i-1) == ")"
 		last := ts[i]
-		if _, i = ts.group(i); last != ";" && !endsFunction {
+		_, i = ts.group(i)
+		if last != ";" && !endsFunction {
 			continue
 		}
 		declaration := ts[start:i]
-		isType := slices.Contains([]string{"struct", "union", "enum"}, declaration[0]) && (declaration.at(1) == "{" || declaration.at(2) == "{")
-		if start = i; !endsFunction && (isType || declaration[0] == "typedef") {
+		isType := slices.Contains([]string{"struct", "union", "enum"}, declaration[0]) &&
+			(declaration.at(1) == "{" || declaration.at(2) == "{")
+		start = i
+		if !endsFunction && (isType || declaration[0] == "typedef") {
 			kept.WriteString(strings.Join(declaration, " ") + "\n")
 		}
 	}

@@ -32,7 +32,8 @@ func TestDamagedCodeIsReadWithoutPanic(t *testing.T) {
 		d := &Driver{source: readSource(text, func(string) bool { return true })}
 		d.source.devices()
 		withoutCode(text, "a.c", d.source)
-		if d.analyse(false); len(d.commands) > 0 {
+		d.analyse(false)
+		if len(d.commands) > 0 {
 			withCommands++
 		}
 	}

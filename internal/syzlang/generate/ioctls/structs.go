@@ -42,7 +42,9 @@ func (c *converter) aggregate(t dwarf.Type, hint string, open bool) *aggregate {
 			hint = named.Name
 		}
 		name := cmp.Or(s.StructName, hint)
-		c.aggregates[key] = &aggregate{aggregateKey: key, cName: name, shape: shape{text: c.out.TypeName(name), align: 1}}
+		c.aggregates[key] = &aggregate{
+			aggregateKey: key, cName: name, shape: shape{text: c.out.TypeName(name), align: 1},
+		}
 	}
 	return c.aggregates[key]
 }
@@ -66,7 +68,8 @@ func (c *converter) declare(a *aggregate) {
 	if a.declared {
 		return
 	}
-	a.declared, a.size = true, max(a.ByteSize, 0)
+	a.declared = true
+	a.size = max(a.ByteSize, 0)
 	scope := emit.Scope{}
 	members := membersOf(a.StructType, scope)
 	c.describeMembers(a, members)
@@ -79,7 +82,10 @@ func (c *converter) declare(a *aggregate) {
 
 func membersOf(s *dwarf.StructType, scope emit.Scope) (members []*member) {
 	for _, f := range s.Field {
-		m := &member{name: scope.Unique(cmp.Or(f.Name, "unnamed")), typ: f.Type, bit: f.ByteOffset*8 + f.DataBitOffset, bits: f.BitSize}
+		m := &member{
+			name: scope.Unique(cmp.Or(f.Name, "unnamed")), typ: f.Type, bit: f.ByteOffset*8 + f.DataBitOffset,
+			bits: f.BitSize,
+		}
 		if s.Kind == "union" {
 			m.bits = 0
 		}
@@ -98,7 +104,8 @@ func (c *converter) declareUnion(a *aggregate, members []*member) {
 	var largest int64
 	var attrs []string
 	for _, m := range members {
-		largest, a.align = max(largest, m.size), max(a.align, m.align)
+		largest = max(largest, m.size)
+		a.align = max(a.align, m.align)
 	}
 	if largest != a.size {
 		attrs = append(attrs, fmt.Sprintf("size[%d]", a.size))
@@ -120,9 +127,11 @@ func roundUp(value, unit int64) int64 { return (value + unit - 1) / unit * unit 
 func (c *converter) declareStruct(a *aggregate, members []*member, scope emit.Scope) {
 	natural, end, align := true, int64(0), int64(1)
 	for _, m := range members {
-		end, align = roundUp(end, m.align), max(align, m.align)
+		end = roundUp(end, m.align)
+		align = max(align, m.align)
 		natural = natural && m.bits == 0 && m.bit == end*8
-		end, a.varlen = end+m.size, m.varlen
+		end = end + m.size
+		a.varlen = m.varlen
 	}
 	if natural && (a.varlen || roundUp(end, align) == a.size) {
 		a.align = align
@@ -134,7 +143,8 @@ func (c *converter) declareStruct(a *aggregate, members []*member, scope emit.Sc
 	padTo := func(next int64) {
 		pad := func(text string, bits int64) {
 			if bits > 0 {
-				fields, bit = append(fields, emit.Field{Name: scope.Unique("padding"), Type: text}), bit+bits
+				fields = append(fields, emit.Field{Name: scope.Unique("padding"), Type: text})
+				bit = bit + bits
 			}
 		}
 		toByte := min(roundUp(bit, 8), next) - bit

@@ -46,7 +46,8 @@ func (ts tokens) group(i int) (inside tokens, next int) {
 		return nil, i + 1
 	}
 	for depth, end := 0, i; end < len(ts); end++ {
-		if depth += ctoken.Nesting(ts[end]); depth == 0 {
+		depth += ctoken.Nesting(ts[end])
+		if depth == 0 {
 			return ts[i+1 : end], end + 1
 		}
 	}
@@ -57,8 +58,10 @@ func (ts tokens) group(i int) (inside tokens, next int) {
 func (ts tokens) split() (parts []tokens) {
 	depth, start := 0, 0
 	for i, t := range ts {
-		if depth += ctoken.Nesting(t); depth == 0 && t == "," {
-			parts, start = append(parts, ts[start:i]), i+1
+		depth += ctoken.Nesting(t)
+		if depth == 0 && t == "," {
+			parts = append(parts, ts[start:i])
+			start = i + 1
 		}
 	}
 	return append(parts, ts[start:])
@@ -96,7 +99,8 @@ func (ts tokens) operand() string {
 			return ""
 		}
 		inside, next := ts.group(0)
-		if ts = ts[next:]; len(ts) == 0 {
+		ts = ts[next:]
+		if len(ts) == 0 {
 			ts = inside
 		}
 	}

@@ -76,7 +76,8 @@ func integer(t dwarf.Type) string {
 // convert names a type that has no name of its own after hint. If open, nothing follows the type
 // in memory, so a flexible array at its end may have elements.
 func (c *converter) convert(t dwarf.Type, hint string, open bool) shape {
-	if c.depth++; c.depth > maxTypeDepth {
+	c.depth++
+	if c.depth > maxTypeDepth {
 		panic(tooComplex(fmt.Sprintf("%s nests more than %d deep", hint, maxTypeDepth)))
 	}
 	defer func() { c.depth-- }()
@@ -145,10 +146,12 @@ func (c *converter) pointer(t *dwarf.PtrType, hint string, many bool) string {
 			break
 		}
 		a := c.aggregate(t.Type, hint, !many)
-		if c.pending = append(c.pending, a); many {
+		c.pending = append(c.pending, a)
+		if many {
 			target = "array[" + a.text + "]"
 		} else {
-			target, optional = a.text, ", opt"
+			target = a.text
+			optional = ", opt"
 		}
 		if a.hops == 0 {
 			a.hops = c.hops + 1
@@ -170,7 +173,8 @@ func (c *converter) argument(t dwarf.Type, hint string) string {
 	text := c.convert(t, hint, true).text
 	for len(c.pending) > 0 {
 		a := c.pending[0]
-		c.pending, c.hops = c.pending[1:], a.hops
+		c.pending = c.pending[1:]
+		c.hops = a.hops
 		c.declare(a)
 	}
 	return text

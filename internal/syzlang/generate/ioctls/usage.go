@@ -23,9 +23,17 @@ type usage struct {
 
 // Functions of the kernel whose argument at some place is a descriptor, or an address in user space.
 var (
-	takesDescriptor = []string{"fget", "fget_raw", "fdget", "fdget_raw", "fdget_pos", "eventfd_fget", "eventfd_ctx_fdget", "dma_buf_get", "sockfd_lookup", "sync_file_get_fence", "get_net_ns_by_fd", "bpf_prog_get", "bpf_prog_get_type"}
-	readsUser       = map[string]int{"copy_from_user": 1, "__copy_from_user": 1, "get_user": 1, "__get_user": 1, "copy_struct_from_user": 2, "memdup_user": 0, "memdup_user_nul": 0, "strndup_user": 0, "strncpy_from_user": 1}
-	writesUser      = map[string]int{"copy_to_user": 0, "__copy_to_user": 0, "put_user": 1, "__put_user": 1, "clear_user": 0}
+	takesDescriptor = []string{
+		"fget", "fget_raw", "fdget", "fdget_raw", "fdget_pos", "eventfd_fget", "eventfd_ctx_fdget", "dma_buf_get",
+		"sockfd_lookup", "sync_file_get_fence", "get_net_ns_by_fd", "bpf_prog_get", "bpf_prog_get_type",
+	}
+	readsUser = map[string]int{
+		"copy_from_user": 1, "__copy_from_user": 1, "get_user": 1, "__get_user": 1, "copy_struct_from_user": 2,
+		"memdup_user": 0, "memdup_user_nul": 0, "strndup_user": 0, "strncpy_from_user": 1,
+	}
+	writesUser = map[string]int{
+		"copy_to_user": 0, "__copy_to_user": 0, "put_user": 1, "__put_user": 1, "clear_user": 0,
+	}
 )
 
 // tracer follows one argument through the functions of a source.
@@ -56,7 +64,8 @@ func (s *source) aliases(f *function, param int) variables {
 				s.spend(f.body)
 				// Only a local variable counts: its first mention declares it.
 				name := f.body[i-1]
-				if first := slices.Index(f.body, name); slices.Contains([]string{"*", ","}, f.body.at(first-1)) || typeBefore(f.body, first) != "" {
+				if first := slices.Index(f.body, name); slices.Contains([]string{"*", ","}, f.body.at(first-1)) ||
+					typeBefore(f.body, first) != "" {
 					known[name] = pointedTo(f.body, first)
 				}
 			}
@@ -105,7 +114,8 @@ func (s *source) typeOf(f *function, code, expression tokens) string {
 }
 
 func (t *tracer) pointsTo(pointee string) {
-	if t.pointer = true; t.pointee == "" && pointee != "void" {
+	t.pointer = true
+	if t.pointee == "" && pointee != "void" {
 		t.pointee = pointee
 	}
 }
@@ -115,13 +125,15 @@ func (t *tracer) trace(f *function, code tokens, known variables) {
 	t.spend(code)
 	for i, name := range code {
 		if pointee, ok := known[name]; ok && code[:i+1].member() == "" {
-			if t.used = true; code.at(i-1) == ")" && code.at(i-2) == "*" {
+			t.used = true
+			if code.at(i-1) == ")" && code.at(i-2) == "*" {
 				t.pointsTo(typeBefore(code, i-2))
 			} else if pointee != "" {
 				t.pointsTo(pointee)
 			}
 		} else if m := t.macros[name]; m != nil && m.own && known.mentionedIn(tokenize(m.body)) {
-			t.used, t.escapes = true, true
+			t.used = true
+			t.escapes = true
 		} else if name == "=" && descriptorName.MatchString(code.at(i-1)) {
 			_, assigned := known[code.statement(i+1).operand()]
 			t.descriptor = t.descriptor || assigned
@@ -146,12 +158,14 @@ func (t *tracer) pass(f *function, code tokens, name string, args []tokens, plac
 	case slices.Contains(takesDescriptor, name):
 		t.descriptor = true
 	case reads && place == from || writes && place == to:
-		t.in, t.out = t.in || reads, t.out || writes
+		t.in = t.in || reads
+		t.out = t.out || writes
 		other := args[0]
 		if place == 0 {
 			other = args[min(1, len(args)-1)]
 		}
-		if t.pointer = true; strings.HasSuffix(name, "_user") && !strings.Contains(name, "dup") && !strings.HasPrefix(name, "str") {
+		t.pointer = true
+		if strings.HasSuffix(name, "_user") && !strings.Contains(name, "dup") && !strings.HasPrefix(name, "str") {
 			t.pointsTo(t.typeOf(f, code, other))
 		}
 	case callee == nil:
@@ -175,7 +189,8 @@ func (s *source) copiedTypes() (types []string) {
 			if t != "copy_from_user" || f.body.at(i+1) != "(" {
 				continue
 			}
-			if cType := s.typeOf(f, nil, f.body.call(i)[0]); strings.HasPrefix(cType, "struct ") && !slices.Contains(types, cType) {
+			if cType := s.typeOf(f, nil, f.body.call(i)[0]); strings.HasPrefix(cType, "struct ") &&
+				!slices.Contains(types, cType) {
 				types = append(types, cType)
 			}
 		}

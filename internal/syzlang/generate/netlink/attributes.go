@@ -16,7 +16,9 @@ const (
 )
 
 // attributes returns the fields that hold some of a set's attributes.
-func (g *generator) attributes(base string, set *attributeSet, attrs []*attribute, scope emit.Scope, needFirst bool) (fields []emit.Field) {
+func (g *generator) attributes(
+	base string, set *attributeSet, attrs []*attribute, scope emit.Scope, needFirst bool,
+) (fields []emit.Field) {
 	g.spend(set.Name, len(attrs))
 	// A selector is sent with the sub-message that it selects.
 	selectors := map[string]bool{}
@@ -27,7 +29,8 @@ func (g *generator) attributes(base string, set *attributeSet, attrs []*attribut
 		return a.Type.text == "pad" || a.Type.text == "unused" || selectors[a.Name.text] && a.Type.text == "string"
 	})
 	if needFirst && len(attrs) > 0 && !attrs[0].Multi && attrs[0].Type.text != "flag" {
-		fields, attrs = emit.Fields(scope.Unique(attrs[0].Name.text), g.attribute(set, attrs[0])), attrs[1:]
+		fields = emit.Fields(scope.Unique(attrs[0].Name.text), g.attribute(set, attrs[0]))
+		attrs = attrs[1:]
 	}
 	if len(attrs) <= maxSeparate {
 		for _, a := range attrs {
@@ -35,7 +38,9 @@ func (g *generator) attributes(base string, set *attributeSet, attrs []*attribut
 			if a.Multi {
 				most = maxRepeats
 			}
-			fields = append(fields, emit.Field{Name: scope.Unique(a.Name.text), Type: fmt.Sprintf("array[%s, 0:%d]", g.attribute(set, a), most)})
+			fields = append(fields, emit.Field{
+				Name: scope.Unique(a.Name.text), Type: fmt.Sprintf("array[%s, 0:%d]", g.attribute(set, a), most),
+			})
 		}
 		return fields
 	}
@@ -56,7 +61,8 @@ func (g *generator) attributes(base string, set *attributeSet, attrs []*attribut
 
 // enter guards the declaration of a set or a struct. The caller defers leave.
 func (g *generator) enter(at word, key string) {
-	if g.open = append(g.open, key); len(g.open) > maxDepth {
+	g.open = append(g.open, key)
+	if len(g.open) > maxDepth {
 		g.fail(at, "flatten it", "attributes and structs nest more than %d deep", maxDepth)
 	}
 }
@@ -95,7 +101,8 @@ func (g *generator) nest(name word) string {
 func (g *generator) template(base, kind string) string {
 	return g.out.Once(base, base, func(name string) {
 		// The length leaves out the padding at the end.
-		g.out.Struct(name+"[TYPE, PAYLOAD]", emit.Fields("len", "offsetof[end, int16]", "type", kind, "payload", "PAYLOAD", "end", "void"), "packed", "align[4]")
+		g.out.Struct(name+"[TYPE, PAYLOAD]", emit.Fields("len",
+			"offsetof[end, int16]", "type", kind, "payload", "PAYLOAD", "end", "void"), "packed", "align[4]")
 	})
 }
 
@@ -110,12 +117,15 @@ func (g *generator) attribute(set *attributeSet, a *attribute) string {
 		return g.framed(a.id|flagNested, g.payload(a, a.Type))
 	case "indexed-array", "array-nest":
 		item, first := *a, 1
-		if item.SubType = (word{}); a.Nested.text != "" {
-			item.Type.text, first = "nest", first|flagNested
+		item.SubType = (word{})
+		if a.Nested.text != "" {
+			item.Type.text = "nest"
+			first = first | flagNested
 		} else {
 			item.Type = a.SubType
 		}
-		items := fmt.Sprintf("array[%s[int16[%#x:%#x], %s], 1:%d]", g.template("nlitem", "TYPE"), first, first+maxRepeats-1, g.payload(&item, item.Type), maxRepeats)
+		items := fmt.Sprintf("array[%s[int16[%#x:%#x], %s], 1:%d]",
+			g.template("nlitem", "TYPE"), first, first+maxRepeats-1, g.payload(&item, item.Type), maxRepeats)
 		return g.framed(a.id|flagNested, items)
 	case "sub-message":
 		if message := find(g, g.subMessages, "sub-message", a.SubMessage); message != nil {
@@ -127,27 +137,30 @@ func (g *generator) attribute(set *attributeSet, a *attribute) string {
 
 // subMessage returns a union of the formats, each after the selector that announces it.
 func (g *generator) subMessage(set *attributeSet, a *attribute, message *subMessage) string {
-	return g.recursive(a.Name, fmt.Sprintf("sub-message %d %s", a.id, set.Name.text), set.Name.text+"_"+a.Name.text, func(name string) {
-		g.spend(a.Name, len(message.Formats)+len(set.Attributes))
-		selector := set.index()[a.Selector.text]
-		var options []emit.Field
-		scope := emit.Scope{}
-		for i, f := range message.Formats {
-			id := a.id
-			if f.FixedHeader.text == "" {
-				id |= flagNested
+	return g.recursive(a.Name, fmt.Sprintf("sub-message %d %s", a.id, set.Name.text), set.Name.text+"_"+a.Name.text,
+		func(name string) {
+			g.spend(a.Name, len(message.Formats)+len(set.Attributes))
+			selector := set.index()[a.Selector.text]
+			var options []emit.Field
+			scope := emit.Scope{}
+			for i, f := range message.Formats {
+				id := a.id
+				if f.FixedHeader.text == "" {
+					id |= flagNested
+				}
+				option := g.framed(id, g.format(fmt.Sprintf("format %d %s", i, message.Name.text), f))
+				if selector != nil && selector.Type.text == "string" {
+					selected := g.out.Once("selected", "selected", func(name string) {
+						g.out.Struct(name+"[SELECTOR, MESSAGE]",
+							emit.Fields("selector", "SELECTOR", "message", "MESSAGE"), "packed")
+					})
+					option = fmt.Sprintf("%s[%s, %s]",
+						selected, g.framed(selector.id, g.out.Strings("", f.Value.text)), option)
+				}
+				options = append(options, emit.Field{Name: scope.Unique(f.Value.text), Type: option})
 			}
-			option := g.framed(id, g.format(fmt.Sprintf("format %d %s", i, message.Name.text), f))
-			if selector != nil && selector.Type.text == "string" {
-				selected := g.out.Once("selected", "selected", func(name string) {
-					g.out.Struct(name+"[SELECTOR, MESSAGE]", emit.Fields("selector", "SELECTOR", "message", "MESSAGE"), "packed")
-				})
-				option = fmt.Sprintf("%s[%s, %s]", selected, g.framed(selector.id, g.out.Strings("", f.Value.text)), option)
-			}
-			options = append(options, emit.Field{Name: scope.Unique(f.Value.text), Type: option})
-		}
-		g.out.Union(name, options, "varlen")
-	})
+			g.out.Union(name, options, "varlen")
+		})
 }
 
 func (g *generator) format(key string, f format) string {

@@ -115,7 +115,9 @@ func (g *generator) subset(parts []attribute, whole *attributeSet) (completed []
 	for _, part := range parts {
 		if full := find(g, index, "attribute", part.Name); full != nil {
 			a := *full
-			a.Multi, a.Nested, a.Checks = a.Multi || part.Multi, cmp.Or(part.Nested, a.Nested), cmp.Or(part.Checks, a.Checks)
+			a.Multi = a.Multi || part.Multi
+			a.Nested = cmp.Or(part.Nested, a.Nested)
+			a.Checks = cmp.Or(part.Checks, a.Checks)
 			completed = append(completed, a)
 		}
 	}
@@ -123,7 +125,8 @@ func (g *generator) subset(parts []attribute, whole *attributeSet) (completed []
 }
 
 func (g *generator) spend(at word, fields int) {
-	if g.fields += fields; g.fields > maxNodes {
+	g.fields += fields
+	if g.fields > maxNodes {
 		g.fail(at, "split the specification", "the requests expand to more than %d attributes", maxNodes)
 	}
 }
@@ -145,18 +148,23 @@ func (g *generator) connect(onBuiltin bool) {
 	case g.raw():
 		protocol = *g.Protonum
 	case !slices.Contains([]string{"", "genetlink", "genetlink-c", "genetlink-legacy"}, g.Protocol.text):
-		g.fail(g.Protocol, "the choices are genetlink, genetlink-c, genetlink-legacy and netlink-raw", "unknown protocol %.100q", g.Protocol.text)
+		g.fail(g.Protocol, "the choices are genetlink, genetlink-c, genetlink-legacy and netlink-raw",
+			"unknown protocol %.100q", g.Protocol.text)
 	}
 	kind := "[int32]: -1"
 	if onBuiltin {
 		kind = "[sock]"
 	}
 	g.socket = g.out.Resource("sock", kind)
-	g.out.Call("socket", "", g.socket, fmt.Sprintf("family const[%d], type const[%d], protocol const[%d]", afNetlink, sockRaw, protocol))
+	g.out.Call("socket", "", g.socket,
+		fmt.Sprintf("family const[%d], type const[%d], protocol const[%d]", afNetlink, sockRaw, protocol))
 	if !g.raw() {
 		g.familyID = g.out.Resource("family", "[int16]")
-		g.out.Call("syz_genetlink_get_family_id", "", g.familyID, "name ptr[in, "+g.out.Strings("", g.Name.text)+"]", "fd "+g.socket)
+		g.out.Call("syz_genetlink_get_family_id",
+			"", g.familyID, "name ptr[in, "+g.out.Strings("", g.Name.text)+"]", "fd "+g.socket)
 	}
 	// A long dump goes on only as its replies are read.
-	g.out.Call("recvfrom", "", "", "fd "+g.socket, fmt.Sprintf("buf buffer[out], size len[buf], flags const[%#x], addr const[0], addr_size const[0]", msgDontWait))
+	g.out.Call("recvfrom",
+		"", "", "fd "+g.socket,
+		fmt.Sprintf("buf buffer[out], size len[buf], flags const[%#x], addr const[0], addr_size const[0]", msgDontWait))
 }

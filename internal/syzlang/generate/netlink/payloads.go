@@ -46,7 +46,8 @@ func (g *generator) payload(a *attribute, kind word) string {
 		return g.binary(a)
 	case "nest-type-value", "sub-message":
 	default:
-		g.note(cmp.Or(kind, a.Name), "the schemas in Documentation/netlink list the types", "%.100q has the unknown type %.100q, and is filled with bytes", a.Name.text, kind.text)
+		g.note(cmp.Or(kind, a.Name), "the schemas in Documentation/netlink list the types",
+			"%.100q has the unknown type %.100q, and is filled with bytes", a.Name.text, kind.text)
 	}
 	return "array[int8]"
 }
@@ -57,7 +58,8 @@ func (g *generator) integer(a *attribute, kind string) string {
 	if a.ByteOrder == "big-endian" && bits > 8 {
 		base += "be"
 	}
-	if set := g.enum(cmp.Or(a.Enum, a.Checks.FlagsMask), a.EnumAsFlags || a.Checks.FlagsMask.text != "", bits); set != "" {
+	if set := g.enum(cmp.Or(a.Enum, a.Checks.FlagsMask), a.EnumAsFlags || a.Checks.FlagsMask.text != "",
+		bits); set != "" {
 		return fmt.Sprintf("flags[%s, %s]", set, base)
 	}
 	least, hasLeast := g.number(a.Checks.Min)
@@ -77,11 +79,15 @@ func (g *generator) integer(a *attribute, kind string) string {
 			high = min(high, most)
 		}
 		if low > high {
-			g.fail(cmp.Or(a.Checks.Min, a.Checks.Max), "correct min or max", "no %s passes the checks of %.100q", kind, name)
+			g.fail(cmp.Or(a.Checks.Min, a.Checks.Max), "correct min or max",
+				"no %s passes the checks of %.100q", kind, name)
 		}
 		return fmt.Sprintf("%s[%d:%d]", base, low, high)
 	case addressFamily.MatchString(name):
-		families := []emit.Constant{{Name: "AF_UNSPEC"}, {Name: "AF_INET", Value: 2}, {Name: "AF_BRIDGE", Value: 7}, {Name: "AF_INET6", Value: 10}}
+		families := []emit.Constant{
+			{Name: "AF_UNSPEC"}, {Name: "AF_INET", Value: 2}, {Name: "AF_BRIDGE", Value: 7},
+			{Name: "AF_INET6", Value: 10},
+		}
 		return fmt.Sprintf("flags[%s, %s]", g.out.Set("families", "address_families", families), base)
 	case padding.MatchString(name):
 		return fmt.Sprintf("const[0, %s]", base)
@@ -107,7 +113,8 @@ func (g *generator) enum(name word, asFlags bool, bits int) string {
 		if asFlags {
 			value = 1 << value
 		}
-		if next++; value>>bits == 0 && (value != 0 || !asFlags) {
+		next++
+		if value>>bits == 0 && (value != 0 || !asFlags) {
 			members = append(members, emit.Constant{Name: e.Name.text, Value: value})
 		}
 	}
@@ -154,7 +161,8 @@ func (g *generator) binary(a *attribute) string {
 	least, most, stated := g.lengths(a)
 	if size := uint64(integerBits[a.SubType.text] / 8); size != 0 {
 		if stated {
-			return fmt.Sprintf("array[%s, %d:%d]", g.integer(a, a.SubType.text), (least+size-1)/size, max(most, least+size-1)/size)
+			return fmt.Sprintf("array[%s, %d:%d]",
+				g.integer(a, a.SubType.text), (least+size-1)/size, max(most, least+size-1)/size)
 		}
 		return "array[" + g.integer(a, a.SubType.text) + "]"
 	}
@@ -195,7 +203,8 @@ func (g *generator) structure(name word) string {
 			if member.Type.text == "nest" {
 				g.fail(member.Type, "make it an attribute", "a member of a struct cannot be a nest")
 			}
-			fields = append(fields, emit.Field{Name: scope.Unique(member.Name.text), Type: g.payload(&member, member.Type)})
+			fields = append(fields,
+				emit.Field{Name: scope.Unique(member.Name.text), Type: g.payload(&member, member.Type)})
 		}
 		g.out.Struct(declared, fields, "packed")
 	})

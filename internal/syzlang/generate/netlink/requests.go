@@ -67,7 +67,8 @@ func (g *generator) requests() {
 		if g.raw() && begin >= 0 && end >= 0 && i != begin && i != end && !r.reads() {
 			message = fmt.Sprintf("%s[%d, %s]", g.batch(all[begin].command, all[end].command), r.command>>8, message)
 		}
-		g.out.Call("sendmsg", r.name(), "", "fd "+g.socket, fmt.Sprintf("message ptr[in, %s[%s]]", g.msghdr(), message), "flags const[0]")
+		g.out.Call("sendmsg", r.name(), "", "fd "+g.socket, fmt.Sprintf("message ptr[in, %s[%s]]", g.msghdr(), message),
+			"flags const[0]")
 	}
 }
 
@@ -85,10 +86,12 @@ func (g *generator) message(r request) string {
 	if g.raw() {
 		kind = fmt.Sprintf("const[%#x, int16]", r.command)
 	}
-	fields := emit.Fields("len", "bytesize[parent, int32]", "type", kind, "flags", g.messageFlags(r), "seq", "const[0, int32]", "pid", "const[0, int32]")
+	fields := emit.Fields("len", "bytesize[parent, int32]", "type", kind, "flags", g.messageFlags(r), "seq",
+		"const[0, int32]", "pid", "const[0, int32]")
 	if !g.raw() {
 		version := *cmp.Or(g.Version, new(uint8(1)))
-		fields = append(fields, emit.Fields("cmd", fmt.Sprintf("const[%d, int8]", r.command), "version", fmt.Sprintf("const[%d, int8]", version), "reserved", "const[0, int16]")...)
+		fields = append(fields, emit.Fields("cmd", fmt.Sprintf("const[%d, int8]", r.command), "version",
+			fmt.Sprintf("const[%d, int8]", version), "reserved", "const[0, int16]")...)
 	}
 	header := cmp.Or(r.FixedHeader, g.Operations.FixedHeader)
 	fields = append(fields, g.fixedHeader(header)...)
@@ -112,11 +115,13 @@ func (g *generator) listed(r request, set *attributeSet, header *definition) (at
 	index, seen := set.index(), map[*attribute]bool{nil: true}
 	add := func(a *attribute) {
 		if !seen[a] {
-			attrs, seen[a] = append(attrs, a), true
+			attrs = append(attrs, a)
+			seen[a] = true
 		}
 	}
 	for _, name := range r.listed {
-		inHeader := header != nil && slices.ContainsFunc(header.Members, func(m attribute) bool { return m.Name.text == name.text })
+		inHeader := header != nil &&
+			slices.ContainsFunc(header.Members, func(m attribute) bool { return m.Name.text == name.text })
 		if !inHeader {
 			add(find(g, index, "attribute", name))
 		}
@@ -152,7 +157,9 @@ func (g *generator) fixedHeader(name word) []emit.Field {
 	if header == "" {
 		return nil
 	}
-	aligned := g.out.Once("aligned", "aligned", func(name string) { g.out.Struct(name+"[T]", emit.Fields("value", "T"), "align[4]") })
+	aligned := g.out.Once("aligned", "aligned", func(name string) {
+		g.out.Struct(name+"[T]", emit.Fields("value", "T"), "align[4]")
+	})
 	return emit.Fields("fixed_header", aligned+"["+header+"]")
 }
 
@@ -172,11 +179,14 @@ func (g *generator) msghdr() string {
 func (g *generator) batch(begin, end uint64) string {
 	mark := g.out.Once("batch mark", "batch_mark", func(name string) {
 		g.out.Struct(name+"[TYPE, SUBSYSTEM]", emit.Fields(
-			"len", "bytesize[parent, int32]", "type", "const[TYPE, int16]", "flags", fmt.Sprintf("const[%d, int16]", flagRequest),
-			"seq", "const[0, int32]", "pid", "const[0, int32]", "family", "const[0, int8]", "version", "const[0, int8]", "res_id", "const[SUBSYSTEM, int16be]"))
+			"len", "bytesize[parent, int32]", "type", "const[TYPE, int16]", "flags",
+			fmt.Sprintf("const[%d, int16]", flagRequest),
+			"seq", "const[0, int32]", "pid", "const[0, int32]", "family", "const[0, int8]", "version", "const[0, int8]",
+			"res_id", "const[SUBSYSTEM, int16be]"))
 	})
 	return g.out.Once("batch", "batch", func(name string) {
 		g.out.Struct(name+"[SUBSYSTEM, MESSAGE]", emit.Fields(
-			"begin", fmt.Sprintf("%s[%#x, SUBSYSTEM]", mark, begin), "change", "MESSAGE", "end", fmt.Sprintf("%s[%#x, SUBSYSTEM]", mark, end)), "packed")
+			"begin", fmt.Sprintf("%s[%#x, SUBSYSTEM]", mark, begin), "change", "MESSAGE", "end",
+			fmt.Sprintf("%s[%#x, SUBSYSTEM]", mark, end)), "packed")
 	})
 }

@@ -130,7 +130,8 @@ func (g *generator) parse(text string) {
 	g.measure(&root, 0, &budget)
 	g.decode(&root, &g.spec)
 	if g.Name.text == "" || len(g.Operations.List) == 0 {
-		g.fail(word{}, "it needs name and operations, as the files in Documentation/netlink/specs have", "this is no netlink specification")
+		g.fail(word{}, "it needs name and operations, as the files in Documentation/netlink/specs have",
+			"this is no netlink specification")
 	}
 }
 
@@ -140,7 +141,8 @@ func (g *generator) measure(n *yaml.Node, depth int, budget *int) {
 	if depth > maxDepth {
 		g.fail(at, "does an alias refer to itself?", "this nests more than %d deep", maxDepth)
 	}
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		g.fail(at, "split it, or use fewer aliases", "the specification expands to more than %d parts", maxNodes)
 	}
 	if n.Alias != nil {
@@ -176,7 +178,9 @@ func (g *generator) failYAML(err error) {
 }
 
 func (g *generator) problem(at word, hint, format string, args ...any) *diag.Error {
-	problem := &diag.Error{File: g.path, Line: max(at.line, 1), Col: max(at.col, 1), Message: fmt.Sprintf(format, args...), Hint: hint}
+	problem := &diag.Error{
+		File: g.path, Line: max(at.line, 1), Col: max(at.col, 1), Message: fmt.Sprintf(format, args...), Hint: hint,
+	}
 	if problem.Line <= len(g.lines) {
 		problem.Source = g.lines[problem.Line-1]
 	}
@@ -200,9 +204,11 @@ func (g *generator) number(w word) (int64, bool) {
 	if limit := limitName.FindStringSubmatch(text); limit != nil {
 		bits, _ := strconv.Atoi(limit[2])
 		low, high := limits(bits, limit[1] == "s")
-		value, err = map[string]int64{"min": low, "max": high}[limit[3]], nil
+		value = map[string]int64{"min": low, "max": high}[limit[3]]
+		err = nil
 	} else if large, largeErr := strconv.ParseUint(text, 0, 64); largeErr == nil {
-		value, err = int64(large), nil
+		value = int64(large)
+		err = nil
 	}
 	if err != nil && w.text != "" {
 		g.note(w, "write the number", "%.100q has no value here, and is ignored", w.text)
