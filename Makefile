@@ -8,14 +8,17 @@ fuzz: build
 	bin/longtail fuzz $(ARGS)
 
 # Guests are timed by the clock. These packages keep all cores busy, so they take turns rather than starve each other's.
-BUSY = ./internal/campaign ./internal/cli ./internal/exec/native
+BUSY = ./internal/campaign ./internal/cli ./internal/exec/native ./internal/guests
+# These share state between goroutines. Their tests that need no guest run under the race detector too.
+CONCURRENT = $(addprefix ./internal/,aim campaign corpus exec exec/flatrpc fleet fuzz/... hub repro/queue seed/intake web)
 
 test: build
-	@scripts/setup.sh chromium curl e2fsprogs git jq lcov $(if $(SYZKALLER_DIR),busybox-static dropbear-bin)
+	@scripts/setup.sh chromium curl e2fsprogs git jq lcov busybox-static dropbear-bin
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
 	bin/longtail kernel build --fragment internal/testenv/debug.config
 	env go test $$(go list ./... | grep -vxF "$$(go list $(BUSY))")
+	env go test -race -short $(CONCURRENT)
 	env go test -p 1 -timeout 30m $(BUSY)
 
 # The fleet's drill makes network namespaces, which takes root.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -167,6 +168,13 @@ func TestAFullDiskPausesAMachineAndItsServer(t *testing.T) {
 	server.await("the server to catch up", func() bool { return holdsAll(edgesIn(t, center), want) })
 	var summary campaign.Summary
 	p.interrupt().decode(&summary)
+	// Fuzzing may find a bug, but a pause must not cost a guest.
+	lost, _ := crash.NewLossStore(workdir).List()
+	crashes, _ := crash.NewStore(workdir).List()
+	isReported := func(c crash.Crash) bool { return crash.Parse(c.Read("log0")) != nil }
+	if lost = append(lost, slices.DeleteFunc(crashes, isReported)...); len(lost) > 0 {
+		t.Errorf("%+v", lost)
+	}
 	if summary.CorpusEdges != len(edgesIn(t, workdir)) {
 		t.Errorf("%+v", summary)
 	}

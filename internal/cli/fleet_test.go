@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -120,7 +121,9 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 	b := newBrowser(t)
 	b.open(said.URL, "Machines", "finder", "stopped", "newer", "lkdtm_BUG")
 	b.checkThemes("fleet")
-	b.open(said.URL+"/corpus", ".prog")
+	// Which calls have been stored by now is up to chance.
+	storedCall := regexp.MustCompile(`(\w+)[$(]`).FindStringSubmatch(findingsIn(t, center)[0].Text)[1]
+	b.open(said.URL+"/corpus?q="+storedCall, ".prog")
 	b.open(said.URL+"/coverage/fs/pipe.c", "pipe_write")
 	p.interrupt()
 	server.interrupt()

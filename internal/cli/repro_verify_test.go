@@ -142,7 +142,7 @@ func TestOnlyARunThatGetsToTheCodeShowsAFix(t *testing.T) {
 		{"inside", title + stack + selectSlot + "exit_group(0x0)\nioctl$STORE(r0, AUTO)", "ioctl$STORE was never made"},
 		{"earlier", whole + " (fail_nth: 9)", ""},
 		{"inside", strings.Replace(whole, "0x8", "0x1", 1) + " (fail_nth: 30)", "did not come to its fault"},
-		{"inside", "# Title: possible deadlock in slots_store\n" + store, "lacks CONFIG_PROVE_LOCKING"},
+		{"inside", "# Title: KMSAN: uninit-value in slots_store\n" + store, "lacks CONFIG_KMSAN"},
 		{
 			"", "# Stack: htb_init@net/sched/sch_htb.c" + netlink,
 			"neither htb_init nor any code from net/sched/sch_htb.c",

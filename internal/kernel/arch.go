@@ -36,7 +36,7 @@ type profile struct {
 	objects int
 }
 
-var profiles = map[string]profile{"default": {"", 1560}, "wide": {wideConfig, 3060}}
+var profiles = map[string]profile{"default": {"", 1600}, "wide": {wideConfig, 3060}}
 
 // Check refuses an architecture or a profile that there is none of.
 func (o Options) Check() error {

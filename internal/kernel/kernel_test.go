@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,17 +22,6 @@ func TestConfigAsUsersSaveIt(t *testing.T) {
 	}
 }
 
-var onlyInWide = strings.Fields(
-	`CONFIG_PROVE_LOCKING=y CONFIG_UBSAN_BOUNDS=y CONFIG_UBSAN_SHIFT=y CONFIG_DEBUG_ATOMIC_SLEEP=y
-	CONFIG_PREEMPT=y CONFIG_DEBUG_OBJECTS_FREE=y CONFIG_FORTIFY_SOURCE=y`)
-
-func optionsOf(problems []kernel.Problem) (options []string) {
-	for _, p := range problems {
-		options = append(options, p.Option)
-	}
-	return options
-}
-
 func TestTheWideKernelLacksNothing(t *testing.T) {
 	config, err := kernel.ReadConfig(testenv.OtherKernel(t, kernel.Options{Profile: "wide"}).Image)
 	if problems := kernel.Check(config); err != nil || len(problems) > 0 {
@@ -41,7 +29,7 @@ func TestTheWideKernelLacksNothing(t *testing.T) {
 	}
 }
 
-func TestTheDefaultKernelLacksOnlyTheSlowDetectorsHoweverItIsNamed(t *testing.T) {
+func TestTheDefaultKernelLacksNothingHoweverItIsNamed(t *testing.T) {
 	built := testenv.Kernel(t, false)
 	image, _ := os.ReadFile(built.Image)
 	alone := filepath.Join(t.TempDir(), "vmlinuz")
@@ -50,7 +38,7 @@ func TestTheDefaultKernelLacksOnlyTheSlowDetectorsHoweverItIsNamed(t *testing.T)
 	}
 	for _, path := range []string{alone, built.Vmlinux, built.Config, built.Objects} {
 		config, err := kernel.ReadConfig(path)
-		if problems := kernel.Check(config); err != nil || !slices.Equal(optionsOf(problems), onlyInWide) {
+		if problems := kernel.Check(config); err != nil || len(problems) > 0 {
 			t.Errorf("%s: %v %v", path, err, problems)
 		}
 	}

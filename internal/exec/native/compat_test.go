@@ -20,7 +20,7 @@ var compatEffect = effect{"32-bit calls", `
 	mkdirat(0xffffff9c, &AUTO='./file0\x00', 0x1ff) => ok`}
 
 func TestCompatCalls(t *testing.T) {
-	built := testenv.OtherKernel(t, kernel.Options{Profile: "wide"})
+	built := testenv.DebugKernel(t)
 	symbols, err := kernel.ReadSymbols(built.Image, "")
 	if err != nil {
 		t.Fatal(err)

@@ -23,6 +23,10 @@ func guestConfig(tb testing.TB, cmdline ...string) qemu.Config {
 	return configFor(tb, testenv.Kernel(tb, false).Image, cmdline)
 }
 
+func debugGuestConfig(tb testing.TB) qemu.Config {
+	return configFor(tb, testenv.DebugKernel(tb).Image, nil)
+}
+
 func otherGuestConfig(tb testing.TB, opts kernel.Options) qemu.Config {
 	return configFor(tb, testenv.OtherKernel(tb, opts).Image, nil)
 }

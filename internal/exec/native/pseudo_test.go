@@ -123,7 +123,7 @@ var effects = []effect{
 const printer = "120100020000004025050000000000000001" + "090220000101008032" + "090400000207010200" +
 	"07050102000200" + "07058202000200"
 
-var wideEffects = []effect{
+var deviceEffects = []effect{
 	// The server answers INIT, and then the lookup with EXDEV.
 	{"fuse_handle_req", `
 		r0 = openat(0, &AUTO='/dev/fuse\x00', 2) => ok
@@ -210,7 +210,7 @@ var wideEffects = []effect{
 		openat(` + cwd + `, &AUTO='./cgroup.net/devices.deny\x00', 1) => ok`},
 	{"devices", "r0 = socket(2, 2, 0) => ok\n" + strings.Join(func() (lines []string) {
 		for _, name := range strings.Fields(
-			"bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0 sit0") {
+			"bridge_slave_0 veth0_to_bridge bond_slave_1 vlan0 macvlan0 ipvlan0 vxlan0 gre0 gretap0 tunl0") {
 			lines = append(lines, "ioctl(r0, "+ifreq(name)+") => ok")
 		}
 		return lines
@@ -264,8 +264,8 @@ func TestEveryPseudoCallHasAnEffectTested(t *testing.T) {
 		}
 	}
 	t.Run("default", func(t *testing.T) { check(t, guestConfig(t), effects, true) })
-	t.Run("wide", func(t *testing.T) {
-		check(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects, false)
+	t.Run("virtual devices", func(t *testing.T) {
+		check(t, debugGuestConfig(t), deviceEffects, false)
 	})
 }
 
@@ -288,8 +288,8 @@ func (g *testGuest) missesCall(t *testing.T, target *prog.Target, effects []effe
 
 func TestPseudoCalls(t *testing.T) { checkEffects(t, guestConfig(t), effects) }
 
-func TestPseudoCallsOnTheWideKernel(t *testing.T) {
-	checkEffects(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), wideEffects)
+func TestPseudoCallsOfVirtualDevices(t *testing.T) {
+	checkEffects(t, debugGuestConfig(t), deviceEffects)
 }
 
 func TestPseudoCallsOnARM64(t *testing.T) {
@@ -370,13 +370,13 @@ func checkEffectsInC(t *testing.T, cfg qemu.Config, target *prog.Target, effects
 }
 
 func TestRemoteCoverage(t *testing.T) {
-	built := testenv.OtherKernel(t, kernel.Options{Profile: "wide"})
+	built := testenv.DebugKernel(t)
 	symbols, err := kernel.ReadSymbols(built.Image, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 2)
-	p, _ := wideEffects[1].parse(t, looseTarget(t, "amd64"))
+	g := startGuest(t, debugGuestConfig(t), 2)
+	p, _ := deviceEffects[1].parse(t, looseTarget(t, "amd64"))
 	result := g.do(t, exec.Request{Prog: p, Collect: exec.CollectCoverage, Tolerant: true})
 	probed := func(call exec.CallResult) bool {
 		return slices.ContainsFunc(call.Trace, func(pc uint64) bool {
@@ -389,7 +389,7 @@ func TestRemoteCoverage(t *testing.T) {
 }
 
 func TestAUSBDevicesRepliesFollowHints(t *testing.T) {
-	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 1)
+	g := startGuest(t, debugGuestConfig(t), 1)
 	// No driver takes an interface of class 0x77. The printer's compares that with its own, 7.
 	unknown := strings.Replace(printer, "0904000002070102", "0904000002770102", 1)
 	p, _ := effect{text: `r0 = syz_usb_connect(3, AUTO, &AUTO="` + unknown + `", 0) => ok
@@ -405,9 +405,9 @@ func TestAUSBDevicesRepliesFollowHints(t *testing.T) {
 }
 
 func TestAWorkerThatWaitsForItsOwnFUSEServerIsFreed(t *testing.T) {
-	g := startGuest(t, otherGuestConfig(t, kernel.Options{Profile: "wide"}), 1)
+	g := startGuest(t, debugGuestConfig(t), 1)
 	// The lookup is read and never answered.
-	stuck := effect{text: strings.Replace(wideEffects[0].text, `&AUTO="10000000eeffffff"/16`, "0", 1)}
+	stuck := effect{text: strings.Replace(deviceEffects[0].text, `&AUTO="10000000eeffffff"/16`, "0", 1)}
 	p, _ := stuck.parse(t, looseTarget(t, "amd64"))
 	for range 2 {
 		if result := g.do(t, exec.Request{Prog: p}); result.Status != exec.Completed ||
