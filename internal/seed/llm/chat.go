@@ -1,8 +1,10 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,24 +14,53 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 )
 
-// chatRequest and chatAnswer are the parts of OpenAI's chat completions that every server has.
+// chatRequest is OpenAI's chat completion, with the fields in which servers differ; see dialect.
 type chatRequest struct {
-	Model     string    `json:"model"`
-	Messages  []message `json:"messages"`
-	MaxTokens int       `json:"max_completion_tokens"`
-	Grammar   string    `json:"grammar,omitempty"`
+	Model               string    `json:"model"`
+	Messages            []message `json:"messages"`
+	MaxTokens           int       `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int       `json:"max_completion_tokens,omitempty"`
+	// llama.cpp takes the grammar in the first of these, and vLLM in the second. Ollama passes over both.
+	Grammar           string `json:"grammar,omitempty"`
+	StructuredOutputs struct {
+		Grammar string `json:"grammar"`
+	} `json:"structured_outputs,omitzero"`
 }
 
 type chatAnswer struct {
 	// Only one is asked for, and the decoder passes over what an array has no room for.
 	Choices [1]struct {
-		Message      message `json:"message"`
-		FinishReason string  `json:"finish_reason"`
+		Message struct {
+			Content string `json:"content"`
+			// llama.cpp puts a model's thinking in the first of these, and Ollama and vLLM in the second.
+			ReasoningContent string `json:"reasoning_content"`
+			Reasoning        string `json:"reasoning"`
+		} `json:"message"`
+		FinishReason string `json:"finish_reason"`
 	} `json:"choices"`
 	Usage struct {
 		TotalTokens int64 `json:"total_tokens"`
 	} `json:"usage"`
 }
+
+// text returns the answer without the thinking before it.
+func (a chatAnswer) text() string {
+	const thinks, hasThought = "<think>", "</think>"
+	text := a.Choices[0].Message.Content
+	if _, after, found := strings.Cut(text, hasThought); found {
+		return strings.TrimLeft(after, "\r\n")
+	}
+	if strings.HasPrefix(strings.TrimSpace(text), thinks) {
+		return ""
+	}
+	return text
+}
+
+func (a chatAnswer) thinking() string {
+	return cmp.Or(a.Choices[0].Message.ReasoningContent, a.Choices[0].Message.Reasoning)
+}
+
+func (a chatAnswer) isCutOff() bool { return a.Choices[0].FinishReason == "length" }
 
 type statusError struct {
 	code int
@@ -37,6 +68,12 @@ type statusError struct {
 }
 
 func (e *statusError) Error() string { return fmt.Sprintf("status %d: %s", e.code, e.body) }
+
+// isBadRequest reports whether the server has refused something in the request itself.
+func isBadRequest(err error) bool {
+	refusal, ok := errors.AsType[*statusError](err)
+	return ok && (refusal.code == http.StatusBadRequest || refusal.code == http.StatusUnprocessableEntity)
+}
 
 const maxAnswerBytes = 1 << 20
 

@@ -2,12 +2,14 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,21 +35,22 @@ type Config struct {
 
 // Client talks to one endpoint, one request at a time.
 type Client struct {
-	cfg   Config
-	http  *retryablehttp.Client
-	pace  *rate.Limiter
-	spent int64
+	cfg     Config
+	http    *retryablehttp.Client
+	pace    *rate.Limiter
+	spent   int64
+	dialect dialect
 }
-
-// A program is a few hundred tokens. A longer answer is a model repeating itself.
-const maxAnswerTokens = 768
 
 // ErrFinal marks an error that asking again will not mend.
 var ErrFinal = errors.New("the model cannot be used")
 
 // New returns a client.
 func New(cfg Config) *Client {
-	return &Client{cfg: cfg, http: newHTTPClient(cfg.Timeout), pace: rate.NewLimiter(rate.Every(cfg.Interval), 1)}
+	return &Client{
+		cfg: cfg, http: newHTTPClient(cfg.Timeout), pace: rate.NewLimiter(rate.Every(cfg.Interval), 1),
+		dialect: dialect{answerTokens: firstAnswerTokens},
+	}
 }
 
 // message is one turn of a conversation.
@@ -70,61 +73,90 @@ type exchange struct {
 	Error     string `json:"error,omitempty"`
 
 	Attempt *Attempt `json:"outcome,omitempty"`
+
+	// allTokens includes those of the requests before it that gave no answer.
+	allTokens int64
 }
 
-// ask fills in an exchange's answer. With an error, it has recorded the exchange.
+// ask fills in an exchange's answer. Each request that gives none has been recorded.
 func (c *Client) ask(ctx context.Context, e *exchange, grammar string) error {
-	// Three bytes make about a token of this text.
+	if !c.cfg.Grammar || grammar != "" && !c.dialect.takesGrammar() {
+		grammar = ""
+	}
+	wasRefused := false
+	for {
+		answer, err := c.send(ctx, e, grammar)
+		switch {
+		case errors.Is(err, ErrFinal) || ctx.Err() != nil:
+			return cmp.Or(err, ctx.Err())
+		case err == nil && !c.dialect.makeRoomToThink(answer):
+			if wasRefused {
+				c.dialect.grammarRefusals++
+			} else if grammar != "" {
+				c.dialect.grammarRefusals = 0
+			}
+			return nil
+		}
+		if err := c.record(e); err != nil {
+			return err
+		}
+		switch {
+		case err == nil, isBadRequest(err) && c.dialect.renameLimit(err):
+		case isBadRequest(err) && grammar != "":
+			grammar = ""
+			wasRefused = true
+		default:
+			return explain(err, e.Error)
+		}
+	}
+}
+
+// Three bytes make about a token of this text.
+const bytesPerToken = 3
+
+// send makes one request.
+func (c *Client) send(ctx context.Context, e *exchange, grammar string) (answer chatAnswer, err error) {
 	var prompt int64
 	for _, m := range e.Messages {
-		prompt += int64(len(m.Content)) / 3
+		prompt += int64(len(m.Content)) / bytesPerToken
 	}
-	if c.spent+prompt+maxAnswerTokens > c.cfg.TokenCap {
-		return fmt.Errorf("%w: %d tokens are spent, and another request could pass the cap of %d; see --llm-tokens",
+	if c.spent+prompt+int64(c.dialect.answerTokens) > c.cfg.TokenCap {
+		return answer, fmt.Errorf(
+			"%w: %d tokens are spent, and another request could pass the cap of %d; see --llm-tokens",
 			ErrFinal, c.spent, c.cfg.TokenCap)
 	}
 	if err := c.pace.Wait(ctx); err != nil {
-		return err
+		return answer, err
 	}
-	e.Time = time.Now()
-	e.Grammar = c.cfg.Grammar && grammar != ""
-	if !e.Grammar {
-		grammar = ""
-	}
-	answer, err := c.complete(ctx, chatRequest{c.cfg.Model, e.Messages, maxAnswerTokens, grammar})
+	*e = exchange{Time: time.Now(), Call: e.Call, Messages: e.Messages, Grammar: grammar != "", allTokens: e.allTokens}
+	answer, err = c.complete(ctx, c.dialect.request(c.cfg.Model, e.Messages, grammar))
 	e.Seconds = time.Since(e.Time).Seconds()
 	if err != nil {
-		return c.failed(ctx, e, err)
+		e.Error = diag.Printable(fmt.Sprintf("%.500s", c.redact(err.Error())))
+		return answer, err
 	}
-	choice := answer.Choices[0]
-	e.Answer = c.redact(choice.Message.Content)
-	e.Truncated = choice.FinishReason == "length"
-	e.Tokens = answer.Usage.TotalTokens
+	e.Answer = c.redact(answer.text())
+	// A grammar holds from the first token, so where a chat template opens the thinking, the program lands there.
+	if e.Answer == "" && e.Grammar && !answer.isCutOff() {
+		e.Answer = c.redact(answer.thinking())
+	}
+	e.Truncated = answer.isCutOff()
+	e.Tokens = min(answer.Usage.TotalTokens, c.cfg.TokenCap)
 	if e.Tokens <= 0 {
-		e.Tokens = prompt + int64(len(e.Answer))/3
+		e.Tokens = prompt + int64(len(answer.Choices[0].Message.Content)+len(answer.thinking()))/bytesPerToken
 	}
-	c.spent += min(e.Tokens, c.cfg.TokenCap)
-	return nil
+	e.allTokens += e.Tokens
+	c.spent += e.Tokens
+	return answer, nil
 }
 
-func (c *Client) failed(ctx context.Context, e *exchange, cause error) error {
-	e.Error = diag.Printable(fmt.Sprintf("%.500s", c.redact(cause.Error())))
-	if err := c.record(e); err != nil {
-		return err
+// explain takes an error's text as it may be shown.
+func explain(cause error, text string) error {
+	final := []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}
+	if refusal, ok := errors.AsType[*statusError](cause); ok && slices.Contains(final, refusal.code) {
+		return fmt.Errorf("%w: %s; check --llm-url, --llm-model and the key", ErrFinal, text)
 	}
-	refusal, isRefusal := errors.AsType[*statusError](cause)
-	switch {
-	case !isRefusal:
-	case e.Grammar && (refusal.code == http.StatusBadRequest || refusal.code == http.StatusUnprocessableEntity):
-		// The field is llama.cpp's, and some servers refuse what they do not know.
-		c.cfg.Grammar = false
-		e.Error = ""
-		return c.ask(ctx, e, "")
-	case refusal.code == http.StatusUnauthorized || refusal.code == http.StatusForbidden ||
-		refusal.code == http.StatusNotFound:
-		return fmt.Errorf("%w: %s; check --llm-url, --llm-model and the key", ErrFinal, e.Error)
-	}
-	return errors.New(e.Error)
+	return errors.New(text)
 }
 
 // Some servers quote a wrong key back.

@@ -63,7 +63,7 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 		if err := w.Client.ask(ctx, e, grammar); err != nil {
 			return written, err
 		}
-		written.Tokens += e.Tokens
+		written.Tokens += e.allTokens
 		p, err := w.judge(job.Call, e)
 		if err := errors.Join(err, w.Client.record(e)); err != nil {
 			return written, err
@@ -91,7 +91,7 @@ func (w *Writer) Write(ctx context.Context, job Job) (written Written, err error
 // judge repairs and runs an answer.
 func (w *Writer) judge(call *prog.Syscall, e *exchange) (*prog.Prog, error) {
 	repaired, err := w.Target.Repair(e.Answer, call)
-	e.Attempt = (&Attempt{Fixes: repaired.Fixes})
+	e.Attempt = &Attempt{Fixes: repaired.Fixes}
 	if err != nil {
 		e.Attempt.Problem = err.Error()
 		return nil, nil

@@ -87,7 +87,7 @@ func TestPassingFailuresAreRiddenOut(t *testing.T) {
 	}
 	if first, last := requests[0], requests[5]; !strings.Contains(first.Messages[1].Content, "listen(fd sock") ||
 		first.Grammar == "" ||
-		last.Grammar != "" || !strings.Contains(last.Messages[3].Content, "cut off") {
+		requests[3].Grammar != "" || last.Grammar == "" || !strings.Contains(last.Messages[3].Content, "cut off") {
 		t.Errorf("%+v\n%+v", first, last)
 	}
 }
