@@ -3,6 +3,7 @@ package prog
 import (
 	"encoding/binary"
 	"fmt"
+	"sync"
 )
 
 // Instructions and argument kinds of syzkaller's exec encoding, which both executors read.
@@ -35,12 +36,27 @@ type encoder struct {
 	out    []byte
 	used   map[*Arg]bool
 	slots  map[*Arg]uint64
+	stores
+}
+
+// encoders keeps their memory, since every program that runs is encoded.
+var encoders = sync.Pool{New: func() any { return &encoder{used: map[*Arg]bool{}, slots: map[*Arg]uint64{}} }}
+
+func (e *encoder) release() {
+	clear(e.used)
+	clear(e.slots)
+	e.out = nil
+	encoders.Put(e)
 }
 
 // Encode appends the program to dst in the exec encoding. callWord gives the non-negative number
 // by which the executor knows a call.
 func (p *Prog) Encode(dst []byte, callWord func(*Syscall) uint64) ([]byte, error) {
-	e := encoder{target: p.Target, out: dst, used: p.usedSources(), slots: map[*Arg]uint64{}}
+	e := encoders.Get().(*encoder)
+	defer e.release()
+	e.target = p.Target
+	e.out = dst
+	p.markUsedSources(e.used)
 	e.put(uint64(len(p.Calls)))
 	for _, c := range p.Calls {
 		e.call(c, callWord(c.Meta))
@@ -73,9 +89,17 @@ type output struct {
 	address uint64
 }
 
+// stores is the memory for going through one call after another.
+type stores struct {
+	parents [16]*Arg
+	outputs []output
+}
+
 // eachStore visits the values to put in memory before a call, and returns the used ones to read after it.
-func (c *Call) eachStore(used map[*Arg]bool, store func(*Arg, place)) (outputs []output) {
-	c.walk(func(a *Arg, at place) {
+// Those last until the next call.
+func (s *stores) eachStore(c *Call, used map[*Arg]bool, store func(*Arg, place)) []output {
+	s.outputs = s.outputs[:0]
+	c.walkIn(s.parents[:0], func(a *Arg, at place) {
 		if at.pointer == nil {
 			return
 		}
@@ -84,14 +108,14 @@ func (c *Call) eachStore(used map[*Arg]bool, store func(*Arg, place)) (outputs [
 			return
 		case *ResourceType:
 			if used[a] {
-				outputs = append(outputs, output{a, at.address()})
+				s.outputs = append(s.outputs, output{a, at.address()})
 			}
 		}
 		if (a.Dir != DirOut || isPointer(a)) && a.Size() != 0 {
 			store(a, at)
 		}
 	})
-	return outputs
+	return s.outputs
 }
 
 func (e *encoder) checksum(sum checksum) {
@@ -103,7 +127,7 @@ func (e *encoder) checksum(sum checksum) {
 }
 
 func (e *encoder) call(c *Call, word uint64) {
-	outputs := c.eachStore(e.used, func(a *Arg, at place) {
+	outputs := e.eachStore(c, e.used, func(a *Arg, at place) {
 		e.put(opCopyIn, at.address())
 		e.arg(a)
 	})

@@ -184,6 +184,11 @@ func (p *Prog) dropDanglingLinks() {
 // usedSources returns the results that some call uses.
 func (p *Prog) usedSources() map[*Arg]bool {
 	used := map[*Arg]bool{}
+	p.markUsedSources(used)
+	return used
+}
+
+func (p *Prog) markUsedSources(used map[*Arg]bool) {
 	for _, c := range p.Calls {
 		c.eachArg(func(a *Arg) {
 			if a.Source != nil {
@@ -191,7 +196,6 @@ func (p *Prog) usedSources() map[*Arg]bool {
 			}
 		})
 	}
-	return used
 }
 
 // Syscalls returns the description of each call, in order.

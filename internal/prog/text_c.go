@@ -64,7 +64,7 @@ func (w *CWriter) define(a *Arg) string {
 }
 
 func (w *CWriter) call(c *Call) {
-	outputs := c.eachStore(w.used, w.store)
+	outputs := new(stores).eachStore(c, w.used, w.store)
 	for _, sum := range c.checksums() {
 		var terms []string
 		for _, part := range sum.chunks {

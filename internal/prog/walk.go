@@ -40,8 +40,11 @@ type place struct {
 func (at place) address() uint64 { return at.pointer.Val + at.offset }
 
 // walk is eachArg with each value's place. Visit may replace what the value holds.
-func (c *Call) walk(visit func(*Arg, place)) {
-	at := place{call: c, parents: make([]*Arg, 0, 8)}
+func (c *Call) walk(visit func(*Arg, place)) { c.walkIn(make([]*Arg, 0, 8), visit) }
+
+// walkIn is walk with room for the parents.
+func (c *Call) walkIn(room []*Arg, visit func(*Arg, place)) {
+	at := place{call: c, parents: room}
 	for _, arg := range c.Args {
 		arg.walk(at, visit)
 	}
