@@ -94,6 +94,9 @@ func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Bui
 		a.log.Warn("the kernel does not have this option: it is misspelt, or depends on one that is off",
 			"option", option)
 	}
+	for _, problem := range built.Problems {
+		a.log.Warn("the kernel lacks an option", "option", problem.Option, "cost", problem.Cost)
+	}
 	return built, nil
 }
 

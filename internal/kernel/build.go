@@ -57,6 +57,8 @@ type Built struct {
 	Objects string `json:"objects"`
 	// Unmet lists the fragments' options that the kernel's own rules overrode.
 	Unmet []string `json:"unmet,omitempty"`
+	// Problems lists what the kernel lacks for fuzzing, whatever the cause.
+	Problems []Problem `json:"problems,omitempty"`
 
 	arch string
 	// log is where make's output goes, if not beside the objects.
@@ -91,6 +93,7 @@ func Build(ctx context.Context, opts Options) (*Built, error) {
 		}
 	}
 	got, err := readConfigFile(built.Config)
+	built.Problems = Check(got)
 	built.Unmet = extra.unmetBy(got)
 	return built, err
 }
@@ -175,9 +178,12 @@ func lock(ctx context.Context, path string, report func(Progress)) (unlock func(
 	return func() { _ = file.Unlock() }, err
 }
 
+// Before Linux 6.2, tinyconfig takes an allocator that has no KASAN and no fault injection.
+const undoTiny = "CONFIG_SLUB=y\n# CONFIG_SLOB is not set\n"
+
 func (b *Built) configure(ctx context.Context, config Config, report func(Progress)) error {
 	path, done := filepath.Join(b.Objects, ".config"), filepath.Join(b.Objects, configuredMark)
-	if _, err := os.Stat(done); err == nil {
+	if mark, _ := os.ReadFile(done); string(mark) == undoTiny {
 		return nil
 	}
 	report(Progress{Step: "configuring"})
@@ -191,13 +197,13 @@ func (b *Built) configure(ctx context.Context, config Config, report func(Progre
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, append(tiny, config.String()...), 0o644); err != nil {
+	if err := os.WriteFile(path, append(tiny, undoTiny+config.String()...), 0o644); err != nil {
 		return err
 	}
 	if err := b.make(ctx, nil, "olddefconfig"); err != nil {
 		return err
 	}
-	return os.WriteFile(done, nil, 0o644)
+	return os.WriteFile(done, []byte(undoTiny), 0o644)
 }
 
 // writePlantedDriver puts the driver outside the source tree, which is never written to. Kbuild
