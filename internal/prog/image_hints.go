@@ -86,6 +86,14 @@ func (c *comparedFields) of(img *fsimage.Image) []fsimage.Field {
 	return c.fields[layout]
 }
 
+// KnowsComparisons reports whether any are known for the images of a program.
+func (g *Generator) KnowsComparisons(p *Prog) bool {
+	return !slices.ContainsFunc(p.Calls, func(c *Call) bool {
+		img := c.Image()
+		return img != nil && len(g.compared.of(img)) == 0
+	})
+}
+
 // NoteComparisons learns from those of a whole program which parts of its images to mutate.
 func (g *Generator) NoteComparisons(p *Prog, comparisons []Comparison) {
 	for _, c := range p.Calls {

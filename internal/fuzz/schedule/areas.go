@@ -28,7 +28,7 @@ const AreaFloor = 0.5
 // Most of the kernel's open bugs lie in file systems and in drivers of USB devices.
 const imageWeight, usbWeight = 4, 16
 
-// One bug is the best sign of another nearby, so each adds 1 to its area's weight, up to this.
+// One bug is the best sign of another nearby, so each doubles its area's weight, up to this.
 const maxWeight = 32
 
 // NewAreas sorts the enabled calls into areas.
@@ -120,7 +120,7 @@ func (s *Areas) Removed(e *pool.Entry) { s.Of(e.Calls, e.Call).remove(e) }
 // Favour gives more of the time to the area of a program that has shown a new crash in a call or, with -1, in none.
 func (s *Areas) Favour(p *prog.Prog, call int) {
 	a := s.Of(p.Syscalls(), culprit(p, call))
-	if a != nil && a.Arm.weight.Load() < maxWeight {
-		a.Arm.weight.Add(1)
+	if a != nil {
+		a.Arm.weight.Store(min(2*a.Arm.weight.Load(), maxWeight))
 	}
 }

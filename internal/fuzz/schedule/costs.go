@@ -15,6 +15,8 @@ type Costs struct {
 	// mean is a call's seconds over all programs, and byCall over those that hold one call.
 	mean   runningMean
 	byCall []runningMean
+	// logMean is that of the logarithms, which a few very slow programs do not move.
+	logMean runningMean
 }
 
 // runningMean may lose one of two samples that come at once, which no one could tell.
@@ -46,7 +48,9 @@ func NewCosts(target *prog.Target, generator *prog.Generator) *Costs {
 // Note learns from a program's time.
 func (c *Costs) Note(p *prog.Prog, elapsed time.Duration) {
 	each := elapsed.Seconds() / float64(max(len(p.Calls), 1))
-	mean := c.mean.add(each, float64(min(c.programs.Add(1), meanWindow)))
+	window := float64(min(c.programs.Add(1), meanWindow))
+	mean := c.mean.add(each, window)
+	c.logMean.add(math.Log1p(each*float64(time.Second)), window)
 	for _, call := range p.Calls {
 		cost := c.byCall[call.Meta.ID].add(each, callWindow)
 		if c.generator.Weight(call.Meta) > 0 && cost > 0 {
@@ -55,5 +59,5 @@ func (c *Costs) Note(p *prog.Prog, elapsed time.Duration) {
 	}
 }
 
-// Mean returns the time of an average call.
-func (c *Costs) Mean() time.Duration { return time.Duration(c.mean.get() * float64(time.Second)) }
+// Typical returns the geometric mean of the time of a call.
+func (c *Costs) Typical() time.Duration { return time.Duration(math.Expm1(c.logMean.get())) }

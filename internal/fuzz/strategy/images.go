@@ -3,6 +3,8 @@ package strategy
 import (
 	"math/rand/v2"
 
+	"longtail/internal/exec"
+	"longtail/internal/fuzz/feedback"
 	"longtail/internal/fuzz/schedule"
 	"longtail/internal/prog"
 )
@@ -23,6 +25,22 @@ func newImages(env *Env) Strategy {
 			}
 		}
 		mount := area.Mounts[rnd.IntN(len(area.Mounts))]
-		return &Trial{Prog: env.Generator.Corrupt(rnd, parent, mount)}
+		trial := &Trial{Prog: env.Generator.Corrupt(rnd, parent, mount)}
+		if env.Features.Comparisons && rnd.Float64() < traceShare(env, trial.Prog) {
+			trial.Use = ForComparisons
+			trial.Observe = func(result *exec.Result, _ []feedback.Finding) {
+				env.Generator.NoteComparisons(trial.Prog, distinctComparisons(result.Calls...))
+			}
+		}
+		return trial
 	})
+}
+
+// Comparisons show which bytes matter, and waiting for a stored program's would take much of a short run.
+// A traced mutant can crash the kernel as well as any. Later ones add what other calls read.
+func traceShare(env *Env, p *prog.Prog) float64 {
+	if env.Generator.KnowsComparisons(p) {
+		return 0.05
+	}
+	return 0.75
 }

@@ -18,7 +18,7 @@ const (
 	credit = 300 * time.Millisecond
 	// runsPerFinding is about what a finding costs, in runs of the whole program.
 	runsPerFinding = 4
-	// Minimising gets the time of this many average calls: plenty for most programs, and a run or two of
+	// Minimising gets the time of this many typical calls: plenty for most programs, and a run or two of
 	// one that needs a new network each time.
 	minimisingBudget = 400
 )
@@ -39,7 +39,9 @@ func (t *Triage) Afford(
 		if found.Blocks > 0 {
 			share = blockShare
 		}
-		hasTime := area.Triaged.Seconds()+booked.Seconds() < credit.Seconds()+share*area.Explored.Seconds()
+		// It is paid for in advance, or the first find of each slow area would take minutes from a short run.
+		cost := runsPerFinding * result.Elapsed
+		hasTime := area.Triaged.Seconds()+(booked+cost).Seconds() < credit.Seconds()+share*area.Explored.Seconds()
 		// A call that used up the program's time would do so at each rerun.
 		timedOut := result.Status == exec.TimedOut && !result.Calls[found.Call].Finished
 		if timedOut || !hasTime && !found.Vital && !t.Signal.IsReportedOnce() {
@@ -47,7 +49,7 @@ func (t *Triage) Afford(
 			continue
 		}
 		chosen = append(chosen, found)
-		booked += runsPerFinding * result.Elapsed
+		booked += cost
 	}
 	area.Triaged.Add(booked)
 	return chosen, booked

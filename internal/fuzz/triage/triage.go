@@ -111,7 +111,7 @@ func (w *work) narrow(found feedback.Finding, shown []uint32) []uint32 {
 func (w *work) minimize(
 	p *prog.Prog, found feedback.Finding, succeeded bool, cost time.Duration,
 ) (*prog.Prog, int, time.Duration) {
-	limit := w.Spent + minimisingBudget*w.Costs.Mean()
+	limit := w.Spent + minimisingBudget*w.Costs.Typical()
 	small, call := prog.Minimize(p, found.Call, func(smaller *prog.Prog, call int) bool {
 		if w.Spent > limit {
 			return false
