@@ -39,6 +39,11 @@ bool add_mount(const char *name, char top[32])
 	if (mount_hierarchy(plan, top) || !is_hierarchy)
 		return false;
 	char group[64];
+	// One at a time, since a kernel may lack any of them.
+	sprintf(group, "%s/cgroup.subtree_control", top);
+	write_file(group, "+pids");
+	write_file(group, "+cpu");
+	write_file(group, "+io");
 	sprintf(group, "%s/syz%u", top, proc_id());
 	RAW(SYS_mkdirat, AT_FDCWD, (uintptr_t)group, 0777);
 	RAW(SYS_symlinkat, (uintptr_t)group, AT_FDCWD, (uintptr_t)name);

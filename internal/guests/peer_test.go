@@ -1,6 +1,7 @@
 package guests
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -57,6 +58,7 @@ func peerTests(t *testing.T) (tests []peerTest) {
 	return tests
 }
 
+// check returns the index and the answer of the first call that differs, or "".
 func (test peerTest) check(result *exec.Result) string {
 	for i, call := range result.Calls {
 		got := "unfinished"
@@ -64,23 +66,30 @@ func (test peerTest) check(result *exec.Result) string {
 			got = strings.Replace(unix.ErrnoName(unix.Errno(call.Errno)), "ENOTSUP", "EOPNOTSUPP", 1)
 		}
 		if want := strings.TrimPrefix(test.want[i], "blocked"); got != want && (want != "unexecuted" || call.Finished) {
-			return fmt.Sprintf("call %d, %s, gives %q and not %q", i, test.prog.Calls[i].Meta.Name, got, want)
+			return fmt.Sprint(i, " ", got)
 		}
 	}
 	return ""
 }
 
-// knownToDiffer lists the programs whose calls all pass the probes, and that give another errno on the
-// default kernel. Most need an option, such as binder or fscrypt, that no probe sees to be missing.
-var knownToDiffer = map[string][]string{
-	"native": {
-		"binder", "binfmt", "caps", "cgroup", "execve_elf", "file_immutable", "fscrypt_ext4", "fscrypt_f2fs", "ipc",
-		"syz_clone3", "syz_mount_image", "vnet_tun",
-	},
-	"stock": {
-		"binder", "caps", "cgroup", "execve_elf", "file_immutable", "fscrypt_ext4", "nvme", "nvme_h2c_pdu",
-		"syz_clone3", "syz_mount_image", "vnet_tun",
-	},
+// knownToDiffer gives, for the programs that pass the probes and yet go otherwise than their comments say,
+// the first call that does, and its answer. Those that differ on only one executor name it first.
+var knownToDiffer = map[string]string{
+	// The default kernel has no CONFIG_ANDROID_BINDERFS, CPUSETS, FS_ENCRYPTION or F2FS_FS.
+	"binder": "0 ENOENT", "cgroup": "7 ENOENT", "stock cgroup": "6 ENOENT",
+	"fscrypt_ext4": "2 EOPNOTSUPP", "fscrypt_f2fs": "0 ENODEV",
+	// Nor has it Yama, which alone keeps a process from tracing a parent with the same powers.
+	"stock caps": "0 ",
+	// Its deadline has a runtime of 0, and __sched_setscheduler checks that before the permission.
+	"caps": "1 EINVAL",
+	// It asks for flags that only a disk has, and the working directory is a tmpfs.
+	"file_immutable": "1 EOPNOTSUPP",
+	// No NVMe target listens, and the first network is down.
+	"nvme": "0 ENETUNREACH", "nvme_h2c_pdu": "0 ENETUNREACH",
+	// These cannot go as written: a signal among clone3's flags, null options, an empty frame, an execve that works.
+	"syz_clone3": "0 EINVAL", "syz_mount_image": "0 EFAULT", "vnet_tun": "0 EINVAL", "execve_elf": "4 unfinished",
+	// syz-executor registers interpreters with binfmt_misc and lowers the limits of System V IPC. Ours does neither.
+	"native binfmt": "8 ENOEXEC", "native ipc": "0 ",
 }
 
 func TestSyzkallersOwnProgramsGiveTheirErrnos(t *testing.T) {
@@ -113,10 +122,8 @@ func TestSyzkallersOwnProgramsGiveTheirErrnos(t *testing.T) {
 					t.Errorf("%s: %v %+v", test.name, err, crash)
 				case problem == "":
 					passed++
-				case !slices.Contains(knownToDiffer[name], test.name):
-					t.Errorf("%s: %s", test.name, problem)
-				default:
-					t.Logf("%s: %s", test.name, problem)
+				case problem != cmp.Or(knownToDiffer[name+" "+test.name], knownToDiffer[test.name]):
+					t.Errorf("%s differs at call and answer %q", test.name, problem)
 				}
 			}
 			t.Logf("%d programs give their errnos", passed)

@@ -206,6 +206,7 @@ var deviceEffects = []effect{
 	{"binderfs and control groups", `
 		openat(` + cwd + `, &AUTO='./binderfs/binder-control\x00', 2) => ok
 		openat(` + cwd + `, &AUTO='./cgroup/cgroup.freeze\x00', 2) => ok
+		openat(` + cwd + `, &AUTO='./cgroup/pids.max\x00', 2) => ok
 		openat(` + cwd + `, &AUTO='./cgroup.cpu/cpuacct.usage\x00', 2) => ok
 		openat(` + cwd + `, &AUTO='./cgroup.net/devices.deny\x00', 1) => ok`},
 	{"devices", "r0 = socket(2, 2, 0) => ok\n" + strings.Join(func() (lines []string) {
