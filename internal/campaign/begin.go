@@ -88,6 +88,8 @@ func (c *Campaign) begin(
 func (cfg *Config) addStages(loop *fuzz.Config, planner *seed.Stage) (aimed *aim.Stage) {
 	loop.Stages = []strategy.Stage{planner}
 	loop.NoPruning = cfg.Task != nil || cfg.Aim != nil
+	// The machines of a fleet could not follow each other's losses of edges.
+	loop.NoRechecks = loop.NoPruning || cfg.InFleet
 	loop.NoImports = cfg.Blind
 	explorer := strategy.NewExplorer(loop.Env)
 	if cfg.Aim != nil {

@@ -51,8 +51,8 @@ type Config struct {
 	ReproShare int
 	// FinishRepro gives the crashes that lack a reproducer more time, once fuzzing has ended.
 	FinishRepro bool
-	// SharedRepro leaves the choice of crashes to a helper, which calls Campaign.Reproduce.
-	SharedRepro bool
+	// InFleet is for a run that shares its finds. A helper chooses the crashes, and calls Campaign.Reproduce.
+	InFleet bool
 	// RaceShare is the percentage of the time that goes to guests with two CPUs.
 	RaceShare int
 }

@@ -71,7 +71,7 @@ func (c *Campaign) Reproducers() (count int) {
 // HasTimeToReproduce reports whether reproducing has not had its share of the time.
 func (c *Campaign) HasTimeToReproduce() bool { return c.repros.hasTime() }
 
-// Reproduce has one of those guests work on a stored crash, in a run with SharedRepro, and waits
+// Reproduce has one of those guests work on a stored crash, in a run with InFleet, and waits
 // for it. Attempt counts the earlier ones. A search that ends with no reproducer is no error.
 func (c *Campaign) Reproduce(ctx context.Context, id string, attempt int) error {
 	saved, err := c.crashes.store.Get(id)

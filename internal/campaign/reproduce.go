@@ -87,7 +87,7 @@ func (r *reproducer) isDue(index int) bool {
 	switch {
 	case !r.mayUse(index):
 		return false
-	case c.cfg.SharedRepro:
+	case c.cfg.InFleet:
 		return len(r.assigned) > 0
 	case c.crashes.stored.Load() == 0 || !r.hasTime():
 		return false
@@ -112,7 +112,7 @@ func (r *reproducer) untilDue(ctx context.Context, index int) (context.Context, 
 // workOnNext takes the next crash of the queue, in the place of one guest.
 func (r *reproducer) workOnNext(ctx context.Context, launcher *guests.Launcher, index int) error {
 	crashes := r.campaign.crashes
-	if r.campaign.cfg.SharedRepro {
+	if r.campaign.cfg.InFleet {
 		select {
 		case next := <-r.assigned:
 			_, err := r.search(ctx, launcher, index, next.entry)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,7 +35,7 @@ func descendants(variable string) (paths []string) {
 }
 
 var (
-	programLine = regexp.MustCompile(`(saved|replacing) a program hash=(\w{40})`)
+	programLine = regexp.MustCompile(`(saved|replacing|narrowing) a program hash=(\w{40})(?: edges="?\[([\d ]*))?`)
 	crashLine   = regexp.MustCompile(`(?:new|known) crash title="([^"]+)"`)
 )
 
@@ -86,6 +87,10 @@ func TestDrillKillsLoseNothing(t *testing.T) {
 		longtail(t, "corpus", "check", "--workdir", workdir).exits(0)
 		for _, line := range programLine.FindAllStringSubmatch(p.stderr.String(), -1) {
 			programs[line[2]] = line[1] == "saved"
+			for word := range strings.FieldsSeq(line[3]) {
+				edge, _ := strconv.ParseUint(word, 10, 32)
+				delete(edges, uint32(edge))
+			}
 		}
 		missing := maps.Clone(programs)
 		texts, _ := readStore(workdir, (*corpus.Store).Texts)

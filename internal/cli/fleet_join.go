@@ -62,7 +62,7 @@ func (a *app) joinFleet(f *fuzzFlags) (leave func(), err error) {
 	}
 	a.log.Info("joining the fleet", "name", name)
 	member := link.Join(name)
-	f.SharedRepro = true
+	f.InFleet = true
 	f.seeding.claim = member.Claim
 	f.Helpers = append(f.Helpers, member.Run)
 	return link.Close, nil

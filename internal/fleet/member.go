@@ -44,7 +44,7 @@ const (
 	partingTime = 5 * time.Second
 )
 
-// Run is a campaign.Task, for a run with SharedRepro. The fleet is never a reason to stop fuzzing.
+// Run is a campaign.Task, for a run with InFleet. The fleet is never a reason to stop fuzzing.
 func (m *Member) Run(ctx context.Context, run *campaign.Campaign) error {
 	m.run = run
 	out := &sender{Link: m.Link, store: run.Store(), findings: run.Fuzzer().Findings}

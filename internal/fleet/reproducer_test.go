@@ -6,7 +6,7 @@ import (
 	"longtail/internal/crash"
 )
 
-func TestASharedReproducerTakesNoFileOfAnother(t *testing.T) {
+func TestAInFleetducerTakesNoFileOfAnother(t *testing.T) {
 	store := crash.NewStore(t.TempDir())
 	saved, err := store.Add(&crash.Report{Title: "bug"}, "log", 0)
 	must(t, err)

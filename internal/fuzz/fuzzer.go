@@ -41,6 +41,8 @@ type Config struct {
 	Kernel string
 	// NoPruning is as in pool.Config. NoImports leaves alone the programs of other kernels and machines.
 	NoPruning, NoImports bool
+	// NoRechecks leaves each program the edges that triage has given it.
+	NoRechecks bool
 	// OwnBlocks has Blocks start empty, whatever earlier runs have reached. The store keeps theirs too.
 	OwnBlocks bool
 	// Log may be nil.
@@ -89,10 +91,14 @@ func New(ctx context.Context, stop context.CancelCauseFunc, cfg Config) (*Fuzzer
 	f.counters = stats.New(cfg.Target, saved.Calls, cfg.strategies())
 	f.observers = append(hooks[Observer](cfg.Stages), f.hangs, f.counters)
 	f.rechecks = &triage.Rechecks{Signal: cfg.Signal, Disown: f.disown}
+	listeners := append([]pool.Listener{cfg.Areas}, hooks[pool.Listener](cfg.Stages)...)
+	if !cfg.NoRechecks {
+		listeners = append(listeners, f.rechecks)
+	}
 	f.pool = pool.New(pool.Config{
 		Target: cfg.Target, Enabled: cfg.Enabled, Store: cfg.Store, Kernel: cfg.Kernel,
 		NoPruning: cfg.NoPruning, Log: cfg.Log,
-		Listeners: append([]pool.Listener{cfg.Areas, f.rechecks}, hooks[pool.Listener](cfg.Stages)...),
+		Listeners: listeners,
 	})
 	f.rechecks.Pool = f.pool
 	f.triage = &triage.Triage{Signal: cfg.Signal, Pool: f.pool, Costs: f.costs}

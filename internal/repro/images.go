@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"longtail/internal/diag"
 	"longtail/internal/fsimage/fsck"
 )
 
@@ -23,7 +24,7 @@ func checkImages(ctx context.Context, recipe Recipe) string {
 		case checker != "":
 			fmt.Fprintf(&text, "%s: %s, since %s is not installed or did not finish\n", name, verdict, checker)
 		default:
-			fmt.Fprintf(&text, "%q: %s, since it has no fsck\n", name, verdict)
+			fmt.Fprintf(&text, "%s: %s, since it has no fsck\n", diag.Printable(name), verdict)
 		}
 	}
 	return text.String()

@@ -97,6 +97,7 @@ func (p *Pool) Disown(e *Entry, lost []uint32) error {
 	if e.retired {
 		return nil
 	}
+	p.cfg.Log.Debug("narrowing a program", "hash", e.claim().Hash, "edges", lost)
 	pruned, err := p.cfg.Store.Disown(p.cfg.Kernel, e.claim(), lost)
 	if err != nil {
 		return err
