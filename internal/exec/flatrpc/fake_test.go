@@ -77,7 +77,8 @@ func connectToFake(t *testing.T, revision string) (*fakePeer, *Executor, error) 
 	ours, theirs := net.Pipe()
 	go peer.serve(theirs)
 	checkout := &Checkout{table: compiled.Target, gitRevision: "abc"}
-	e, err := Connect(t.Context(), &Machine{Machine: peer, conn: ours}, checkout, Options{Procs: 1}.WithDefaults(false), nil)
+	e, err := Connect(t.Context(), &Machine{Machine: peer, conn: ours}, checkout,
+		Options{Procs: 1}.WithDefaults(false), nil)
 	return peer, e, err
 }
 
@@ -99,12 +100,15 @@ func TestAPeerRunsProgramsUntilItFails(t *testing.T) {
 	queue, lost := &exec.Queue{}, make(chan *exec.Loss)
 	go func() { lost <- e.Run(t.Context(), queue) }()
 	run := func(calls int) exec.Result {
-		p := e.checkout.table.DefaultProg(slices.Repeat([]*prog.Syscall{e.checkout.table.Syscall("fcntl$getflags")}, calls)...)
+		p := e.checkout.table.DefaultProg(slices.Repeat([]*prog.Syscall{
+			e.checkout.table.Syscall("fcntl$getflags"),
+		}, calls)...)
 		request := exec.Request{Prog: p, Collect: exec.CollectCoverage, OnlyNew: true}
 		result, _ := exec.Do(t.Context(), queue, request, func(r *exec.Result) exec.Result { return *r })
 		return result
 	}
-	if got := run(2); got.Status != exec.Completed || got.Calls[1].Errno != 9 || !slices.Equal(got.Calls[1].Edges, []uint32{5, 6}) {
+	if got := run(2); got.Status != exec.Completed || got.Calls[1].Errno != 9 ||
+		!slices.Equal(got.Calls[1].Edges, []uint32{5, 6}) {
 		t.Errorf("%+v", got)
 	}
 	if got := run(3); got.Status != exec.Lost || peer.signalSeen.Load() != 4 {

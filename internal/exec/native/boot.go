@@ -34,7 +34,12 @@ func boot(ctx context.Context, cfg qemu.Config, procs int, modules []kernel.Modu
 	own := []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", max(procs, 1))}
 	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), own, cfg.Cmdline)
 	l := layout{procs: procs, timeout: programTimeout}
-	guest, err := qemu.Start(cfg)
+	guest := qemu.StartBooted(cfg)
+	isNew := guest == nil
+	var err error
+	if isNew {
+		guest, err = qemu.Start(cfg)
+	}
 	if err != nil {
 		return nil, l, err
 	}
@@ -45,6 +50,9 @@ func boot(ctx context.Context, cfg qemu.Config, procs int, modules []kernel.Modu
 	if err != nil {
 		guest.Close()
 		return nil, l, err
+	}
+	if isNew {
+		guest.KeepBoot()
 	}
 	l.moved = readRelocation(guest.Console().Text(), modules)
 	l.watchdogs = vm.ReadWatchdogs(guest.Console().Text())

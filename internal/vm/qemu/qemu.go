@@ -53,6 +53,8 @@ type Config struct {
 
 func (cfg Config) program() string { return cmp.Or(cfg.QEMU, cfg.board().qemu.Name) }
 
+func (cfg Config) ramBytes() int64 { return int64(cfg.MemoryMiB) << 20 }
+
 // CheckHost returns an error, with its cure, if the guest cannot be started here.
 func (cfg Config) CheckHost() error {
 	return hostdeps.Require("running a guest", hostdeps.Dep{Name: cfg.program(), Package: cfg.board().qemu.Package})
@@ -110,7 +112,7 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	}
 	cmd := exec.Command(cfg.program(), cfg.arguments()...)
 	if err == nil && savedRAM != nil {
-		cmd.Args, err = append(cmd.Args, "-incoming", "defer"), copyWritten(g.ram, savedRAM)
+		cmd.Args, err = append(cmd.Args, "-incoming", "defer"), copyWritten(g.ram, savedRAM, cfg.ramBytes())
 	}
 	if err != nil {
 		return nil, err

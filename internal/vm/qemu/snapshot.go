@@ -25,24 +25,27 @@ func (g *Guest) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{cfg: g.cfg, ram: ram}
+	devices, err := g.saveTo(ram)
+	if err != nil {
+		return nil, errors.Join(err, ram.Close())
+	}
+	return &Snapshot{cfg: g.cfg, ram: ram, devices: devices}, nil
+}
+
+func (g *Guest) saveTo(ram *os.File) (devices []byte, err error) {
 	var saveErr error
 	err = g.withMonitor(monitorTimeout, func(m *monitor) {
 		m.call("stop", object{}, nil)
 		saveErr = m.migrate("migrate", func(stream *os.File) (err error) {
-			s.devices, err = io.ReadAll(stream)
+			devices, err = io.ReadAll(stream)
 			return err
 		})
+		saveErr = cmp.Or(saveErr, copyWritten(ram, g.ram, g.cfg.ramBytes()))
 		// The guest must go on even if it cannot be saved.
-		saveErr = cmp.Or(saveErr, copyWritten(ram, g.ram))
 		m.err = nil
 		m.call("cont", object{}, nil)
 	})
-	err = cmp.Or(saveErr, err)
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
+	return devices, cmp.Or(saveErr, err)
 }
 
 // Start returns a running copy of the guest. Its console starts empty.
@@ -94,16 +97,16 @@ func (m *monitor) migrate(command string, transfer func(stream *os.File) error) 
 }
 
 // copyWritten copies the parts of a file that are not holes: a guest touches little of its RAM.
-func copyWritten(to, from *os.File) error {
+func copyWritten(to, from *os.File, size int64) error {
 	for done := int64(0); ; {
 		start, err := from.Seek(done, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
+		if errors.Is(err, unix.ENXIO) || start >= size {
 			return nil
 		}
 		end, endErr := from.Seek(start, unix.SEEK_HOLE)
 		err = cmp.Or(err, endErr)
 		if err == nil {
-			_, err = io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, end-start))
+			_, err = io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, min(end, size)-start))
 		}
 		if err != nil {
 			return fmt.Errorf("copying a guest's memory: %w", err)

@@ -39,7 +39,8 @@ func TestAHostsKernelLogIsItsConsole(t *testing.T) {
 		t.Fatal(err)
 	}
 	<-machine.Console().Alarm()
-	if console, _ := machine.Examine(); strings.Contains(console, "made up") || !strings.Contains(console, "lkdtm_WARNING") {
+	if console, _ := machine.Examine(); strings.Contains(console, "made up") ||
+		!strings.Contains(console, "lkdtm_WARNING") {
 		t.Error(console)
 	}
 	guest.Kill()
