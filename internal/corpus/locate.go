@@ -49,7 +49,7 @@ func locate(workdir string) (*Store, error) {
 }
 
 // tracesIn names the files that are made only once a workdir has a database. Crashes and timeouts are
-// not among them: other fuzzers' workdirs have those, and so does one that only 'repro' has used.
+// not among them: other fuzzers' workdirs have those, and so do some that a release's 'repro' has made.
 func tracesIn(workdir string) (names []string) {
 	for _, name := range []string{FileName + walSuffix, FileName + shmSuffix, FileName + journalSuffix, "nats"} {
 		if _, err := os.Lstat(filepath.Join(workdir, name)); err == nil {
