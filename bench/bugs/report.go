@@ -51,8 +51,8 @@ func (c causes) summarize(table, lists io.Writer, fuzzer string, runs []run) {
 		all = slices.Concat(all, r.Crashes)
 		counts = append(counts, fmt.Sprint(len(own)))
 		bugs, inC = bugs+float64(len(own)), inC+float64(countInC(own))
-		hours = hours + r.Seconds/3600
-		execs = execs + r.Execs
+		hours += r.Seconds / 3600
+		execs += r.Execs
 	}
 	distinct := c.bugs(all)
 	fmt.Fprintf(table, "| %s | %s | %d | %d | %.0f | %.1f | %.1f | %.2f |\n", fuzzer, strings.Join(counts, ", "),

@@ -88,8 +88,8 @@ func summarize(w io.Writer, judges []judge) {
 	var programs, edges int
 	var losses []loss
 	for _, j := range judges {
-		programs = programs + j.programs
-		edges = edges + j.edges
+		programs += j.programs
+		edges += j.edges
 		losses = append(losses, j.losses...)
 	}
 	slices.SortFunc(losses, func(a, b loss) int { return cmp.Or(cmp.Compare(a.cause, b.cause), b.edges-a.edges) })

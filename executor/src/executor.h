@@ -281,6 +281,12 @@ void program_begin(const uint8_t *data, size_t size);
 bool program_next_call(unsigned thread, struct call *call);
 void program_keep_results(unsigned thread, const struct call *call, long result);
 
+// answers.c
+void read_netlink_answer(const struct call *call, struct call_result *result);
+void note_submission(unsigned thread, const struct call *call);
+void read_ring_answers(unsigned thread, struct slot *slot);
+void forget_submissions(void);
+
 // values.c
 void store_text(uint8_t *to, unsigned size, unsigned base, uint64_t value);
 uint64_t in_byte_order(uint64_t value, unsigned size, bool big_endian);

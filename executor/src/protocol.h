@@ -29,6 +29,7 @@ struct root {
 struct call_result {
 	_Atomic uint8_t flags;
 	uint8_t thread;
+	// With CALL_REJECTED, this is from the kernel's answer, and the call itself has succeeded.
 	uint16_t error;
 	// The call's part of that thread's trace, in words.
 	uint32_t trace_start, trace_end;
@@ -37,6 +38,8 @@ struct call_result {
 struct slot {
 	// From the host. A glob's answer replaces its pattern in the data, and sets size.
 	uint32_t flags, offset, size, footprint, timeout_ms, loops, sandbox, devices, mounts;
+	// A bit for each call that sends a netlink message, and for each of those whose reply the program may read.
+	uint64_t netlink_sends, netlink_reads;
 	// From the guest.
 	uint32_t status, elapsed_us, calls, remote_start, remote_end;
 	struct call_result results[MAX_CALLS];

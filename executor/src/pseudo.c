@@ -43,6 +43,8 @@ long run_pseudo_call(unsigned thread, const struct call *call)
 	guarded(thread, invoke, &invocation);
 	if (invocation.run == syz_ublk_add_dev && invocation.returned >= 0)
 		note_made(MADE_BY_UBLK, invocation.returned);
+	if (invocation.run == syz_io_uring_submit && !invocation.returned)
+		note_submission(thread, call);
 	// It makes a descriptor for each queue.
 	if (invocation.run == syz_ublk_setup_queues)
 		proc->highest_fd = PROGRAM_FDS;

@@ -60,6 +60,7 @@ static void begin_program(struct slot *slot)
 {
 	slot->calls = 0;
 	memset(prepared, 0, sizeof(prepared));
+	forget_submissions();
 	program_begin(proc->ring->data + slot->offset, slot->size);
 	running = true;
 }
@@ -155,6 +156,7 @@ static void end_request(unsigned self)
 		begin_program(slot);
 		return;
 	}
+	read_ring_answers(self, slot);
 	if (drained) {
 		prepare_thread(self);
 		release_program(self, slot);
@@ -190,10 +192,12 @@ static bool run_call(unsigned self, struct call *call)
 		return false;
 	}
 	// The kernel's errors are the last 4095 values.
-	if ((unsigned long)returned > -4096UL)
+	if ((unsigned long)returned > -4096UL) {
 		result->error = -returned;
-	else
+	} else {
 		program_keep_results(self, call, returned);
+		read_netlink_answer(call, result);
+	}
 	result->flags |= CALL_FINISHED;
 	// This call may have woken a blocked one, whose results the next call may need.
 	if (kept && others_busy(self, false))

@@ -143,7 +143,7 @@ func (r *reader) structure(a *aggregate) prog.Type {
 		}
 		checkRange(size, maxTypeSize)
 		if size != 0 {
-			offset = offset + size
+			offset += size
 			bit = 0
 		}
 		t.Size = max(t.Size, offset)

@@ -39,6 +39,8 @@ type callOutcome struct {
 	Name string `json:"name"`
 	// Errno is notFinished for a call that never returned or was never made.
 	Errno int `json:"errno"`
+	// Answer names the error of a netlink message or a request of io_uring that was sent without one.
+	Answer string `json:"answer,omitempty"`
 	// Coverage counts distinct blocks; Blocks lists their addresses under --cover.
 	Coverage      int      `json:"coverage"`
 	Blocks        []string `json:"blocks,omitempty"`
@@ -128,6 +130,9 @@ func (r *runResult) fill(p *prog.Prog, got *exec.Result, listBlocks bool) {
 		if call.Finished {
 			outcome.Errno = call.Errno
 		}
+		if call.Rejection != 0 {
+			outcome.Answer = exec.ErrnoName(call.Rejection)
+		}
 		for i := 0; listBlocks && i < len(blocks); i++ {
 			outcome.Blocks = append(outcome.Blocks, fmt.Sprintf("%#x", blocks[i]))
 		}
@@ -159,6 +164,9 @@ func (c callOutcome) verdict() string {
 		return "never returned"
 	case c.Errno != 0:
 		verdict = fmt.Sprintf("%s (errno %d)", unix.ErrnoName(syscall.Errno(c.Errno)), c.Errno)
+	}
+	if c.Answer != "" {
+		verdict += ", but from the kernel: " + c.Answer
 	}
 	if c.Blocked {
 		verdict += ", after blocking"

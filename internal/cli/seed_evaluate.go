@@ -150,8 +150,8 @@ func (e *evaluation) mend(target *prog.Target, d draft) draft {
 	repaired, d.err = d.repair(target)
 	if d.err == nil {
 		d.Text = repaired.Text
-		e.callsWritten = e.callsWritten + repaired.Written
-		e.callsKept = e.callsKept + repaired.Kept
+		e.callsWritten += repaired.Written
+		e.callsKept += repaired.Kept
 	}
 	return d
 }

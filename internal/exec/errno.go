@@ -7,9 +7,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// NoAnswer stands for the errno of a request whose answer was not seen. It lies above the kernel's.
+const NoAnswer = 4096
+
 // ErrnoName returns an errno's name, or its number if it has none.
 func ErrnoName(errno int) string {
-	if errno == int(unix.EOPNOTSUPP) {
+	switch errno {
+	case NoAnswer:
+		return "no answer"
+	case int(unix.EOPNOTSUPP):
 		// The kernel's source never uses its other name, ENOTSUP.
 		return "EOPNOTSUPP"
 	}

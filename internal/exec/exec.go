@@ -2,6 +2,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -85,14 +86,20 @@ type CallResult struct {
 	Overflowed bool
 
 	Errno int
+	// Rejection is the errno with which the kernel has answered a netlink message or a request of io_uring,
+	// or NoAnswer. The call that sends one succeeds either way. The stock executor does not read answers.
+	Rejection int
 	// Trace lists the kernel's blocks in the order that they ran or, with Features.Edges, in any order.
 	Trace       []uint64
 	Edges       []uint32
 	Comparisons []prog.Comparison
 }
 
-// Succeeded reports whether the call returned without an error.
-func (c *CallResult) Succeeded() bool { return c.Finished && c.Errno == 0 }
+// Failure returns the call's errno or else its rejection.
+func (c *CallResult) Failure() int { return cmp.Or(c.Errno, c.Rejection) }
+
+// Succeeded reports whether the call has returned, and the kernel has done what it asked.
+func (c *CallResult) Succeeded() bool { return c.Finished && c.Failure() == 0 }
 
 // Source supplies requests.
 type Source interface {

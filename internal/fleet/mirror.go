@@ -224,14 +224,14 @@ func (m *mirror) show(running bool) error {
 			machine.State = "silent"
 		}
 		if machine.State == "fuzzing" {
-			s.ExecsPerSecond = s.ExecsPerSecond + machine.ExecsPerSecond
-			s.VMs = s.VMs + machine.VMs
+			s.ExecsPerSecond += machine.ExecsPerSecond
+			s.VMs += machine.VMs
 		} else {
 			machine.ExecsPerSecond = 0
 			machine.Reproducing = []string{}
 		}
-		s.Execs = s.Execs + machine.Execs
-		s.Restarts = s.Restarts + machine.Restarts
+		s.Execs += machine.Execs
+		s.Restarts += machine.Restarts
 		s.Machines = append(s.Machines, machine)
 		s.Coverage = max(s.Coverage, machine.Coverage)
 		s.CorpusEdges = max(s.CorpusEdges, machine.CorpusEdges)

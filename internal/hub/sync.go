@@ -126,8 +126,8 @@ func (s *session) trade(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		sent = sent + len(args.Add)
-		received = received + len(s.Waiting)
+		sent += len(args.Add)
+		received += len(s.Waiting)
 		more = reply.More > 0 && len(s.Waiting) > 0 || len(args.Add) == maxAdded
 	}
 	if sent+received > 0 {

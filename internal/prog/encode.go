@@ -188,7 +188,7 @@ func (e *encoder) scalar(a *Arg, t *IntCommon) {
 	if proc, ok := a.Type.(*ProcType); ok && value == everyProc {
 		value = 0
 	} else if ok {
-		meta = meta | proc.PerProc<<32
+		meta |= proc.PerProc << 32
 		value = proc.Start + value
 	}
 	e.put(argConst, meta|t.BitOffset<<16|t.BitLength<<24, value)

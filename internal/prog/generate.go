@@ -79,6 +79,7 @@ func (b *builder) finish(suffix []*Call) *Prog {
 	p := &Prog{Target: b.target, Calls: slices.Concat(b.calls, suffix)}
 	p.Calls = p.Calls[:min(len(p.Calls), MaxCalls)]
 	p.dropDanglingLinks()
+	b.enterRing(p)
 	p.placePointers()
 	return p
 }

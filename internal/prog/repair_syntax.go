@@ -46,7 +46,7 @@ func (s *lineScanner) looseItem() (v *value) {
 	if match := fieldLabel.FindStringSubmatch(s.text[s.at:]); match != nil && match[1] != "ANY" && match[1] != "AUTO" {
 		s.fix("placed a value by its field's name")
 		label = match[1]
-		s.at = s.at + len(match[0])
+		s.at += len(match[0])
 	}
 	start, depth := s.at, s.depth
 	if problem := diag.Catch[*diag.Error](func() { v = s.value() }); problem != nil {

@@ -285,7 +285,7 @@ func (s *lineScanner) pointer(v *value) {
 		if s.accept('+') {
 			v.number += s.number()
 		} else if s.accept('-') {
-			v.number = v.number - s.number()
+			v.number -= s.number()
 			s.unportable = true
 		}
 		v.sized = s.accept('/')

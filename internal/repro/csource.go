@@ -52,7 +52,7 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		}
 		// A program too large to encode has never had its devices.
 		encoded, _ := p.Encode(nil, func(*prog.Syscall) uint64 { return 0 })
-		f.devices = f.devices | executor.DevicesIn(encoded)
+		f.devices |= executor.DevicesIn(encoded)
 		arch = p.Target.Name
 		names = append(names, "program")
 		if len(recipe.Programs) > 1 {

@@ -48,14 +48,14 @@ func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bo
 		return
 	}
 	p, furthest, most := attempt.Prog, -1, 0
-	g.programs = g.programs + 1
-	g.patience = g.patience - 1
+	g.programs++
+	g.patience--
 	for i := range result.Calls {
 		call := &result.Calls[i]
 		switch {
 		case p.Calls[i].Meta != g.call || !call.Started:
 		case call.Succeeded():
-			g.worked = p.Filter(func(other int) bool { return other <= i })
+			g.worked = p.Filter(func(other int) bool { return other <= i || p.Calls[other].EntersRing() })
 			g.patience = 0
 			return
 		case attempt.Traced:
@@ -93,7 +93,7 @@ func (g *goal) wait(spent time.Duration, lacksResource bool) {
 	if lacksResource || g.best != nil && remedyFor(g.errno) == otherResource {
 		cost *= 3
 	}
-	g.due = g.due + cost
+	g.due += cost
 	g.givenUp = g.patience <= 0
 }
 
@@ -101,7 +101,7 @@ func errnoOf(call *exec.CallResult) syscall.Errno {
 	if !call.Finished {
 		return blocked
 	}
-	return syscall.Errno(call.Errno)
+	return syscall.Errno(call.Failure())
 }
 
 // note returns how much of a try is new. A new answer counts as much as a few blocks.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 
+	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
 
@@ -29,8 +30,8 @@ func remedyFor(errno syscall.Errno) remedy {
 		syscall.ENOPROTOOPT, syscall.EOPNOTSUPP, syscall.ENOSYS, syscall.EIO:
 		return otherResource
 	case syscall.ENOTCONN, syscall.EDESTADDRREQ, syscall.EPIPE, syscall.ENOENT, syscall.ESRCH, syscall.ECHILD,
-		syscall.ENXIO,
-		syscall.EAGAIN, syscall.ENODATA, syscall.ENOMSG, syscall.EBADFD, syscall.EBUSY, syscall.ENOKEY, blocked:
+		syscall.ENXIO, syscall.EAGAIN, syscall.ENODATA, syscall.ENOMSG, syscall.EBADFD, syscall.EBUSY, syscall.ENOKEY,
+		blocked, exec.NoAnswer:
 		return earlierStep
 	}
 	return otherArguments
@@ -122,7 +123,7 @@ func (p *Planner) resourcesFor(rnd *rand.Rand, call *prog.Syscall) (parts []prog
 		if example := p.working(rnd, p.makersOf(need.Name)); example != nil &&
 			length+len(example.Calls) <= prog.MaxCalls/2 {
 			parts = append(parts, prog.Part{SetUp: example})
-			length = length + len(example.Calls)
+			length += len(example.Calls)
 		}
 	}
 	return parts

@@ -39,7 +39,7 @@ type Outcome struct {
 	Calls []CallOutcome `json:"calls,omitempty"`
 }
 
-// CallOutcome is one call's answer: "ok", the name of an errno, "blocked" or "not made".
+// CallOutcome is one call's answer: "ok", the name of an errno, "no answer", "blocked" or "not made".
 type CallOutcome struct {
 	Name   string `json:"name"`
 	Result string `json:"result"`
@@ -58,8 +58,8 @@ func OutcomeOf(p *prog.Prog, result *exec.Result) Outcome {
 			answer = "not made"
 		case !call.Finished:
 			answer = "blocked"
-		case call.Errno != 0:
-			answer = exec.ErrnoName(call.Errno)
+		case call.Failure() != 0:
+			answer = exec.ErrnoName(call.Failure())
 		}
 		outcome.Calls = append(outcome.Calls, CallOutcome{p.Calls[i].Meta.Name, answer})
 	}

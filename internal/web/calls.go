@@ -41,7 +41,7 @@ func seedsByCall(verdicts []seed.Verdict) map[string]seeded {
 			}
 			sum := byCall[call.Name]
 			sum.Seeds = sum.Seeds + 1
-			sum.Gain = sum.Gain + v.Gain
+			sum.Gain += v.Gain
 			if v.Succeeded(call.Name) {
 				sum.Succeeded++
 			}
@@ -65,8 +65,8 @@ func (s *Server) calls(r *http.Request, _ *campaign.Status) (page, error) {
 	var rows []callRow
 	counts, planned := map[string]int{}, struct{ Programs, Calls, Blocks int64 }{}
 	for _, call := range states {
-		planned.Programs = planned.Programs + call.Planned
-		planned.Blocks = planned.Blocks + call.PlannedBlocks
+		planned.Programs += call.Planned
+		planned.Blocks += call.PlannedBlocks
 		if call.PlanWorked {
 			planned.Calls++
 		}

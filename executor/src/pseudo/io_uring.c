@@ -20,9 +20,14 @@ static size_t completion_size(const struct io_uring_params *params)
 	return params->flags & URING_WIDE_COMPLETIONS ? 32 : 16;
 }
 
-static _Atomic uint32_t *ring_word(uint64_t rings, uint32_t offset)
+_Atomic uint32_t *ring_word(uint64_t rings, uint32_t offset)
 {
 	return POINTER(rings + offset);
+}
+
+const struct io_uring_cqe *completion_at(const struct io_uring_params *params, uint64_t rings, uint32_t index)
+{
+	return POINTER(rings + params->cq_off.cqes + index * completion_size(params));
 }
 
 static long map_ring(long fd, uint64_t which, size_t size)
@@ -67,7 +72,7 @@ long syz_io_uring_complete(const uint64_t *args)
 	if (*head == *ring_word(args[1], params->cq_off.tail))
 		return -EAGAIN;
 	uint32_t index = *head & *ring_word(args[1], params->cq_off.ring_mask);
-	long result = ((const struct io_uring_cqe *)POINTER(args[1] + params->cq_off.cqes + index * completion_size(params)))->res;
+	long result = completion_at(params, args[1], index)->res;
 	++*head;
 	return result;
 }

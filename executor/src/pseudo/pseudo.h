@@ -15,6 +15,12 @@
 
 unsigned proc_id(void);
 
+// io_uring.c
+struct io_uring_params;
+struct io_uring_cqe;
+_Atomic uint32_t *ring_word(uint64_t rings, uint32_t offset);
+const struct io_uring_cqe *completion_at(const struct io_uring_params *params, uint64_t rings, uint32_t index);
+
 // loop.c
 long attach_image(const uint8_t *image, uint64_t size, uint32_t flags, char path[32]);
 

@@ -88,7 +88,7 @@ func ReadJSON(in io.Reader, calls []*prog.Syscall) (texts []string, err error) {
 	file := struct{ Programs jsonlimit.Each }{func(raw []byte) error {
 		text := textOf(raw, calls)
 		texts = append(texts, text)
-		total = total + len(text)
+		total += len(text)
 		switch {
 		case total > maxCorpusSize:
 			return errTooLarge

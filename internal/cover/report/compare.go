@@ -44,8 +44,8 @@ func Compare(here *Coverage, ours []codemap.Function, there *Coverage, theirs []
 	for key, sides := range reached {
 		d := Difference{key[0], key[1], onlyIn(sides[0], sides[1]), onlyIn(sides[1], sides[0])}
 		result.Both += len(sides[0]) - len(d.OnlyHere)
-		result.OnlyHere = result.OnlyHere + len(d.OnlyHere)
-		result.OnlyThere = result.OnlyThere + len(d.OnlyThere)
+		result.OnlyHere += len(d.OnlyHere)
+		result.OnlyThere += len(d.OnlyThere)
 		if d.size() > 0 {
 			result.Functions = append(result.Functions, d)
 		}

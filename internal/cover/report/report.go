@@ -39,8 +39,8 @@ type Count struct {
 }
 
 func (c *Count) add(other Count) {
-	c.Reached = c.Reached + other.Reached
-	c.Total = c.Total + other.Total
+	c.Reached += other.Reached
+	c.Total += other.Total
 }
 
 // Missed counts the rest.

@@ -63,7 +63,7 @@ func (e *Executor) probe(info infoRequest) (_ *Profile, err error) {
 		signal |= envDelayKcovMmap
 	}
 	if !e.opts.NoCover && works(signal, execSignal) && len(last.calls[0].signal) > 0 {
-		p.env = p.env | signal
+		p.env |= signal
 		p.features.Coverage = true
 		p.features.Edges = true
 		p.features.Comparisons = works(0, execComparisons) && len(last.calls[0].comparisons) > 0

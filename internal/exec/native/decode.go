@@ -61,6 +61,13 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 			Blocked: record.flags&callBlocked != 0, FaultInjected: record.flags&callFaulted != 0,
 			Overflowed: record.flags&callOverflowed != 0, Errno: int(min(record.errno, maxErrno)),
 		}
+		switch {
+		case record.flags&callRejected != 0:
+			call.Rejection = max(call.Errno, 1)
+			call.Errno = 0
+		case record.flags&callUnanswered != 0:
+			call.Rejection = exec.NoAnswer
+		}
 		switch pending.request.Collect {
 		case exec.CollectCoverage:
 			used := len(d.words)

@@ -69,6 +69,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 	header = slotRequest{size: uint32(len(e.encoded)), footprint: uint32(footprint), loops: uint32(r.Loops)}
 	header.sandbox, header.devices = uint32(sandbox), executor.DevicesIn(e.encoded)
 	header.mounts = executor.MountsIn(e.encoded)
+	header.netlinkSends, header.netlinkReads = netlinkSends(p)
 	header.timeoutMillis = uint32(timeout.Milliseconds()) * (1 + header.loops)
 	set := func(flag uint32, on bool) {
 		if on {

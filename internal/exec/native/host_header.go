@@ -59,6 +59,8 @@ var enums = map[string]map[string]int{
 		"CALL_FAULTED":    callFaulted,
 		"CALL_TRACED":     callTraced,
 		"CALL_OVERFLOWED": callOverflowed,
+		"CALL_REJECTED":   callRejected,
+		"CALL_UNANSWERED": callUnanswered,
 	},
 }
 

@@ -64,6 +64,8 @@ const (
 	callFaulted
 	callTraced
 	callOverflowed
+	callRejected
+	callUnanswered
 )
 
 type rootPage struct {
@@ -79,6 +81,7 @@ type callRecord struct {
 
 type slotRequest struct {
 	flags, offset, size, footprint, timeoutMillis, loops, sandbox, devices, mounts uint32
+	netlinkSends, netlinkReads                                                     uint64
 }
 
 type slot struct {

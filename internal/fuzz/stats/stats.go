@@ -72,7 +72,7 @@ func (c *Counters) Observe(p *prog.Prog, result *exec.Result) {
 		if call.Succeeded() {
 			own.succeeded.Add(1)
 		} else if call.Finished && own.succeeded.Load() == 0 {
-			own.noteError(call.Errno)
+			own.noteError(call.Failure())
 		}
 	}
 }

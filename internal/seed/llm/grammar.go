@@ -70,7 +70,7 @@ func (g *grammar) define(resource *prog.Resource, depth int) (lines string) {
 	}
 	if choice := g.choice(makers, resource); choice != "" {
 		g.defined = append(g.defined, resource)
-		lines = lines + choice + " "
+		lines += choice + " "
 	}
 	return lines
 }

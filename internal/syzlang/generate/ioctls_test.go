@@ -40,11 +40,11 @@ func TestOddLayoutsAreTheCompilers(t *testing.T) {
 	program, want := layoutProgram, ""
 	expect := func(macro, cType, field string, value any) {
 		if field == "" {
-			program = program + fmt.Sprintf("%s(%s)\n", macro, cType)
-			want = want + fmt.Sprintln(cType, value)
+			program += fmt.Sprintf("%s(%s)\n", macro, cType)
+			want += fmt.Sprintln(cType, value)
 		} else {
-			program = program + fmt.Sprintf("%s(%s, %s)\n", macro, cType, field)
-			want = want + fmt.Sprintln(cType+"."+field, value)
+			program += fmt.Sprintf("%s(%s, %s)\n", macro, cType, field)
+			want += fmt.Sprintln(cType+"."+field, value)
 		}
 	}
 	expect("SIZE", "union either", "", result.Aggregates["either$gen_layouts"].Common().Size)

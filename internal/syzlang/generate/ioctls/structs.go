@@ -130,7 +130,7 @@ func (c *converter) declareStruct(a *aggregate, members []*member, scope emit.Sc
 		end = roundUp(end, m.align)
 		align = max(align, m.align)
 		natural = natural && m.bits == 0 && m.bit == end*8
-		end = end + m.size
+		end += m.size
 		a.varlen = m.varlen
 	}
 	if natural && (a.varlen || roundUp(end, align) == a.size) {
@@ -144,7 +144,7 @@ func (c *converter) declareStruct(a *aggregate, members []*member, scope emit.Sc
 		pad := func(text string, bits int64) {
 			if bits > 0 {
 				fields = append(fields, emit.Field{Name: scope.Unique("padding"), Type: text})
-				bit = bit + bits
+				bit += bits
 			}
 		}
 		toByte := min(roundUp(bit, 8), next) - bit

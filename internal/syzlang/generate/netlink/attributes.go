@@ -120,7 +120,7 @@ func (g *generator) attribute(set *attributeSet, a *attribute) string {
 		item.SubType = (word{})
 		if a.Nested.text != "" {
 			item.Type.text = "nest"
-			first = first | flagNested
+			first |= flagNested
 		} else {
 			item.Type = a.SubType
 		}
