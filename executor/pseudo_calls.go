@@ -28,7 +28,7 @@ var PseudoCalls = []PseudoCall{
 	{Name: "syz_io_uring_submit"},
 	{Name: "syz_kvm_setup_cpu", Dirty: "DIRTY_MEMORY"},
 	{Name: "syz_memcpy_off"},
-	{Name: "syz_mount_image", Dirty: "DIRTY_MOUNTS"},
+	{Name: "syz_mount_image", Dirty: "DIRTY_IMAGES | DIRTY_FILES"},
 	{Name: "syz_open_dev"},
 	{Name: "syz_open_procfs"},
 	{Name: "syz_open_pts"},

@@ -48,6 +48,8 @@ enum dirty_state {
 	DIRTY_PROCESS = 128,
 	DIRTY_MOUNTS = 256,
 	DIRTY_NETWORK = 512,
+	// This is DIRTY_MOUNTS, unless the worker can unmount them itself.
+	DIRTY_IMAGES = 1024,
 };
 
 // One thread's KCOV buffer, used as a ring that the host reads in place.
@@ -135,7 +137,7 @@ extern struct proc *proc;
 
 static inline void set_activity(enum activity activity)
 {
-	atomic_store_explicit(&root->activity, activity, memory_order_relaxed);
+	atomic_store_explicit(&proc->ring->activity, activity, memory_order_relaxed);
 }
 
 static inline struct slot *current_slot(void)
@@ -154,6 +156,8 @@ void *map_shared(size_t size);
 uint64_t now_us(void);
 int64_t run_time_us(void);
 void sleep_us(long duration);
+void measure_waking(void);
+long nap_costing(long share);
 void futex_wait(_Atomic uint32_t *word, uint32_t value);
 void futex_wake(_Atomic uint32_t *word);
 // This returns a negated errno, as the worker's threads have no errno of their own.
@@ -197,7 +201,9 @@ void cgroups_share(void);
 void note_cgroup_mount(const char *path);
 void reset_cgroups(void);
 
-// mounts.c and device_links.c
+// mounts.c, images.c and device_links.c
+long mount_noted(const uint64_t *args);
+void unmount_images(void);
 bool add_mount(const char *name, char top[32]);
 void add_mounts(uint32_t wanted);
 void link_devices(void);

@@ -52,4 +52,7 @@ void network_renew(void)
 	network_watch();
 	proc->devices = 0;
 	proc->network_renewal_us = now_us() - began_us;
+	// The kernel's threads take as long again to destroy the old one, and no other request is to blame for that.
+	if (proc->seen_us)
+		proc->seen_us -= proc->network_renewal_us;
 }

@@ -12,7 +12,6 @@
 // the frames of its ring and then those of each thread's trace and of the remote one.
 struct root {
 	_Atomic uint32_t heartbeat;
-	_Atomic uint32_t activity;
 	_Atomic uint32_t procs_ready;
 	// Set by the host, to have the stacks of blocked tasks shown on the console.
 	_Atomic uint32_t stacks_wanted;
@@ -51,6 +50,8 @@ struct slot {
 struct ring {
 	_Atomic uint32_t submitted, consumed;
 	_Atomic uint32_t started, finished;
+	// What the proc is doing.
+	_Atomic uint32_t activity, unused;
 	struct slot slots[SLOTS];
 	_Alignas(PAGE) uint8_t data[DATA_BYTES];
 };

@@ -36,6 +36,8 @@ long run_pseudo_call(unsigned thread, const struct call *call)
 		return -ENOSYS;
 	struct invocation invocation = {pseudo_calls[index].run, call->args, -EFAULT};
 	proc->dirty |= pseudo_calls[index].dirty;
+	if (invocation.run == syz_mount_image)
+		invocation.run = mount_noted;
 	// A frame can announce a router.
 	proc->network_calls += invocation.run == syz_emit_ethernet;
 	if (invocation.run == syz_80211_inject_frame || invocation.run == syz_80211_join_ibss)

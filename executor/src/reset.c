@@ -113,6 +113,7 @@ void release_program(unsigned thread, struct slot *slot)
 	close_program_fds();
 	if (proc->dirty & DIRTY_MEMORY && map_data_area())
 		proc->dirty &= ~DIRTY_MEMORY;
+	unmount_images();
 	trace_end_call(&slot->release);
 }
 

@@ -84,7 +84,7 @@ void sandbox_renew(uint32_t dirty)
 		network_renew();
 	reset_cgroups();
 	// Mounts go first, or emptying the directory would reach into whatever is mounted there.
-	if (dirty & DIRTY_MOUNTS) {
+	if (dirty & (DIRTY_MOUNTS | DIRTY_IMAGES)) {
 		renew_mounts();
 		reset_shared_state();
 	} else if (!reset_shared_state() || rmdir("/work/dir")) {

@@ -95,6 +95,29 @@ void sleep_us(long duration)
 	RAW(SYS_nanosleep, (uintptr_t)&time);
 }
 
+static long waking_us;
+
+// measure_waking finds what a sleep costs the CPU: microseconds under KVM, and near a millisecond under
+// emulation with lockdep. The quickest of a few has the least of other work in it.
+void measure_waking(void)
+{
+	enum { SLEEPS = 8, SLEEP_US = 100 };
+	waking_us = 1000;
+	for (int i = 0; i < SLEEPS; i++) {
+		uint64_t began_us = now_us();
+		sleep_us(SLEEP_US);
+		long took_us = now_us() - began_us - SLEEP_US;
+		waking_us = took_us < waking_us ? took_us : waking_us;
+	}
+}
+
+// nap_costing returns how long naps must be for their waking to take one part in so many of the CPU.
+long nap_costing(long share)
+{
+	enum { LEAST_WAKING_US = 25 };
+	return share * (waking_us > LEAST_WAKING_US ? waking_us : LEAST_WAKING_US);
+}
+
 void futex_wait(_Atomic uint32_t *word, uint32_t value)
 {
 	RAW(SYS_futex, (uintptr_t)word, FUTEX_WAIT, value);

@@ -16,8 +16,10 @@ enum {
 	UNINTERRUPTIBLE_PATIENCE_MS = 100,
 	NAP_US = 500,
 	IDLE_NAP_US = 5000,
-	// With the usual priority, each look takes the CPU from the program.
+	// With the usual priority, each look takes the CPU from the program. So it gets one look, and a few
+	// more after a blocked call, since those come in runs.
 	HURRIED_NAP_US = 4000,
+	LOOKS_AFTER_BLOCK = 3,
 	// Between calls, a worker sleeps only for a nap or two at a time.
 	STUCK_NAPS = 20,
 	FUSE_NAPS = 10,
@@ -25,6 +27,7 @@ enum {
 
 static _Atomic pid_t watcher_tid;
 static _Atomic bool hurried;
+static unsigned hurried_looks;
 
 // scheduler_state returns the letter that ps shows for a thread.
 static char scheduler_state(unsigned thread)
@@ -82,22 +85,30 @@ static void free_ended_worker(void)
 			abort_fuse_connections();
 }
 
-// watcher_hurry lends the usual priority until the request ends. Another proc that never sleeps
+// watcher_hurry lends the usual priority for a look. Another proc that never sleeps
 // would otherwise keep the watcher from the CPU, and a blocked call would pass for a hang.
 void watcher_hurry(void)
 {
-	if (!atomic_exchange(&hurried, true))
-		sched_setscheduler(watcher_tid, SCHED_OTHER, &(struct sched_param){0});
+	sched_setscheduler(watcher_tid, SCHED_OTHER, &(struct sched_param){0});
+	hurried = true;
 }
 
 static void nap(long duration_us)
 {
-	uint32_t finished = proc->ring->finished;
-	sleep_us(hurried ? HURRIED_NAP_US : duration_us);
-	if (hurried && (finished != proc->ring->finished || !request_is_open())) {
-		sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+	if (hurried && !hurried_looks) {
+		// In this order, a priority that is lent in between is not kept for good.
 		hurried = false;
+		sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
 	}
+	hurried_looks -= hurried_looks > 0;
+	sleep_us(hurried ? HURRIED_NAP_US : duration_us);
+}
+
+// The call may have returned since it was looked at.
+static void note_call_activity(uint32_t handoff, enum activity activity)
+{
+	if (proc->handoff == handoff)
+		set_activity(activity);
 }
 
 static void *watch(void *ready)
@@ -125,13 +136,15 @@ static void *watch(void *ready)
 		char state = scheduler_state(holder);
 		int64_t patience_ms = proc->patience_ms + (state == 'S' ? 0 : UNINTERRUPTIBLE_PATIENCE_MS);
 		if (state == 'R') {
+			note_call_activity(handoff, ACTIVITY_CALL);
 			// Even the idle priority gets a sliver of a busy CPU, or has a CPU to itself.
 			nap(NAP_US);
 		} else if (!patience_ms || run_time_us() - since_us >= patience_ms * 1000) {
 			set_activity(ACTIVITY_EXECUTOR);
 			pass_on(handoff, holder);
+			hurried_looks = LOOKS_AFTER_BLOCK;
 		} else {
-			set_activity(ACTIVITY_WAITING);
+			note_call_activity(handoff, ACTIVITY_WAITING);
 			nap(NAP_US);
 		}
 	}

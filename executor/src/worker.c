@@ -13,8 +13,6 @@ enum {
 	// Bounds whatever builds up unnoticed, such as a large descriptor table.
 	PROGRAMS_PER_WORKER = 1000,
 	DRAIN_US = 50000,
-	// Each waking of an idle proc costs a busy one two switches of address space.
-	LONGEST_NAP_US = 20000,
 };
 
 static _Alignas(16) uint8_t stacks[MAX_THREADS][STACK_BYTES];
@@ -47,7 +45,9 @@ static void ensure_spare(void)
 
 static void await_request(void)
 {
-	for (long nap_us = 200; proc->ring->submitted == proc->ring->finished; nap_us += nap_us < LONGEST_NAP_US ? nap_us : 0) {
+	// Each waking of an idle proc is at the cost of a busy one.
+	long longest_us = nap_costing(100);
+	for (long nap_us = nap_costing(2); proc->ring->submitted == proc->ring->finished; nap_us += nap_us < longest_us ? nap_us : 0) {
 		set_activity(ACTIVITY_STARVED);
 		// Its own sleeping must not fill the trace that the host may still be reading.
 		trace_discard(&proc->threads[0].trace);

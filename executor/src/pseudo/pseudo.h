@@ -24,6 +24,10 @@ const struct io_uring_cqe *completion_at(const struct io_uring_params *params, u
 // loop.c
 long attach_image(const uint8_t *image, uint64_t size, uint32_t flags, char path[32]);
 
+// mount_image.c
+long mount_image(const uint64_t *args);
+long open_mount(const uint64_t *args);
+
 // usb.c
 struct usb_ctrlrequest;
 long usb_next_request(long fd, struct usb_ctrlrequest *request);

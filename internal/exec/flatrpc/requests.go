@@ -30,7 +30,7 @@ func (e *Executor) encode(id int64, r *exec.Request) (_ []byte, err error) {
 	case r.OnlyNew:
 		request.exec |= execSignal
 	default:
-		request.exec = request.exec | execSignal | execCover | execDedupCover
+		request.exec |= execSignal | execCover | execDedupCover
 		request.allSignal = len(r.Prog.Calls)
 	}
 	request.data, err = r.Prog.Encode(nil, e.checkout.callWord)

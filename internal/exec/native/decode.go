@@ -21,6 +21,9 @@ type decoder struct {
 // maxWords is what all of a proc's traces hold. An honest guest's calls cannot add up to more.
 const maxWords = mainTraceWords + (maxThreads-1)*spareTraceWords + remoteTraceWords
 
+// longestReset is more than a new network with all its devices takes under emulation.
+const longestReset = 20 * time.Second
+
 // maxErrno is the kernel's own bound.
 const maxErrno = 4095
 
@@ -29,7 +32,7 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 	d.words = d.words[:0]
 	d.comparisons = d.comparisons[:0]
 	elapsed := time.Duration(d.slot.elapsedMicros) * time.Microsecond
-	d.result = exec.Result{Calls: d.result.Calls[:0], Elapsed: min(elapsed, pending.timeout())}
+	d.result = exec.Result{Calls: d.result.Calls[:0], Elapsed: min(elapsed, pending.timeout()+longestReset)}
 	switch d.slot.status {
 	case statusDone:
 	case statusTimedOut:

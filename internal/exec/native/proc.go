@@ -129,6 +129,7 @@ func (p *proc) abandon(lost bool, d *decoder, source exec.Source) {
 		request, result := p.oldest().request, &exec.Result{Status: exec.NotRun}
 		if running && request.Prog != nil {
 			result = d.decodeLost(p)
+			result.Elapsed = p.stalled
 		}
 		running = false
 		source.Done(request, result)

@@ -30,7 +30,7 @@ const (
 	featureFaults
 )
 
-// What the guest's CPU is doing. The host samples it to say where the time goes.
+// What a proc is doing. The host samples it to say where the time goes.
 const (
 	activityExecutor = iota
 	activityCall
@@ -69,8 +69,8 @@ const (
 )
 
 type rootPage struct {
-	heartbeat, activity, _, stacksWanted, stolenMillis, survivesWarnings, reproducerSize, features uint32
-	directory                                                                                      [directoryPages]uint32
+	heartbeat, _, stacksWanted, stolenMillis, survivesWarnings, reproducerSize, features uint32
+	directory                                                                            [directoryPages]uint32
 }
 
 type callRecord struct {
@@ -92,7 +92,7 @@ type slot struct {
 }
 
 type ringCounters struct {
-	submitted, consumed, started, finished uint32
+	submitted, consumed, started, finished, activity, _ uint32
 }
 
 const (

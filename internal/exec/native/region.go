@@ -27,7 +27,7 @@ func (r region) read(to []byte, offset int) {
 	for len(to) > 0 {
 		n := copy(to, r[offset/pageSize][offset%pageSize:])
 		to = to[n:]
-		offset = offset + n
+		offset += n
 	}
 }
 
@@ -35,7 +35,7 @@ func (r region) write(from []byte, offset int) {
 	for len(from) > 0 {
 		n := copy(r[offset/pageSize][offset%pageSize:], from)
 		from = from[n:]
-		offset = offset + n
+		offset += n
 	}
 }
 

@@ -10,9 +10,23 @@ type Usage struct {
 	spent [activities]atomic.Int64
 }
 
-func (u *Usage) sample(activity uint32, passed time.Duration) {
-	if u != nil {
-		u.spent[activity%activities].Add(int64(passed))
+// sample splits some time among the procs that want the CPU. Only if none does is it spent waiting.
+func (u *Usage) sample(procs []*proc, passed time.Duration) {
+	if u == nil {
+		return
+	}
+	var counts [activities]int64
+	for _, p := range procs {
+		counts[atomic.LoadUint32(&p.counters.activity)%activities]++
+	}
+	switch busy := counts[activityCall] + counts[activityExecutor]; {
+	case busy > 0:
+		u.spent[activityCall].Add(int64(passed) * counts[activityCall] / busy)
+		u.spent[activityExecutor].Add(int64(passed) * counts[activityExecutor] / busy)
+	case counts[activityWaiting] > 0:
+		u.spent[activityWaiting].Add(int64(passed))
+	default:
+		u.spent[activityStarved].Add(int64(passed))
 	}
 }
 

@@ -51,7 +51,7 @@ func (e *Executor) serve(ctx context.Context) string {
 		// If the host itself was suspended, that time says nothing about the guest.
 		passed := min(time.Since(last), time.Second)
 		last = time.Now()
-		e.usage.sample(atomic.LoadUint32(&e.root.activity), passed)
+		e.usage.sample(e.procs, passed)
 		passed -= e.newlyStolen()
 		if e.isSilent(passed) {
 			return silent

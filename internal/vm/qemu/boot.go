@@ -25,6 +25,8 @@ var commonCmdline = []string{
 	"printk.devkmsg=off",
 	// Closing many kinds of object waits for a grace period, which otherwise takes several ticks.
 	"rcupdate.rcu_expedited=1",
+	// The end of each network namespace walks these tables, whose usual sizes suit a server.
+	"tcpmhash_entries=16", "thash_entries=512",
 }
 
 // A large kernel with KASAN takes minutes to boot under emulation.
