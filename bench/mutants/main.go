@@ -17,6 +17,7 @@ import (
 
 	"longtail/descriptions"
 	"longtail/internal/exec"
+	"longtail/internal/fuzz/strategy"
 	"longtail/internal/guests"
 	"longtail/internal/prog"
 	"longtail/internal/syzlang"
@@ -70,7 +71,12 @@ func run(ctx context.Context, image string, count int, variants []string) error 
 			for len(p.Calls[0].ImageChanges()) == 0 {
 				p = generator.Corrupt(rnd, nil, call)
 			}
-			report, err := runner.Run(ctx, exec.Request{Prog: p}, func(result *exec.Result) {
+			request := exec.Request{Prog: p}
+			if !generator.KnowsComparisons(p) {
+				request.Collect = exec.CollectComparisons
+			}
+			report, err := runner.Run(ctx, request, func(result *exec.Result) {
+				strategy.LearnFromImages(generator, p, result)
 				succeeded := func(c exec.CallResult) bool { return c.Succeeded() }
 				if len(result.Calls) > 1 && result.Calls[0].Succeeded() &&
 					slices.ContainsFunc(result.Calls[1:], succeeded) {

@@ -94,6 +94,9 @@ func (f *Fuzzer) finish(trial *strategy.Trial, risks schedule.Risks, result *exe
 			f.costs.Note(trial.Prog, result.Elapsed)
 		}
 	}
+	if result.Status == exec.Lost && trial.Turn.Area != nil {
+		trial.Turn.ChargeLoss(result.Elapsed)
+	}
 	var findings []feedback.Finding
 	if trial.Use.Collect() == exec.CollectCoverage {
 		findings = cmp.Or(trial.Feedback, f.cfg.Feedback).Findings(trial.Prog, result)

@@ -22,6 +22,8 @@ type Generator struct {
 	fileWork  map[string][]*Syscall
 	usbTables []usbid.Table
 	compared  comparedFields
+	// tolerances holds a *tolerance for each call that takes an image.
+	tolerances sync.Map
 	// weights holds, by call ID, the bits of the chance that a call is kept once drawn.
 	weights []atomic.Uint64
 
@@ -45,8 +47,8 @@ func NewGenerator(t *Target, enabled []*Syscall, globs map[string][]string) (*Ge
 		g.calls = append(g.calls, call)
 		g.byFile[call.File] = append(g.byFile[call.File], call)
 		g.SetWeight(call, 1)
-		if t.worksOnFiles(call) {
-			g.fileWork[call.CallName] = append(g.fileWork[call.CallName], call)
+		if name := t.fileWorkOf(call); name != "" {
+			g.fileWork[name] = append(g.fileWork[name], call)
 		}
 		for _, r := range t.usage(call).makes {
 			for _, kind := range r.Lineage {

@@ -12,7 +12,7 @@ import (
 func (g *Generator) Corrupt(rnd *rand.Rand, p *Prog, call *Syscall) *Prog {
 	b := g.newBuilder(rnd, nil)
 	if p == nil {
-		b.call(call)
+		b.mount(call)
 	} else {
 		b = g.newBuilder(rnd, p.Clone().Calls)
 	}
@@ -24,7 +24,7 @@ func (g *Generator) Corrupt(rnd *rand.Rand, p *Prog, call *Syscall) *Prog {
 	data := mount.imageData()
 	// A sound image has bugs behind it too, and they are the ones that get fixed first.
 	if !b.oneIn(10) {
-		b.target.change(mount, data, b.arg, func() { data.Data = b.mutateImage(data.Data) })
+		b.target.change(mount, data, b.arg, func() { data.Data = b.mutateImage(data.Data, g.toleranceOf(mount.Meta)) })
 	}
 	if mount.Meta.CallName == mountImage {
 		b.workOnFiles(mount)
@@ -32,30 +32,52 @@ func (g *Generator) Corrupt(rnd *rand.Rand, p *Prog, call *Syscall) *Prog {
 	return b.finish(nil)
 }
 
-// mutateImage changes a few numbers.
-func (b *builder) mutateImage(data string) string {
+// mount appends a call that takes an image. A bad pointer or directory would waste the image, and all the work on it.
+func (b *builder) mount(call *Syscall) {
+	b.tame = !b.oneIn(4)
+	defer func() { b.tame = false }()
+	for _, a := range b.call(call).Args {
+		if isFilename(a.Type) && len(a.Inner) > 0 {
+			a.Inner[0].Data = "./file0\x00"
+		}
+	}
+}
+
+// With as many changes as this, hardly anything of a file system works.
+const maxImageChanges = 100
+
+// mutateImage changes one number and, away from the places that would stop the mount, as many more as it may
+// tolerate.
+func (b *builder) mutateImage(data string, t *tolerance) string {
 	img, _ := fsimage.Inflate(data)
 	shapes, compared := img.Shapes(), b.compared.of(img)
 	if len(shapes) == 0 {
 		return data
 	}
 	img = img.Clone()
-	for more := true; more; more = b.oneIn(2) {
-		var field fsimage.Field
-		switch roll := b.rnd.IntN(10); {
-		case len(compared) > 0 && roll < 3:
-			field = pick(b.rnd, compared)
-		case len(compared) > 0 && roll < 6:
-			// The rest of that structure is read too, and what is not compared is not checked.
-			const reach = 48
-			field = b.fieldAt(img, pick(b.rnd, compared).Offset-reach+b.rnd.IntN(2*reach))
-		default:
-			field = b.fieldAt(img, b.nearContent(img, pick(b.rnd, pick(b.rnd, shapes))))
+	change := func(field fsimage.Field) { img.Set(field, b.fieldValue(img, field, shapes)) }
+	change(b.imageField(img, shapes, compared))
+	for left, draws := min(b.extraChanges(t), maxImageChanges), 0; left > 0 && draws < 4*maxImageChanges; draws++ {
+		if field := b.imageField(img, shapes, compared); !b.isFragile(t, sectorOf(img, field.Offset)) {
+			change(field)
+			left--
 		}
-		img.Set(field, b.fieldValue(img, field, shapes))
 	}
 	img.RepairChecksums()
 	return img.Deflate()
+}
+
+// imageField picks a number to change, mostly at or near one that the kernel has compared.
+func (b *builder) imageField(img *fsimage.Image, shapes [][]int, compared []fsimage.Field) fsimage.Field {
+	switch roll := b.rnd.IntN(10); {
+	case len(compared) > 0 && roll < 3:
+		return pick(b.rnd, compared)
+	case len(compared) > 0 && roll < 6:
+		// The rest of that structure is read too, and what is not compared is not checked.
+		const reach = 48
+		return b.fieldAt(img, pick(b.rnd, compared).Offset-reach+b.rnd.IntN(2*reach))
+	}
+	return b.fieldAt(img, b.nearContent(img, pick(b.rnd, pick(b.rnd, shapes))))
 }
 
 // nearContent returns an offset in a sector, mostly at or next to a byte that is not 0.
@@ -96,6 +118,9 @@ func (b *builder) fieldValue(img *fsimage.Image, field fsimage.Field, shapes [][
 	case 1:
 		return ^uint64(0) >> b.rnd.IntN(2) >> (64 - 8*field.Width)
 	case 2:
+		// An index or a shift that is too large by far, and yet passes a check for a special value.
+		return b.rnd.Uint64() >> (63 - b.rnd.IntN(8*field.Width))
+	case 3:
 		// A neighbour's value gives two structures one block, or makes a loop.
 		other := field
 		other.Offset += field.Width * (b.rnd.IntN(32) - 16)

@@ -134,3 +134,34 @@ func TestComparisonsLeadToTheFieldsOfAnImage(t *testing.T) {
 		t.Errorf("the compared field is changed in %d of 100 mutants, and was in %d", after, before)
 	}
 }
+
+func TestMutantsGetAsManyChangesAsStillMount(t *testing.T) {
+	const superblock = 1024
+	inSuperblock := func(offset int) bool { return offset/fsimage.SectorSize == superblock/fsimage.SectorSize }
+	// meanChanges is that of the later mutants, for a kernel that mounts only some.
+	meanChanges := func(mounts func(changes []int) bool) (mean, mounted float64) {
+		g, mount := mountGenerator(t)
+		rnd := rand.New(rand.NewPCG(1, 2))
+		const learning, counted = 50, 100
+		for i := range learning + counted {
+			c := g.Corrupt(rnd, nil, mount).Calls[0]
+			changes := c.ImageChanges()
+			g.NoteMount(c, mounts(changes))
+			if i >= learning {
+				mean += float64(len(changes)) / counted
+			}
+			if i >= learning && mounts(changes) {
+				mounted += 1.0 / counted
+			}
+		}
+		return mean, mounted
+	}
+	few, mounted := meanChanges(func(changes []int) bool { return len(changes) < 6 })
+	if few > 10 || mounted < 0.45 {
+		t.Errorf("a strict kernel gets %.1f changes, and mounts %.2f", few, mounted)
+	}
+	many, mounted := meanChanges(func(changes []int) bool { return !slices.ContainsFunc(changes, inSuperblock) })
+	if many < 2*few || mounted < 0.45 {
+		t.Errorf("one that checks only its superblock gets %.1f changes, and mounts %.2f", many, mounted)
+	}
+}

@@ -10,33 +10,43 @@ var fileCalls = strings.Fields(`
 	open openat openat openat creat mkdir mkdirat mknodat symlink symlinkat link linkat rename renameat2 renameat2
 	unlink unlinkat unlinkat rmdir truncate truncate readlink chmod chown newfstatat statfs syncfs
 	setxattr setxattr getxattr listxattr removexattr getdents64 getdents64
-	read read write write pwrite64 pwrite64 pwritev2 ftruncate fallocate fsync lseek sendfile copy_file_range`)
+	read read write write pwrite64 pwrite64 pwritev2 ftruncate fallocate fsync lseek sendfile copy_file_range
+	ioctl$FITRIM ioctl$FS_IOC_FIEMAP ioctl$FIBMAP ioctl$FS_IOC_SETFLAGS`)
 
 // The names are those that scripts/populate.c makes, and a few that are free.
 var (
 	imageFiles = []string{
 		"file0", "file0", "file1/file0", "file2", "file3", "file4", "file5", "file5", "file1/file5",
+		"file1/a-name-that-takes-up-room-in-its-directory-3",
+		// These split a directory's block, and go through the file system's own character sets.
+		"file1/" + strings.Repeat("long", 50), "file\u00e9\u4e2d\U0001f600",
 	}
 	imageDirectories = []string{".", "file1", "file6", "file6", "file1/file6"}
 )
 
 // A mount costs as much as dozens of calls, so it is followed by many.
-const minFileWork, maxFileWork = 10, 20
+const minFileWork, maxFileWork = 16, 32
 
-// worksOnFiles reports whether a variant takes any file, by its name or a plain descriptor, and not one of a special
-// kind.
-func (t *Target) worksOnFiles(call *Syscall) bool {
-	if !slices.Contains(fileCalls, call.CallName) {
-		return false
+// fileWorkOf returns the name in fileCalls that a call serves, or "". A variant must take any file, by its name or
+// a plain descriptor, and not one of a special kind.
+func (t *Target) fileWorkOf(call *Syscall) string {
+	if slices.Contains(fileCalls, call.Name) {
+		return call.Name
 	}
-	_, variant, _ := strings.Cut(call.Name, "$")
+	if slices.Contains(fileCalls, call.CallName) && t.takesAnyPath(call) {
+		return call.CallName
+	}
+	return ""
+}
+
+func (t *Target) takesAnyPath(call *Syscall) bool {
 	isSpecial := func(r *Resource) bool {
 		return !slices.Contains([]string{"fd", "fd_dir", "fd_file", "uid", "gid"}, r.Name)
 	}
 	if slices.ContainsFunc(slices.Concat(t.usage(call).takes, t.usage(call).makes), isSpecial) {
 		return false
 	}
-	return variant == "" || slices.ContainsFunc(call.Args, func(f Field) bool { return isFilename(f.Type) })
+	return slices.ContainsFunc(call.Args, func(f Field) bool { return isFilename(f.Type) })
 }
 
 func isFilename(t Type) bool {
@@ -63,12 +73,30 @@ func (b *builder) workOnFiles(mount *Call) {
 		if takesFile && len(open) == 0 {
 			name = "openat"
 		}
+		if name == "getdents64" && b.oneIn(2) && b.listSubdirectory(mount) {
+			continue
+		}
 		if len(b.fileWork[name]) == 0 || len(b.calls) >= MaxCalls {
 			continue
 		}
 		c := b.fileCall(pick(b.rnd, b.fileWork[name]), mount, open)
 		addIf(&open, c.Ret, c.Ret != nil && !c.Meta.Ret.Resource.Is("fd_dir"))
 	}
+}
+
+// listSubdirectory reads the directory that is too large for its inode.
+func (b *builder) listSubdirectory(mount *Call) bool {
+	const pathArg, flagsArg = 1, 2
+	opens, lists := b.target.Syscall("openat"), b.fileWork["getdents64"]
+	if !slices.Contains(b.fileWork["openat"], opens) || len(lists) == 0 || opens.Ret == nil ||
+		len(opens.Args) <= flagsArg || !isFilename(opens.Args[pathArg].Type) {
+		return false
+	}
+	open := b.fileCall(opens, mount, nil)
+	open.Args[pathArg].Inner[0].Data = "./file1\x00"
+	open.Args[flagsArg].Val = 0
+	b.fileCall(lists[0], open, nil)
+	return true
 }
 
 func isPlainFile(t Type) bool {
@@ -112,6 +140,7 @@ func (b *builder) fileCall(meta *Syscall, mount *Call, open []*Arg) *Call {
 			}
 		default:
 			c.Args[i] = b.arg(field.Type, DirIn)
+			b.enlarge(c.Args[i])
 		}
 		if _, isFlags := field.Type.(*FlagsType); isFlags && field.Name == "flags" &&
 			strings.HasPrefix(meta.CallName, "open") {
@@ -122,6 +151,22 @@ func (b *builder) fileCall(meta *Syscall, mount *Call, open []*Arg) *Call {
 	b.target.mend(c, b.arg)
 	b.add(c)
 	return c
+}
+
+// enlarge mostly makes a buffer large enough for a whole directory, or to need new blocks.
+func (b *builder) enlarge(pointer *Arg) {
+	if len(pointer.Inner) != 1 || b.oneIn(4) {
+		return
+	}
+	a := pointer.Inner[0]
+	if t, ok := a.Type.(*BufferType); !ok || t.Kind != BufferBlob || !t.Varlen || t.Ranged {
+		return
+	}
+	if a.Dir == DirOut {
+		a.Val = 4096
+	} else if size := uint64(256) << b.rnd.IntN(8); size > uint64(len(a.Data)) {
+		a.Data = resize(a.Data, size+b.rnd.Uint64N(size))
+	}
 }
 
 // openFlags mostly replaces random flags, which few files open with.

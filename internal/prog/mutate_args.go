@@ -125,7 +125,7 @@ func (b *builder) mutateArg(a *Arg) {
 	case *BufferType:
 		switch {
 		case t.Kind == BufferCompressed:
-			a.Data = b.mutateImage(a.Data)
+			a.Data = b.mutateImage(a.Data, &tolerance{extra: 1})
 		case t.Kind != BufferBlob && t.Kind != BufferText || a.Dir == DirOut || b.oneIn(6):
 			b.buffer(a, t)
 		default:

@@ -85,8 +85,8 @@ func (r *textReader) align(fields []Field, items []*value) (placed []*value, sco
 		switch best[f][i] {
 		case best[f+1][i+1] + r.fit(fields[f].Type, items[i]):
 			placed[f] = items[i]
-			f = f + 1
-			i = i + 1
+			f++
+			i++
 		case best[f+1][i]:
 			f++
 		default:
@@ -128,7 +128,7 @@ func byLabel(fields []Field, items []*value) []*value {
 		}
 		if i >= 0 && placed[i] == nil {
 			placed[i] = v
-			count = count + 1
+			count++
 		}
 	}
 	if 2*count <= len(items) {

@@ -71,7 +71,7 @@ func (r *textReader) program(p *Prog, text string) {
 	for line := range strings.SplitSeq(diag.Normalize(text), "\n") {
 		r.text = line
 		r.at = 0
-		r.line = r.line + 1
+		r.line++
 		if r.peek() == '\n' {
 			continue
 		}

@@ -339,17 +339,17 @@ func (s *lineScanner) quoted(col int) string {
 			return string(data)
 		case rest[0] != '\\' || len(rest) == 1:
 			data = append(data, rest[0])
-			s.at = s.at + 1
+			s.at++
 		case strings.IndexByte(escapeLetters, rest[1]) >= 0:
 			data = append(data, escapedBytes[strings.IndexByte(escapeLetters, rest[1])])
-			s.at = s.at + 2
+			s.at += 2
 		default:
 			code, err := hex.DecodeString(rest[2:min(4, len(rest))])
 			if rest[1] != 'x' || err != nil || len(code) != 1 {
 				panic(s.errorAt(s.at+1, `write a byte as \x00`, "bad escape"))
 			}
 			data = append(data, code[0])
-			s.at = s.at + 4
+			s.at += 4
 		}
 	}
 	panic(s.errorAt(col, "", "missing the closing '"))

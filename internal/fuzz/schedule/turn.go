@@ -42,6 +42,13 @@ func (t Turn) Charge(elapsed time.Duration) {
 	t.Clock.Add(elapsed)
 }
 
+// A new guest takes about this long to start, and to warm up under emulation.
+const restartCost = 2 * time.Second
+
+// ChargeLoss counts a program that has cost its guest. An area whose programs hang then gets fewer of them,
+// and no more than its share of the time.
+func (t Turn) ChargeLoss(elapsed time.Duration) { t.Area.Arm.Charge(elapsed + restartCost) }
+
 // The root keeps one lucky find from taking all the time.
 const blocksExponent = 0.75
 

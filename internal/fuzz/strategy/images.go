@@ -10,7 +10,7 @@ import (
 )
 
 // What the kernel reads from a disk holds more bugs than any argument, and the ordinary mutations seldom reach it.
-const imageShare = 0.7
+const imageShare = 0.85
 
 // newImages changes a stored image or, since each change makes a mount less likely, a sound one.
 func newImages(env *Env) Strategy {
@@ -28,12 +28,24 @@ func newImages(env *Env) Strategy {
 		trial := &Trial{Prog: env.Generator.Corrupt(rnd, parent, mount)}
 		if env.Features.Comparisons && rnd.Float64() < traceShare(env, trial.Prog) {
 			trial.Use = ForComparisons
-			trial.Observe = func(result *exec.Result, _ []feedback.Finding) {
-				env.Generator.NoteComparisons(trial.Prog, distinctComparisons(result.Calls...))
-			}
+		}
+		trial.Observe = func(result *exec.Result, _ []feedback.Finding) {
+			LearnFromImages(env.Generator, trial.Prog, result)
 		}
 		return trial
 	})
+}
+
+// LearnFromImages tells a generator which of a program's images have mounted, and what was compared.
+func LearnFromImages(generator *prog.Generator, p *prog.Prog, result *exec.Result) {
+	for i, call := range result.Calls {
+		if call.Finished {
+			generator.NoteMount(p.Calls[i], call.Succeeded())
+		}
+	}
+	if comparisons := distinctComparisons(result.Calls...); len(comparisons) > 0 {
+		generator.NoteComparisons(p, comparisons)
+	}
 }
 
 // Comparisons show which bytes matter, and waiting for a stored program's would take much of a short run.

@@ -36,7 +36,8 @@ func (t *Triage) Afford(
 	})
 	for _, found := range findings {
 		share := edgeShare
-		if found.Blocks > 0 {
+		// A mutant of a sound image reaches nearly as far as one of a stored image, and costs no reruns.
+		if found.Blocks > 0 && len(area.Mounts) == 0 {
 			share = blockShare
 		}
 		// It is paid for in advance, or the first find of each slow area would take minutes from a short run.
