@@ -102,6 +102,23 @@ var dispatchers = anyOf(
 	`netif_receive_skb.*`,
 )
 
+// fileSystemDispatchers call a file system's own operations. syzkaller's titles for stalls go past them.
+var fileSystemDispatchers = anyOf(
+	`(?:legacy|vfs)_get_tree`,
+	`(?:legacy_reconfigure|reconfigure_super)`,
+	`(?:generic_shutdown|deactivate_locked)_super`,
+	`lookup_(?:open|slow|one_qstr.*|hash)`,
+	`open_last_lookups`,
+	`path_openat`,
+	`vfs_(?:create|mkdir|mknod|symlink|link|unlink|rmdir|rename|fallocate|fsync(?:_range)?|getattr_nosec)`,
+	`vfs_(?:get|set|list|remove)xattr`,
+	`notify_change`,
+	`iterate_dir`,
+	`statfs_by_dentry`,
+	`evict`,
+	`do_writepages`,
+)
+
 // watchdogs notice a stall from an interrupt of the CPU that is stuck.
 var watchdogs = anyOf(
 	`watchdog_(?:timer_fn|overflow_callback|hardlockup_check)`,

@@ -62,10 +62,22 @@ func runningReport(console string) *Report {
 
 func spinReport(shared []string, text string) *Report {
 	r := &Report{Title: "kernel hang", Kind: KindHang, Frames: shared, Text: text, guilty: outermost(shared)}
-	if r.guilty != "" {
-		r.Title = Title("kernel hang in " + callEntry.ReplaceAllString(r.guilty, ""))
+	if r.guilty == "" {
+		return r
+	}
+	r.Title = spinTitle(r.guilty)
+	// Loops in two file systems are two bugs, though one system call leads to both.
+	entry := slices.IndexFunc(shared, fileSystemDispatchers.MatchString)
+	if entry > 0 && entry <= slices.Index(shared, r.guilty) {
+		r.aliases = []string{r.Title}
+		r.guilty = shared[entry-1]
+		r.Title = spinTitle(r.guilty)
 	}
 	return r
+}
+
+func spinTitle(function string) string {
+	return Title("kernel hang in " + callEntry.ReplaceAllString(function, ""))
 }
 
 // backtraceOf returns the lines that show where an NMI has found a CPU. The first CPU shows that in its

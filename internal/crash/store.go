@@ -82,7 +82,7 @@ func (s *Store) Add(report *Report, log string, fuzzed time.Duration) (Crash, er
 	if index >= maxLogs {
 		index = 1 + (index-1)%(maxLogs-1)
 	}
-	crash.Count = crash.Count + 1
+	crash.Count++
 	crash.Last = now
 	crash.Dir = ""
 	summary, _ := json.Marshal(crash)
