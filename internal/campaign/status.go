@@ -53,7 +53,7 @@ func (g *guestState) enter(state string) {
 func (g *guestState) noteLoss(title string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.shown.Restarts = g.shown.Restarts + 1
+	g.shown.Restarts++
 	g.shown.LastLoss = title
 }
 

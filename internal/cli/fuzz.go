@@ -91,7 +91,7 @@ func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
 	f.seeding.addFlags(flags)
 	flags.StringVar(&f.SeedDir, "seeds", "",
 		"the `directory` to watch for seeds (default: generated_seeds in the workdir)")
-	flags.IntVar(&f.ReproShare, "repro-share", 25,
+	flags.IntVar(&f.ReproShare, "repro-share", 40,
 		"the `percentage` of the guests, and of their time, that may go to reproducing crashes")
 	flags.IntVar(&f.RaceShare, "race-share", 10,
 		"the `percentage` of the time that goes to racing calls in guests with two CPUs, unless --cpus or a config sets theirs")

@@ -132,7 +132,7 @@ func (w *worker) runBatch(ctx context.Context, batch *batchReport) (err error) {
 			return err
 		}
 		report := w.work(ctx, q, *e)
-		batch.Claimed = batch.Claimed + 1
+		batch.Claimed++
 		batch.Reports = append(batch.Reports, report)
 		if report.Reproduced {
 			batch.Reproduced++

@@ -194,7 +194,7 @@ func (c *Config) splitQEMUArgs(line string) {
 			c.Accel = "kvm"
 		case option == "-accel":
 			c.Accel = value
-			i = i + 1
+			i++
 		case option == "-cpu" && value == "host":
 			i++
 		default:

@@ -134,7 +134,7 @@ func (l *Link) follow(ctx context.Context, name string, after uint64, handle fun
 		} else if meta, err := message.Metadata(); err != nil || meta.Sequence.Consumer != received+1 {
 			return errors.Join(errGap, err)
 		} else {
-			received = received + 1
+			received++
 			b = batch{append(b.messages, message), meta.Sequence.Stream, meta.NumPending}
 		}
 		if len(b.messages) >= batchSize || len(b.messages) > 0 && b.left == 0 {

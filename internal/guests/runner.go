@@ -89,7 +89,7 @@ func (r *Runner) RunAll(ctx context.Context, requests []exec.Request) error {
 				}
 				requests[i].Done(result)
 				done[i] = true
-				left = left - 1
+				left--
 				if left == 0 {
 					close(finished)
 				}

@@ -22,6 +22,29 @@ type History struct {
 	Draft *Draft
 }
 
+// related returns the programs that mount the same file system as one in flight or, with no mount, end in the same
+// description file. A cycle of locks is often made by a few such programs, among a hundred others.
+func (h History) related() []*prog.Prog {
+	subjects := func(p *prog.Prog) (names []string) {
+		for _, c := range p.Calls {
+			if name := c.FileSystem(); name != "" {
+				names = append(names, name)
+			}
+		}
+		if names == nil {
+			return []string{p.Calls[len(p.Calls)-1].Meta.File}
+		}
+		return names
+	}
+	var wanted []string
+	for _, p := range h.InFlight {
+		wanted = append(wanted, subjects(p)...)
+	}
+	return slices.DeleteFunc(slices.Clone(h.Programs), func(p *prog.Prog) bool {
+		return !slices.ContainsFunc(subjects(p), func(name string) bool { return slices.Contains(wanted, name) })
+	})
+}
+
 // maxHistory bounds the programs taken from the end of a log.
 const maxHistory = 1000
 
@@ -53,7 +76,7 @@ func readHistory(target *prog.Target, text string) (h History, err error) {
 	for _, e := range slices.Backward(entries) {
 		p, parseErr := target.Parse(e.text.String(), prog.Lenient)
 		if parseErr != nil {
-			h.Unreadable = h.Unreadable + 1
+			h.Unreadable++
 			err = cmp.Or(err, parseErr)
 		} else if len(p.Calls) > 0 {
 			h.Programs = append(h.Programs, p)

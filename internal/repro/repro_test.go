@@ -217,3 +217,16 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestProgramsLikeTheLastAreTriedBeforeTheWholeHistory(t *testing.T) {
+	programs := slices.Repeat([]string{"getpid()"}, 100)
+	programs[17] = "eventfd(0)\npipe(0)"
+	programs[99] = "pipe2(0, 0)"
+	_, history, _ := Read(testenv.Builtin(t).Target, logOf(programs...))
+	result, err := Run(t.Context(), fakeKernel{[]string{"eventfd", "pipe2"}, 1}, Job{
+		History: history, Attempts: 1, Budget: time.Hour, Progress: func(Progress) {}, OnCrash: func(Outcome) {},
+	})
+	if err != nil || len(result.calls()) != 2 || strings.Contains(result.Log, "100 programs") {
+		t.Errorf("%v\n%s", err, result.Log)
+	}
+}

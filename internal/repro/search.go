@@ -220,6 +220,9 @@ func (s *search) find() {
 	}
 	raced := Recipe{Programs: last, Rounds: manyRounds, Parallel: true}
 	repeated = append(repeated, step{"racing the programs in flight", raced})
+	if related := s.History.related(); len(related) > 1 && len(related) <= len(all)/2 {
+		once = append(once, step{"trying the programs like those in flight", briefly(related...)})
+	}
 	if len(all) > 1 {
 		once = append(once, step{"trying the whole history", briefly(all...)})
 		raced.Programs = all

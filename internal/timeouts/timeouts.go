@@ -116,7 +116,7 @@ func (s *Store) Add(t Timeout) error {
 		prefixes = append(prefixes, "first_")
 	}
 	meta.Last = now
-	meta.Occurrences = meta.Occurrences + 1
+	meta.Occurrences++
 	summary, _ := json.MarshalIndent(meta, "", "  ")
 	log := fmt.Sprintf("=== request trace ===\n%s\n=== executor output ===\n%s\n=== guest serial ===\n%s",
 		t.RequestTrace, t.ExecutorOutput, t.Serial[max(len(t.Serial)-serialTail, 0):])

@@ -40,7 +40,7 @@ func seedsByCall(verdicts []seed.Verdict) map[string]seeded {
 				continue
 			}
 			sum := byCall[call.Name]
-			sum.Seeds = sum.Seeds + 1
+			sum.Seeds++
 			sum.Gain += v.Gain
 			if v.Succeeded(call.Name) {
 				sum.Succeeded++
