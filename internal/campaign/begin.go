@@ -66,10 +66,6 @@ func (c *Campaign) begin(
 	if err != nil {
 		return nil, err
 	}
-	if unusable := run.fuzzer.Stats().Unusable; unusable > 0 {
-		cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused",
-			"programs", unusable)
-	}
 	run.seeds = &intake.Intake{
 		Fuzzer: run.fuzzer, Planner: planner.Planner, Target: cfg.Target, Calls: cfg.Calls, Store: c.store,
 		Log:     cfg.Log,

@@ -102,39 +102,6 @@ func insertProgram(tx *sql.Tx, text string, prunable bool) (sql.Result, error) {
 	return tx.Exec("INSERT OR IGNORE INTO programs VALUES (?, ?, ?, ?)", Hash(text), text, time.Now().Unix(), prunable)
 }
 
-// Records returns every program, oldest first, with its signals on a kernel.
-func (s *Store) Records(kernel string) ([]Record, error) {
-	witnesses, err := s.witnesses(kernel, func([]witness, witness) bool { return true })
-	if err != nil {
-		return nil, err
-	}
-	blocks := map[string][]uint32{}
-	for _, w := range witnesses {
-		blocks[w.hash] = append(blocks[w.hash], w.blocks...)
-	}
-	const query = `SELECT p.hash, p.text, s.call, s.edges, s.cost_us FROM programs p
-		LEFT JOIN signals s ON s.hash = p.hash AND s.kernel = ? ORDER BY p.rowid, s.id`
-	return gather(s, query, []any{kernel}, func(records []Record, rows *sql.Rows) ([]Record, error) {
-		var hash, text string
-		var call, cost sql.NullInt64
-		var edges []byte
-		if err := rows.Scan(&hash, &text, &call, &edges, &cost); err != nil {
-			return nil, err
-		}
-		if len(records) == 0 || records[len(records)-1].Text != text {
-			records = append(records, Record{Text: text, Blocks: blocks[hash]})
-		}
-		if call.Valid {
-			signal := Signal{
-				Call: int(call.Int64), Edges: unpack(edges), Cost: time.Duration(cost.Int64) * time.Microsecond,
-			}
-			last := &records[len(records)-1]
-			last.Signals = append(last.Signals, signal)
-		}
-		return records, nil
-	})
-}
-
 // Texts returns every program, oldest first.
 func (s *Store) Texts() ([]string, error) {
 	records, err := s.Records("")

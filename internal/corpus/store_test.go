@@ -100,3 +100,22 @@ func TestWhatCannotBeReadIsLeftAlone(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestPagesHoldEveryRecordOnce(t *testing.T) {
+	store := open(t, t.TempDir())
+	var findings []Finding
+	var want, got []Record
+	for i := range uint32(2*pageRows + 1) {
+		record := Record{
+			Text:    strings.Repeat("getpid()\n", int(i)+1),
+			Signals: []Signal{{0, []uint32{i}, 0}, {1, []uint32{i, 7}, 0}}, Blocks: []uint32{i},
+		}
+		findings = append(findings, Finding{Kernel: "k", Record: record})
+		want = append(want, record)
+	}
+	must(t, store.AddAll(findings))
+	must(t, store.EachRecord("k", func(record Record) { got = append(got, record) }))
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%d records of %d, or changed ones", len(got), len(want))
+	}
+}

@@ -1,6 +1,8 @@
 package fuzz_test
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -127,5 +129,28 @@ func TestOnlyTheProgramsThatRepeatACrashAreSkipped(t *testing.T) {
 	// Unchecked, one turn in 20 would crash.
 	if crashes == 0 || crashes > turns/200 || turns < kernel.Made["syz_key"]/2 || f.Stats().Skipped == 0 {
 		t.Errorf("%d crashes and %d other turns, beside %d keys", crashes, turns, kernel.Made["syz_key"])
+	}
+}
+
+func TestACorpusThatLoadsWhileFuzzingComesInWhole(t *testing.T) {
+	const programs = 25000
+	workdir := t.TempDir()
+	store, err := corpus.Open(workdir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var findings []corpus.Finding
+	for i := range uint32(programs) {
+		signals := []corpus.Signal{{Edges: []uint32{1<<20 + i}}}
+		record := corpus.Record{Text: fmt.Sprintf("# %d\nsyz_open()\n", i), Signals: signals}
+		findings = append(findings, corpus.Finding{Kernel: fuzztest.KernelName, Record: record})
+	}
+	if err := errors.Join(store.AddAll(findings), store.Close()); err != nil {
+		t.Fatal(err)
+	}
+	_, f := fuzztest.Run{Workdir: workdir, MaxExecs: 3000}.Do(t)
+	got, stored := f.Stats(), len(fuzztest.Stored(t, workdir))
+	if got.Corpus != stored || stored < programs || f.Calls()["syz_open"].Inputs < programs || got.Unusable != 0 {
+		t.Errorf("%d are stored: %+v", stored, got)
 	}
 }

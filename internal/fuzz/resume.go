@@ -11,34 +11,66 @@ import (
 // This many stored programs are tried at once, which keeps a machine's guests busy.
 const replayers = 64
 
-// loadCorpus fills the pool, and starts to try the programs that are new to this kernel.
+// Fuzzing starts with this many stored programs, which take some tenths of a second to read.
+const programsToStart = 10000
+
+// loadCorpus returns once fuzzing can start. The rest of a large corpus comes in meanwhile.
 func (f *Fuzzer) loadCorpus() error {
+	ready := make(chan error, 2)
+	f.jobs.Go(func() {
+		untried, err := f.fillPool(func() { ready <- nil })
+		f.stopAt(err)
+		if err == nil {
+			f.replayAll(untried)
+		}
+		ready <- err
+	})
+	return <-ready
+}
+
+// fillPool returns the programs that are to be tried, since they are new to this kernel.
+func (f *Fuzzer) fillPool(hasEnough func()) (untried []string, err error) {
 	recallers := hooks[Recaller](f.cfg.Stages)
-	var untried []string
-	err := f.pool.Load(func(record corpus.Record, calls []*prog.Syscall) {
+	loaded := 0
+	err = f.pool.Load(func(record corpus.Record, calls []*prog.Syscall) {
 		for _, signal := range record.Signals {
 			f.cfg.Signal.Seen.AddEdges(signal.Edges)
 		}
 		for _, recaller := range recallers {
 			recaller.Recall(record, calls)
 		}
-		if len(record.Signals) == 0 {
+		// A recaller chooses among all programs, and runs them itself.
+		if len(recallers) > 0 {
+			return
+		}
+		if len(record.Signals) == 0 && !f.cfg.NoImports {
 			untried = append(untried, record.Text)
 		}
+		loaded++
+		if loaded == programsToStart {
+			hasEnough()
+		}
 	})
-	if err != nil || len(untried) == 0 || len(recallers) > 0 || f.cfg.NoImports {
-		return err
+	if unusable := f.pool.Counts().Unusable; unusable > 0 {
+		f.cfg.Log.Warn("some stored programs do not fit these descriptions and calls; they stay in the workdir, unused",
+			"programs", unusable)
+	}
+	return untried, err
+}
+
+func (f *Fuzzer) replayAll(texts []string) {
+	if len(texts) == 0 {
+		return
 	}
 	f.cfg.Log.Info("triaging the stored programs that are new to this kernel or these descriptions",
-		"programs", len(untried))
+		"programs", len(texts))
 	for first := range replayers {
 		f.jobs.Go(func() {
-			for i := first; i < len(untried) && f.ctx.Err() == nil; i += replayers {
-				f.stopAt(f.replay(untried[i]))
+			for i := first; i < len(texts) && f.ctx.Err() == nil; i += replayers {
+				f.stopAt(f.replay(texts[i]))
 			}
 		})
 	}
-	return nil
 }
 
 // replay runs a stored program on this kernel, and notes that it has, even if it adds nothing.

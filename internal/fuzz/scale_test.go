@@ -35,14 +35,17 @@ func BenchmarkCorpusSize(b *testing.B) {
 	defer store.Close()
 	rnd, stored := rand.New(rand.NewPCG(1, 0)), 0
 	for _, size := range []int{20000, 200000} {
+		var findings []corpus.Finding
 		for ; stored < size; stored++ {
 			p := generator.Generate(rnd, nil, 4)
 			signal := corpus.Signal{
 				Call: len(p.Calls) - 1, Edges: []uint32{rnd.Uint32() >> 10, rnd.Uint32() >> 10}, Cost: time.Millisecond,
 			}
-			if err := store.Add("", corpus.Record{Text: p.Text(), Signals: []corpus.Signal{signal}}); err != nil {
-				b.Fatal(err)
-			}
+			record := corpus.Record{Text: p.Text(), Signals: []corpus.Signal{signal}}
+			findings = append(findings, corpus.Finding{Record: record})
+		}
+		if err := store.AddAll(findings); err != nil {
+			b.Fatal(err)
 		}
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			before, began := heapMiB(), time.Now()
@@ -54,11 +57,14 @@ func BenchmarkCorpusSize(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			start, memory := time.Since(began), heapMiB()-before
+			start := time.Since(began)
+			f.jobs.Wait()
+			loading, memory := time.Since(began), heapMiB()-before
 			for b.Loop() {
 				f.cfg.Areas.Choose(rnd).Pick(rnd)
 			}
 			b.ReportMetric(start.Seconds(), "s-to-start")
+			b.ReportMetric(loading.Seconds(), "s-to-load")
 			b.ReportMetric(memory, "MiB")
 		})
 	}

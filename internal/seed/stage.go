@@ -114,7 +114,7 @@ func (s *Stage) Added(e *pool.Entry) {
 	if call := e.Calls[e.Call]; e.Origin != pool.Triaged {
 		succeeded = (s.succeededBefore[call.ID] || s.solved(call)) && s.HasResources(e.Calls, e.Call)
 	}
-	s.Learn(e.Text, e.Calls, e.Call, succeeded)
+	s.Learn(e.Text(), e.Calls, e.Call, succeeded)
 }
 
 // Removed implements pool.Listener.

@@ -3,9 +3,12 @@ package pool
 import (
 	"crypto/sha1"
 	"encoding/hex"
+	"slices"
 	"sync/atomic"
 	"time"
 	"weak"
+
+	"github.com/klauspost/compress/s2"
 
 	"longtail/internal/corpus"
 	"longtail/internal/prog"
@@ -26,7 +29,6 @@ const (
 
 // Entry is a program and the call that it is kept for. Its exported fields never change.
 type Entry struct {
-	Text  string
 	Calls []*prog.Syscall
 	Call  int
 	// NewEdges counts those that it was first kept for.
@@ -37,6 +39,8 @@ type Entry struct {
 	Succeeded bool
 
 	target *prog.Target
+	// packed is the text, which would otherwise be most of a long run's memory.
+	packed []byte
 	parsed atomic.Pointer[weak.Pointer[prog.Prog]]
 	hash   [sha1.Size]byte
 	// edges is guarded by Pool.mu, and retired by Pool.writing.
@@ -47,9 +51,18 @@ type Entry struct {
 // NewEntry returns an entry that is in no pool.
 func NewEntry(target *prog.Target, text string, calls []*prog.Syscall, signal corpus.Signal) *Entry {
 	return &Entry{
-		Text: text, Calls: calls, Call: signal.Call, NewEdges: len(signal.Edges), Cost: signal.Cost,
-		target: target, hash: sha1.Sum([]byte(text)), edges: signal.Edges,
+		Calls: calls, Call: signal.Call, NewEdges: len(signal.Edges), Cost: signal.Cost,
+		target: target, packed: pack(text), hash: sha1.Sum([]byte(text)), edges: signal.Edges,
 	}
+}
+
+// pack leaves none of the encoder's spare room.
+func pack(text string) []byte { return slices.Clone(s2.EncodeBetter(nil, []byte(text))) }
+
+// Text returns the program as it is stored.
+func (e *Entry) Text() string {
+	text, _ := s2.Decode(nil, e.packed)
+	return string(text)
 }
 
 // Prog returns the program, which must not be changed. A parsed one takes many times the memory of its text,
@@ -60,7 +73,7 @@ func (e *Entry) Prog() *prog.Prog {
 			return p
 		}
 	}
-	p, _ := e.target.Parse(e.Text, prog.Lenient)
+	p, _ := e.target.Parse(e.Text(), prog.Lenient)
 	// It has been run, so only a change of descriptions that no digest shows can make it fail.
 	if p == nil || len(p.Calls) != len(e.Calls) {
 		p = e.target.DefaultProg(e.Calls...)

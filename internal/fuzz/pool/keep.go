@@ -47,14 +47,14 @@ func (p *Pool) Keep(c Candidate) (bool, error) {
 	for i, e := range subsumed {
 		p.retire(e)
 		if slices.Contains(pruned, claims[i].Hash) {
-			p.setStored(e.Text, e.Calls, false)
+			p.setStored(e.hash, e.Calls, false)
 		}
 	}
 	e := NewEntry(p.cfg.Target, c.Text, c.Calls, signal)
 	e.Origin = c.Origin
 	e.Succeeded = c.Succeeded
 	p.cfg.Log.Debug("saved a program", "hash", e.claim().Hash)
-	p.setStored(e.Text, e.Calls, true)
+	p.setStored(e.hash, e.Calls, true)
 	p.add(e)
 	return true, nil
 }
@@ -114,7 +114,7 @@ func (p *Pool) Disown(e *Entry, lost []uint32) error {
 		p.retire(e)
 	}
 	if pruned {
-		p.setStored(e.Text, e.Calls, false)
+		p.setStored(e.hash, e.Calls, false)
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (p *Pool) MarkTried(text string, needless bool) error {
 	}
 	pruned, err := p.cfg.Store.Replace(p.cfg.Kernel, corpus.Record{Text: text, Signals: []corpus.Signal{signal}}, nil)
 	if len(pruned) > 0 {
-		p.setStored(text, p.cfg.Target.CallsIn(text), false)
+		p.setStored(sha1.Sum([]byte(text)), p.cfg.Target.CallsIn(text), false)
 	}
 	return err
 }

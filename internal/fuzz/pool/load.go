@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"crypto/sha1"
 	"slices"
 
 	"longtail/internal/corpus"
@@ -12,25 +13,22 @@ const digestsKey = "digests/"
 
 // Load takes in what earlier runs have stored, and shows visit each program that can be run. One that does
 // not fit today's descriptions or kernel stays in the store: it may fit tomorrow's.
+// The pool can be read meanwhile, and changes wait.
 func (p *Pool) Load(visit func(corpus.Record, []*prog.Syscall)) error {
-	records, err := p.cfg.Store.Records(p.cfg.Kernel)
-	if err != nil {
-		return err
-	}
-	if err := p.forgetChanged(records); err != nil {
-		return err
-	}
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	for _, record := range records {
+	if err := p.forgetChanged(); err != nil {
+		return err
+	}
+	return p.cfg.Store.EachRecord(p.cfg.Kernel, func(record corpus.Record) {
 		calls := p.cfg.Target.CallsIn(record.Text)
 		p.covering.add(record.Blocks)
-		p.setStored(record.Text, calls, true)
+		p.setStored(sha1.Sum([]byte(record.Text)), calls, true)
 		if !p.CanMake(calls) || len(record.Signals) == 0 && !p.parses(record.Text) {
 			p.mu.Lock()
 			p.counts.Unusable++
 			p.mu.Unlock()
-			continue
+			return
 		}
 		for _, signal := range record.Signals {
 			if signal.Call >= 0 && signal.Call < len(calls) && len(signal.Edges) > 0 {
@@ -40,8 +38,7 @@ func (p *Pool) Load(visit func(corpus.Record, []*prog.Syscall)) error {
 			}
 		}
 		visit(record, calls)
-	}
-	return nil
+	})
 }
 
 func (p *Pool) parses(text string) bool {
@@ -50,7 +47,7 @@ func (p *Pool) parses(text string) bool {
 }
 
 // forgetChanged takes the signal from the records that make a call whose description has changed.
-func (p *Pool) forgetChanged(records []corpus.Record) error {
+func (p *Pool) forgetChanged() error {
 	store, key := p.cfg.Store, digestsKey+p.cfg.Kernel
 	digests := map[string]uint64{}
 	if err := store.Load(key, &digests); err != nil {
@@ -63,17 +60,24 @@ func (p *Pool) forgetChanged(records []corpus.Record) error {
 		}
 		digests[name] = digest
 	}
-	isChanged := func(call *prog.Syscall) bool { return changed[call] }
-	var hashes []string
-	for i := 0; i < len(records) && len(changed) > 0; i++ {
-		r := &records[i]
-		if len(r.Signals) > 0 && slices.ContainsFunc(p.cfg.Target.CallsIn(r.Text), isChanged) {
-			hashes = append(hashes, corpus.Hash(r.Text))
-			*r = corpus.Record{Text: r.Text}
+	if len(changed) > 0 {
+		if err := p.forgetUsers(changed); err != nil {
+			return err
 		}
 	}
-	if err := store.Forget(p.cfg.Kernel, hashes); err != nil {
+	return store.Save(key, digests)
+}
+
+func (p *Pool) forgetUsers(calls map[*prog.Syscall]bool) error {
+	isAmong := func(call *prog.Syscall) bool { return calls[call] }
+	var hashes []string
+	err := p.cfg.Store.EachRecord(p.cfg.Kernel, func(r corpus.Record) {
+		if len(r.Signals) > 0 && slices.ContainsFunc(p.cfg.Target.CallsIn(r.Text), isAmong) {
+			hashes = append(hashes, corpus.Hash(r.Text))
+		}
+	})
+	if err != nil {
 		return err
 	}
-	return store.Save(key, digests)
+	return p.cfg.Store.Forget(p.cfg.Kernel, hashes)
 }

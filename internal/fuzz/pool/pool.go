@@ -143,8 +143,7 @@ func (p *Pool) retire(e *Entry) {
 }
 
 // setStored counts a program among the stored ones, or no longer.
-func (p *Pool) setStored(text string, calls []*prog.Syscall, stored bool) {
-	hash := sha1.Sum([]byte(text))
+func (p *Pool) setStored(hash [sha1.Size]byte, calls []*prog.Syscall, stored bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.programs[hash] == stored {
