@@ -12,7 +12,7 @@ import (
 var mayImport = map[string]string{
 	"bugs":    "campaign crash side vm",
 	"side":    "qemu testenv",
-	"mutants": "descriptions exec guests prog qemu syzlang",
+	"mutants": "descriptions exec guests prog qemu strategy syzlang",
 	"peer": "calls campaign corpus cover exchange exec flatrpc guests kernel prog qemu side syzlang vm " +
 		"wire",
 	"standalone":   "corpus cover exec guests kernel prog qemu target",

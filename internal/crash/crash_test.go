@@ -34,11 +34,11 @@ var titles = map[string]string{
 	"slab_free_double":        "KASAN: invalid-free in lkdtm_SLAB_FREE_DOUBLE",
 	"slab_linear_overflow":    "KASAN: slab-out-of-bounds Write in lkdtm_SLAB_LINEAR_OVERFLOW",
 	"softlockup":              "BUG: soft lockup in full_proxy_write",
-	"vmalloc_linear_overflow": "BUG: unable to handle kernel paging request in lkdtm_do_action",
+	"vmalloc_linear_overflow": "BUG: unable to handle kernel paging request in lkdtm_VMALLOC_LINEAR_OVERFLOW",
 	"warning":                 "WARNING in lkdtm_WARNING",
 	"warning_message":         "WARNING in lkdtm_WARNING_MESSAGE",
 	"write_after_free":        "KASAN: slab-use-after-free Write in lkdtm_WRITE_AFTER_FREE",
-	"write_kern":              "BUG: unable to handle kernel paging request in lkdtm_do_action",
+	"write_kern":              "BUG: unable to handle kernel paging request in lkdtm_WRITE_KERN",
 	"write_ro":                "BUG: unable to handle kernel paging request in lkdtm_WRITE_RO",
 }
 
