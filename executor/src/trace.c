@@ -1,6 +1,7 @@
 // KCOV. The guest only notes where each call's records start and end; the host reads them.
 #include <fcntl.h>
 #include <linux/kcov.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -137,10 +138,20 @@ void trace_prepare(unsigned thread, uint32_t request_flags)
 	trace_discard(trace);
 }
 
+// The hub goes on from one device's leaving to the next one's arrival in one piece of work, which KCOV records as
+// it was set at the start. Reading the hub's name takes the lock that this work holds.
+static void await_usb_hub(void)
+{
+	char path[64], name[64];
+	sprintf(path, "/sys/bus/usb/devices/usb%u/product", proc->id + 1);
+	read_file(path, name, sizeof(name));
+}
+
 void trace_begin_remote(struct slot *slot)
 {
 	slot->remote_start = slot->remote_end = 0;
 	if (slot->flags & REQUEST_REMOTE && proc->remote.record_words) {
+		await_usb_hub();
 		make_room(&proc->remote);
 		trace_discard(&proc->remote);
 		slot->remote_start = slot->remote_end = *proc->remote.count * proc->remote.record_words;

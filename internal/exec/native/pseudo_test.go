@@ -143,7 +143,9 @@ var deviceEffects = []effect{
 		syz_usb_ep_write(r0, 0x82, AUTO, &AUTO='abc') => ok
 		read(r1, &AUTO=""/8, AUTO) => ok
 		write(r1, &AUTO='abc', AUTO) => ok
+		write(r1, &AUTO='abc', AUTO) => EAGAIN
 		syz_usb_ep_read(r0, 1, AUTO, &AUTO=""/8) => ok
+		write(r1, &AUTO='abc', AUTO) => ok
 		syz_usb_ep_read(r0, 7, AUTO, &AUTO=""/8) => ENOENT
 		syz_usb_disconnect(r0) => ok
 		write(r1, &AUTO='abc', AUTO) => ENODEV`},
@@ -190,6 +192,8 @@ var deviceEffects = []effect{
 		dup3(0, r3, 0) => ok
 		fcntl(0x63, 1) => ok`},
 	// Device 9 is added, given its queue and its size, and started. The kernel then reads its partition table.
+	// The read does not wait, so it needs the request before it to have been served. No request may be left at
+	// the end: closing the disk would wait for its server, which is the same thread.
 	{"ublk", `
 		r0 = openat$descriptor(0, &AUTO='/dev/ublk-control\x00', 2) => ok
 		r1 = syz_ublk_setup_io_uring(4, &AUTO=""/120, &AUTO=<r2=>0, &AUTO=<r3=>0, &AUTO=<r4=>0) => ok
@@ -202,7 +206,13 @@ var deviceEffects = []effect{
 		r8 = getpid() => ok
 		syz_io_uring_submit$ublk(r2, r3, r4, &AUTO={AUTO, r0, 0xc0207506, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0xffff00000009, 0, r8}) => ok
 		io_uring_enter$later(r1, 1, 0, 0) => ok
-		syz_ublk_process_io(r7, AUTO, AUTO, &AUTO={AUTO, r6, 0, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, AUTO) => ok`},
+		syz_ublk_process_io(r7, AUTO, AUTO, &AUTO={AUTO, r6, 0, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, AUTO) => ok
+		io_uring_enter$slowly(r1, 0, 1, 1) => ok
+		r9 = openat(0, &AUTO='/dev/ublkb9\x00', 0) => ok
+		readahead(r9, 0, 0x200) => ok
+		syz_ublk_process_io(r7, AUTO, AUTO, &AUTO={AUTO, r6, 0, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, AUTO) => ok
+		preadv2(r9, &AUTO={&AUTO=""/8, AUTO}, AUTO, AUTO, AUTO, 8) => ok
+		syz_ublk_process_io$now(r7, AUTO, AUTO, &AUTO={AUTO, r6, 0, [0, 0, 0, 0, 0, 0, 0, 0, 0], 0, 0, 0}, AUTO) => ETIME`},
 	{"binderfs and control groups", `
 		openat(` + cwd + `, &AUTO='./binderfs/binder-control\x00', 2) => ok
 		openat(` + cwd + `, &AUTO='./cgroup/cgroup.freeze\x00', 2) => ok
@@ -273,12 +283,17 @@ func TestEveryPseudoCallHasAnEffectTested(t *testing.T) {
 func (g *testGuest) missesCall(t *testing.T, target *prog.Target, effects []effect, name string) bool {
 	for _, e := range effects {
 		p, want := e.parse(t, target)
-		for i, call := range p.Syscalls() {
+		// Earlier uses of a call may only set things up.
+		for i, call := range slices.Backward(p.Syscalls()) {
 			if call.CallName != name {
 				continue
 			}
 			without := p.Filter(func(other int) bool { return other != i })
-			got := strings.ReplaceAll(outcomes(g.do(t, exec.Request{Prog: without})), "~", "")
+			result := g.do(t, exec.Request{Prog: without})
+			if len(result.Calls) == 0 {
+				t.Fatalf("without %s, the guest went down: %+v", name, result)
+			}
+			got := strings.ReplaceAll(outcomes(result), "~", "")
 			if !slices.Equal(strings.Fields(got)[i:], strings.Fields(want)[i+1:]) {
 				return true
 			}
