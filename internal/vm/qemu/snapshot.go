@@ -81,10 +81,14 @@ func (m *monitor) migrate(command string, transfer func(stream *os.File) error) 
 		object{"capabilities": []object{{"capability": "x-ignore-shared", "state": true}}}, nil)
 	m.call("getfd", object{"fdname": "stream"}, theirs)
 	theirs.Close()
+	// QEMU writes with its big lock held. With the stream full, it could not even answer the command.
+	transferred := make(chan error, 1)
+	go func() { transferred <- cmp.Or(ours.SetDeadline(time.Now().Add(monitorTimeout)), transfer(ours)) }()
 	m.call(command, object{"uri": "fd:stream"}, nil)
-	if m.err == nil {
-		m.err = cmp.Or(ours.SetDeadline(time.Now().Add(monitorTimeout)), transfer(ours))
+	if m.err != nil {
+		ours.Close()
 	}
+	m.err = cmp.Or(m.err, <-transferred)
 	for ; m.err == nil; time.Sleep(2 * time.Millisecond) {
 		switch m.status("query-migrate") {
 		case "completed":
