@@ -8,7 +8,7 @@ import (
 
 func TestCompatFuzzesThe32BitCalls(t *testing.T) {
 	t.Parallel()
-	workdir, flags := t.TempDir(), []string{"--compat", "--enable", "pipe2,writev,fcntl64,ioctl", "--vms", "1"}
+	workdir, flags := t.TempDir(), []string{"--compat", "--enable", "pipe2,writev,fcntl,ioctl", "--vms", "1"}
 	longtail(t, append([]string{
 		"fuzz", "--workdir", workdir, "--kernel", testenv.DebugKernel(t).Image, "--max-execs", "500",
 	}, flags...)...).exits(0)
