@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -135,6 +136,9 @@ func (cfg *Config) probe(
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
+	if err := cfg.checkLikely(); err != nil {
+		return nil, err
+	}
 	cfg.announce(features)
 	if cfg.Aim != nil && !features.Coverage {
 		return nil, errors.New("aiming at code needs KCOV's coverage; see 'longtail kernel check'")
@@ -147,6 +151,25 @@ func (cfg *Config) probe(
 		env.Generator.SetUSBTables(launcher.USBTables())
 	}
 	return env, nil
+}
+
+// checkLikely fails if the guest has none of the calls that lead to the aim. The run would fuzz other code.
+func (cfg *Config) checkLikely() error {
+	var reasons []string
+	for _, call := range cfg.Likely {
+		reason, disabled := cfg.Calls.Disabled[call.Name]
+		if !disabled {
+			return nil
+		}
+		if len(cfg.Target.Needs(call)) == 0 {
+			reasons = append(reasons, call.Name+": "+reason)
+		}
+	}
+	if len(cfg.Likely) == 0 {
+		return nil
+	}
+	return fmt.Errorf("none of the driver's calls works in the guest (%s); if its device has another path, "+
+		"correct that in %s", strings.Join(reasons, "; "), cfg.Likely[0].Path)
 }
 
 func (cfg *Config) announce(features exec.Features) {

@@ -62,7 +62,28 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.configPath, err)
 	}
+	f.guest.boundConfig(a, flags)
 	return nil
+}
+
+// boundConfig brings a config's values within the limits, since it may have been written for another executor.
+func (g *guestFlags) boundConfig(a *app, flags *pflag.FlagSet) {
+	maxProcs, maxMemory := g.limits()
+	for _, limit := range []struct {
+		key, flag   string
+		value       *int
+		least, most int
+	}{
+		{"procs", "procs", &g.Procs, 1, maxProcs},
+		{"vm.cpu", "cpus", &g.CPUs, 1, maxCPUs},
+		{"vm.mem", "memory", &g.MemoryMiB, qemu.MinMemoryMiB, maxMemory},
+	} {
+		bounded := min(max(*limit.value, limit.least), limit.most)
+		if bounded != *limit.value && !flags.Changed(limit.flag) {
+			a.log.Warn("a value of the config is past a limit", "key", limit.key, "value", *limit.value, "using", bounded)
+			*limit.value = bounded
+		}
+	}
 }
 
 // applyConfig returns the keys that the chosen executor has no use for.

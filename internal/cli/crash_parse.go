@@ -25,7 +25,7 @@ func crashParseCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report := crash.Parse(log)
+			report := crash.Filter{}.ParsePasted(log)
 			if report == nil {
 				return fmt.Errorf("%s holds no kernel crash report", args[0])
 			}

@@ -152,6 +152,19 @@ func TestADriverGoesFromSourceToReproducer(t *testing.T) {
 	})
 }
 
+func TestADriverWhoseDeviceIsMissingStopsTheRun(t *testing.T) {
+	t.Parallel()
+	testenv.Kernel(t, false)
+	source, err := os.ReadFile("../../examples/notepad/notepad.c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	deviceless := strings.Replace(string(source), "module_misc_device(", "void *const unused = &(", 1)
+	driver := filepath.Dir(writeFile(t, "notepad.c", deviceless))
+	longtail(t, "fuzz", "--workdir", t.TempDir(), "--vms", "1", "--module", driver, "--max-execs", "100").exits(1,
+		"none of the driver's calls works", "cannot open /dev/notepad")
+}
+
 func checkServing(t *testing.T, workdir, driver string, found crash.Crash) {
 	planted, err := crash.NewStore(workdir).Add(&crash.Report{Title: markup, Text: markup}, markup, 0)
 	secret := writeFile(t, "secret", "top secret")

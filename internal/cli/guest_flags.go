@@ -107,12 +107,17 @@ func (g *guestFlags) checkArch(spec *targetSpec) error {
 	return g.CheckHost()
 }
 
-func (g *guestFlags) checkLimits() error {
-	maxProcs, maxMemory, sandbox := native.MaxProcs, qemu.MaxMemoryMiB, g.Sandbox
+// limits returns those of the chosen executor.
+func (g *guestFlags) limits() (procs, memoryMiB int) {
 	if g.executor == stockExecutor {
-		maxProcs = flatrpc.MaxProcs
-		maxMemory = 1 << 20
+		return flatrpc.MaxProcs, 1 << 20
 	}
+	return native.MaxProcs, qemu.MaxMemoryMiB
+}
+
+func (g *guestFlags) checkLimits() error {
+	maxProcs, maxMemory := g.limits()
+	sandbox := g.Sandbox
 	switch {
 	case g.executor != nativeExecutor && g.executor != stockExecutor:
 		return diag.Usagef("--executor must be native or syz")

@@ -34,6 +34,7 @@ func progToCCommand(a *app) *cobra.Command {
 				err = fmt.Errorf("%d of its programs do not fit the descriptions; see --descriptions",
 					history.Unreadable)
 			}
+			a.warnUnhonoured(r)
 			options.Repeat = options.Repeat || r.Rounds > 1
 			options.User = r.Sandbox
 			if err == nil {

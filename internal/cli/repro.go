@@ -74,6 +74,7 @@ func (a *app) adoptSubject(f *reproFlags, flags *pflag.FlagSet, s *judge.Subject
 	if err := f.adoptSetup(flags, setup); err != nil {
 		return fmt.Errorf("%s: %w", cmp.Or(s.Name, s.Saved.Dir), err)
 	}
+	a.warnUnhonoured(s.Known)
 	if err := f.check(); err != nil {
 		return err
 	}
@@ -83,6 +84,12 @@ func (a *app) adoptSubject(f *reproFlags, flags *pflag.FlagSet, s *judge.Subject
 		return err
 	}
 	return s.ReadPrograms(f.Target)
+}
+
+func (a *app) warnUnhonoured(r repro.Reproducer) {
+	if len(r.Unhonoured) > 0 {
+		a.log.Warn("these options of the reproducer have no effect, so it may not crash", "options", r.Unhonoured)
+	}
 }
 
 func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, arg string) error {
@@ -111,7 +118,7 @@ func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, ar
 		f.job.History.Draft = nil
 	}
 	f.job.Title = s.Known.Title
-	if report := f.guest.Filter.Parse(s.Text); report != nil {
+	if report := f.guest.Filter.ParsePasted(s.Text); report != nil {
 		f.job.Title = report.Title
 	}
 	return a.search(ctx, f)

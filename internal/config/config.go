@@ -92,13 +92,13 @@ func Parse(name, text string) (*Config, error) {
 		k.check(c.VMs > 0, "vm.count", "must be greater than 0")
 	}
 	c.NoCover = !cover
-	c.splitQEMUArgs(qemuArgs)
+	dropped := c.splitQEMUArgs(qemuArgs)
 	k.check(c.Image != "9p", "image", "9p is not supported; leave the key out, as longtail needs no image")
 	k.check(!strings.Contains(qemuArgs, "{{"), "vm.qemu_args", "templates such as {{INDEX}} are not supported")
 	k.check(min(c.Slowdown, c.CallTimeoutMillis) >= 0 && c.Slowdown <= 1000 && c.ProgramTimeoutMillis <= 3600_000 &&
 		(!isRust || c.CallTimeoutMillis < c.ProgramTimeoutMillis),
 		"program_timeout_ms", "must be above syscall_timeout_ms and at most an hour, with a slowdown from 1 to 1000")
-	c.Ignored = k.left()
+	c.Ignored = append(k.left(), dropped...)
 	return c, k.err
 }
 
@@ -178,27 +178,4 @@ func (c *Config) readHub(k *keys) {
 	k.check(err == nil, "hub_addr", "hub_client needs an address such as hub.example:55555")
 	k.check(c.HubKey != "", "hub_key", "hub_client needs a key; signing in through Google Cloud is not supported")
 	k.check(strings.HasPrefix(c.Name, c.HubClient), "name", "the hub takes only a name that starts with hub_client")
-}
-
-// splitQEMUArgs takes the choice of accelerator out of QEMU's arguments, so that --accel can
-// override it. The host's CPU model goes too: it is used under KVM anyway, and fails without.
-func (c *Config) splitQEMUArgs(line string) {
-	args := strings.Fields(line)
-	for i := 0; i < len(args); i++ {
-		option, value := "-"+strings.TrimLeft(args[i], "-"), ""
-		if i+1 < len(args) {
-			value, _, _ = strings.Cut(args[i+1], ",")
-		}
-		switch {
-		case option == "-enable-kvm":
-			c.Accel = "kvm"
-		case option == "-accel":
-			c.Accel = value
-			i++
-		case option == "-cpu" && value == "host":
-			i++
-		default:
-			c.QEMUArgs = append(c.QEMUArgs, args[i])
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -43,6 +44,30 @@ func TestEachKindHasItsOwnDefaults(t *testing.T) {
 	}
 }
 
+func TestKeysHaveAnyLetterCase(t *testing.T) {
+	c, err := Parse("a", `{"Enable_Syscalls": ["read"], "VM": {"Count": 3}}`)
+	if err != nil || len(c.Enable) != 1 || c.VMs != 3 || len(c.Ignored) > 0 {
+		t.Errorf("%+v %v", c, err)
+	}
+}
+
+func TestQEMUsArgumentsAreKeptOrNamed(t *testing.T) {
+	for args, want := range map[string]string{
+		"-machine q35,accel=kvm,nvdimm=on -cpu host": "kvm [-machine q35,nvdimm=on] []",
+		"-M accel=tcg -device e1000":                 "tcg [-device e1000] []",
+		"--accel tcg,thread=multi -cpu max":          "tcg [-cpu max] [vm.qemu_args (thread=multi of -accel)]",
+		"-enable-kvm -cpu host,migratable=off,-smap": "kvm [] [vm.qemu_args (-smap of -cpu host)]",
+	} {
+		c, err := Parse("a", `{"vm": {"qemu_args": "`+args+`"}}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(c.Accel, " ", c.QEMUArgs, c.Ignored); got != want {
+			t.Errorf("%s gives %s, want %s", args, got, want)
+		}
+	}
+}
+
 func TestErrorsNameThePlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"# note\n{\n\"procs\": 1,\n}": "a:4:1: invalid character '}'",
@@ -51,6 +76,7 @@ func TestErrorsNameThePlace(t *testing.T) {
 		`{"target": "linux/arm64"}`:   "only be for linux/amd64",
 		`{"type": "gce"}`:             "qemu and isolated",
 		`{"type": "isolated"}`:        "needs targets",
+		`{"Procs": 1, "procs": 2}`:    "procs: it is there twice",
 		`[]`:                          "one JSON object",
 		``:                            "a:1:1",
 	} {

@@ -24,11 +24,12 @@ var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 
 func parseKeys(file, text string) (*keys, error) {
 	text = commentLine.ReplaceAllString(diag.Normalize(text), "")
-	k := &keys{file: file}
+	k := &keys{file: file, values: map[string]json.RawMessage{}}
 	if err := limits.Check([]byte(text)); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	err := json.Unmarshal([]byte(text), &k.values)
+	var top map[string]json.RawMessage
+	err := json.Unmarshal([]byte(text), &top)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := text[:max(syntax.Offset-1, 0)]
 		line := strings.Count(before, "\n")
@@ -38,17 +39,25 @@ func parseKeys(file, text string) (*keys, error) {
 			Hint:   "a config is JSON in UTF-8, with no trailing commas; a comment is a line that starts with #",
 		}
 	}
-	if err != nil || k.values == nil {
+	if err != nil || top == nil {
 		return nil, fmt.Errorf("%s: a config is one JSON object", file)
 	}
+	k.add("", top)
 	for _, section := range []string{"vm", "experimental"} {
 		var inner map[string]json.RawMessage
 		k.take(section, &inner)
-		for name, value := range inner {
-			k.values[section+"."+name] = value
-		}
+		k.add(section+".", inner)
 	}
 	return k, nil
+}
+
+// add takes names in any letter case, as syz-manager does.
+func (k *keys) add(prefix string, values map[string]json.RawMessage) {
+	for name, value := range values {
+		key := prefix + strings.ToLower(name)
+		k.check(!k.has(key), key, "it is there twice, in different letter case; remove one")
+		k.values[key] = value
+	}
 }
 
 func (k *keys) has(key string) bool { return k.values[key] != nil }

@@ -50,11 +50,13 @@ func readLog(tb testing.TB, name string) string {
 	return string(log)
 }
 
+var timeAndCaller = regexp.MustCompile(`(?m)^(\[[ .\d]+\])(?:\[ *[TC]\d+\])? `)
+
 func TestTitles(t *testing.T) {
 	for name, want := range titles {
 		log := readLog(t, name)
 		for _, text := range []string{
-			log, "\ufeff" + strings.ReplaceAll(log, "\n", " \r\n\r\n"), strings.ReplaceAll(log, "] ", "][  T42] "),
+			log, "\ufeff" + strings.ReplaceAll(log, "\n", " \r\n\r\n"), timeAndCaller.ReplaceAllString(log, "${1}[  T42] "),
 		} {
 			if report := Parse(text); report == nil || report.Title != want ||
 				report.Task() == "" && name != "hung_task" ||

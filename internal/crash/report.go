@@ -61,7 +61,7 @@ const (
 
 // linePrefix matches a timestamp and a caller's ID, both optional.
 var linePrefix = regexp.MustCompile(
-	`^(?:\s*(?:<\d+>)?(?:\[ *\d+\.\d+\])(?:\[ *([TC]\d+)\])? ?|\s*\[ *([TC]\d+)\] ?|<\d+>)?`)
+	`^(?:\s*(?:<\d+>)?(?:\[ *\d+\.\d+\])(?: ?\[ *([TC]\d+)\])? ?|\s*\[ *([TC]\d+)\] ?|<\d+>)?`)
 
 // split returns a console line's text, and the task or CPU that printed it if the kernel says so.
 func split(line string) (text, caller string) {

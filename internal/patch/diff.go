@@ -19,13 +19,21 @@ var padding = regexp.MustCompile(`(?m)[ \t]+$`)
 
 // FromDiff reads a diff, a mail or a series of them. The tree may have it applied already, and is only read.
 func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
-	diff := []byte(strings.TrimSuffix(diag.Normalize(text), "\n") + "\n")
+	text, err := decodeMails(ctx, diag.Normalize(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: git cannot decode it as a mail: %s", name, diag.Printable(err.Error()))
+	}
+	return fromPlainDiff(ctx, tree, name, text)
+}
+
+func fromPlainDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
+	diff, strip := []byte(strings.TrimSuffix(text, "\n")+"\n"), stripOption(tree, text)
 	dir, err := os.MkdirTemp("", "longtail-patch")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	paths, err := pathsOf(ctx, dir, diff)
+	paths, err := pathsOf(ctx, dir, diff, strip)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -34,13 +42,13 @@ func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
 		return nil, err
 	}
 	// Mailers and terminals turn tabs into spaces.
-	apply := []string{"apply", "--ignore-whitespace", "--whitespace=nowarn"}
+	apply := []string{"apply", strip, "--ignore-whitespace", "--whitespace=nowarn"}
 	_, forwardErr := git(ctx, dir, diff, apply...)
 	if forwardErr != nil {
 		if _, err := git(ctx, dir, diff, append(apply, "--reverse")...); err != nil {
 			// They pad lines too, which git does not forgive. The source may have such blanks, so this comes last.
 			if padding.Match(diff) {
-				return FromDiff(ctx, tree, name, padding.ReplaceAllString(string(diff), ""))
+				return fromPlainDiff(ctx, tree, name, padding.ReplaceAllString(string(diff), ""))
 			}
 			return nil, fmt.Errorf(
 				"%s does not apply to %s; name the tree that it was made for with --kernel-source\n%s",
@@ -61,10 +69,29 @@ func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
 	return p, err
 }
 
+var (
+	gitHeader  = regexp.MustCompile(`(?m)^diff --git (\S+) (\S+)`)
+	fileHeader = regexp.MustCompile(`(?m)^(?:diff --git \S+|--- \S+.*\n\+\+\+) ([^/\s]+)`)
+)
+
+// stripOption says whether a diff's paths start with a directory such as a/, or at the top of the tree.
+// Trying both would not do: a new file applies either way.
+func stripOption(tree, diff string) string {
+	if paths := gitHeader.FindStringSubmatch(diff); paths != nil && paths[1] == paths[2] {
+		return "-p0"
+	}
+	if top := fileHeader.FindStringSubmatch(diff); top != nil && !strings.HasPrefix(top[1], ".") {
+		if _, err := os.Lstat(filepath.Join(tree, top[1])); err == nil {
+			return "-p0"
+		}
+	}
+	return "-p1"
+}
+
 var origin = regexp.MustCompile(`(?m)^(?:rename|copy) from (.+)$`)
 
-func pathsOf(ctx context.Context, dir string, diff []byte) (paths []string, err error) {
-	list, err := git(ctx, dir, diff, "apply", "--numstat", "-z", "--whitespace=nowarn")
+func pathsOf(ctx context.Context, dir string, diff []byte, strip string) (paths []string, err error) {
+	list, err := git(ctx, dir, diff, "apply", strip, "--numstat", "-z", "--whitespace=nowarn")
 	if err != nil {
 		return nil, fmt.Errorf(
 			"it is no diff that git can read, in UTF-8 and as 'git diff' or 'git format-patch' writes them: %s",

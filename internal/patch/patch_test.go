@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"encoding/base64"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,17 @@ func expectChange(t *testing.T, p *Patch, err error, offset int) {
 }
 
 func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
+	const mail = "From a@example.org Thu Jan  1 00:00:00 1970\nFrom: A <a@example.org>\nSubject: [PATCH] f\n"
+	inBase64 := "Content-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(change)) + "\n"
+	bare := strings.NewReplacer("a/fs", "fs", "b/fs", "fs").Replace(change)
 	for name, diff := range map[string]string{
+		"no prefix": "diff --git fs/f.c fs/f.c\n" + bare,
+		"diff -u":   strings.Replace(bare, "f.c", "f.c.orig", 1),
+		"quoted-printable": mail + "Content-Transfer-Encoding: quoted-printable\n\nWhy.\n---\n" +
+			strings.NewReplacer("\t", "=09", "return", "ret=\nurn").Replace(change),
+		"base64, after a cover letter": mail + "\nAll of it.\n\n" + mail + inBase64,
+		"attached": mail + "Content-Type: multipart/mixed; boundary=x\n\n--x\nContent-Type: text/plain\n\nWhy.\n" +
+			"--x\nContent-Type: text/x-patch\n" + inBase64 + "--x--\n",
 		"clean": change, "CRLF": strings.ReplaceAll(change, "\n", "\r\n"), "BOM": "\ufeff" + change,
 		"no last newline": strings.TrimSuffix(change, "\n"),
 		"padded":          strings.ReplaceAll(change, "\n", "  \n"),
@@ -54,6 +65,15 @@ func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 				t.Errorf("%+v\n%s", p, left)
 			}
 		})
+	}
+}
+
+func TestANewFileLandsInItsPlaceWithOrWithoutAPrefix(t *testing.T) {
+	for _, path := range []string{"b/fs/g/g.c", "fs/g/g.c"} {
+		p, err := FromDiff(t.Context(), treeWith(t, oldText), "p", "--- /dev/null\n+++ "+path+"\n@@ -0,0 +1 @@\n+x\n")
+		if err != nil || len(p.Files) != 1 || p.Files[0].Path != "fs/g/g.c" {
+			t.Errorf("%s: %v %+v", path, err, p)
+		}
 	}
 }
 

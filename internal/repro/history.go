@@ -53,17 +53,28 @@ var (
 	callLine     = regexp.MustCompile(`^\s*(?:r\d+\s*=\s*)?[a-z_][\w$]*\(`)
 )
 
+var loggedFault = regexp.MustCompile(`fault-call:(\d+) fault-nth:(\d+)`)
+
+// readFault returns the fault that older logs name in a program's heading, or nil.
+func readFault(heading string) optionsLine {
+	if match := loggedFault.FindStringSubmatch(heading); match != nil {
+		return optionsLine{"fault": "true", "faultcall": match[1], "faultnth": match[2]}
+	}
+	return nil
+}
+
 // readHistory reads a log in syzkaller's form, where console lines may lie among the calls, or else one program.
 func readHistory(target *prog.Target, text string) (h History, err error) {
 	type entry struct {
-		proc string
-		text *strings.Builder
+		proc, heading string
+		text          *strings.Builder
 	}
 	var entries []entry
 	programs, _, hasConsole := strings.Cut(text, "\nkernel console output")
 	for line := range strings.Lines(programs) {
 		if match := programStart.FindStringSubmatch(line[:min(len(line), 200)]); match != nil {
-			entries = append(entries[max(len(entries)+1-maxHistory, 0):], entry{match[1], new(strings.Builder)})
+			next := entry{match[1], match[0], new(strings.Builder)}
+			entries = append(entries[max(len(entries)+1-maxHistory, 0):], next)
 		} else if len(entries) > 0 && callLine.MatchString(line) {
 			entries[len(entries)-1].text.WriteString(line)
 		}
@@ -75,6 +86,9 @@ func readHistory(target *prog.Target, text string) (h History, err error) {
 	procs := map[string]bool{}
 	for _, e := range slices.Backward(entries) {
 		p, parseErr := target.Parse(e.text.String(), prog.Lenient)
+		if parseErr == nil {
+			parseErr = readFault(e.heading).injectFault(p)
+		}
 		if parseErr != nil {
 			h.Unreadable++
 			err = cmp.Or(err, parseErr)

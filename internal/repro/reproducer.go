@@ -65,6 +65,8 @@ type Reproducer struct {
 	Stack   []Frame
 	// Assertions lists the kernel's options that can have added the check that failed.
 	Assertions []string
+	// Unhonoured names the options of syzkaller's that it asks for, and that longtail does not have.
+	Unhonoured []string
 }
 
 // Text returns the content of repro.prog. Several programs are written as a log, which syz-execprog reads too.
@@ -100,12 +102,7 @@ func (r Reproducer) Text() string {
 	return text.String()
 }
 
-// The options are in Go's notation, or in JSON as syzkaller writes them today.
-var (
-	optionsLine = regexp.MustCompile(`(?m)^\s*#\s*(\{.*)`)
-	option      = regexp.MustCompile(`(\w+)"?:"?(\w+)`)
-	runsLine    = regexp.MustCompile(`(?m)^\s*#\s*Crashed in (\d{1,3}) of (\d{1,3}) runs`)
-)
+var runsLine = regexp.MustCompile(`(?m)^\s*#\s*Crashed in (\d{1,3}) of (\d{1,3}) runs`)
 
 // headerField returns the rest of the comment that starts with a name.
 func headerField(text, name string) string {
@@ -128,7 +125,7 @@ func IsMeasured(text string) bool {
 // ReadHeader returns a reproducer without its programs, which cannot be read until its descriptions are known.
 func ReadHeader(text string) (r Reproducer, err error) {
 	text = diag.Normalize(text)
-	r.readOptions(text)
+	r.obey(readOptionsLine(text))
 	if match := runsLine.FindStringSubmatch(text); match != nil {
 		r.Runs, _ = strconv.Atoi(match[2])
 		crashed, _ := strconv.Atoi(match[1])
@@ -146,34 +143,14 @@ func ReadHeader(text string) (r Reproducer, err error) {
 	return r, nil
 }
 
-func (r *Reproducer) readOptions(text string) {
-	r.Rounds = 1
-	line := optionsLine.FindStringSubmatch(text)
-	if line == nil {
-		return
-	}
-	options := map[string]string{}
-	for _, match := range option.FindAllStringSubmatch(strings.ToLower(line[1]), -1) {
-		options[strings.ReplaceAll(match[1], "_", "")] = match[2]
-	}
-	if slices.Contains([]string{"none", "setuid", "namespace", "android"}, options["sandbox"]) {
-		r.Sandbox = options["sandbox"]
-	}
-	if options["repeat"] != "true" {
-		return
-	}
-	const mostRounds = 9999
-	rounds, _ := strconv.Atoi(options["repeattimes"])
-	procs, _ := strconv.Atoi(options["procs"])
-	// syzkaller's 0 means for ever.
-	r.Rounds = min(cmp.Or(rounds, manyRounds), mostRounds)
-	r.Parallel = procs > 1
-}
-
 // Read returns what a reproducer, a program or a log holds. Runs is 0 unless longtail has measured it.
 func Read(target *prog.Target, text string) (Reproducer, History, error) {
 	r, headerErr := ReadHeader(text)
-	history, err := readHistory(target, diag.Normalize(text))
+	text = diag.Normalize(text)
+	history, err := readHistory(target, text)
+	if err == nil {
+		err = readOptionsLine(text).injectFault(history.Programs[0])
+	}
 	r.Programs = history.Programs
 	// Someone has added or removed calls.
 	if len(r.Results) != len(r.calls()) {

@@ -105,6 +105,10 @@ func (s Spec) Compile() (l Compiled, err error) {
 	if err != nil {
 		return l, err
 	}
+	sources, err = withCallNumbers(sources)
+	if err != nil {
+		return l, err
+	}
 	// Real syzlang is never mistaken for the dialect: a file that compiles is taken as it is.
 	l.Result, err = syzlang.Compile(sources, arch)
 	if err == nil || !dialect.Detect(sources) {
@@ -121,6 +125,16 @@ func (s Spec) Compile() (l Compiled, err error) {
 	l.Result, err = syzlang.Compile(translation.Sources, arch)
 	l.order = translation.Calls
 	return l, err
+}
+
+// withCallNumbers gives longtail's own to descriptions that come with no constants, as syzkaller-rust's do.
+func withCallNumbers(sources []syzlang.Source) ([]syzlang.Source, error) {
+	if slices.ContainsFunc(sources, syzlang.Source.IsConsts) {
+		return sources, nil
+	}
+	const name = "numbers.txt.const"
+	text, err := fs.ReadFile(descriptions.FS(), name)
+	return append(sources, syzlang.Source{Name: path.Join(builtinDir, name), Text: string(text)}), err
 }
 
 func loadBundle(path string) (l Compiled, err error) {

@@ -37,7 +37,9 @@ type translator struct {
 	Translation
 	consts map[string]uint64
 	// setBases gives the integer type of each constset and flagset.
-	setBases       map[string]string
+	setBases map[string]string
+	// aliases gives the text of each type that is another's name.
+	aliases        map[string]string
 	seen, declared map[string]bool
 }
 
@@ -46,7 +48,7 @@ type translator struct {
 func Translate(sources []syzlang.Source, numbers map[string]uint64) (*Translation, error) {
 	t := &translator{
 		consts: map[string]uint64{"PAGE_SIZE": 4096, "PTR_SIZE": 8}, setBases: map[string]string{},
-		seen: map[string]bool{}, declared: map[string]bool{},
+		aliases: map[string]string{}, seen: map[string]bool{}, declared: map[string]bool{},
 	}
 	for name, number := range numbers {
 		if strings.HasPrefix(name, "__NR_") {
@@ -99,10 +101,13 @@ type block struct {
 
 func (t *translator) file(source syzlang.Source) error {
 	lines := strings.Split(diag.Normalize(source.Text), "\n")
-	// A set may be used above its declaration.
+	// A set or an alias may be used above its declaration.
 	for _, line := range lines {
 		if m := setLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
 			t.setBases[m[1]] = intOfSize(m[2])
+		}
+		if m := aliasLine.FindStringSubmatch(strings.TrimSpace(code.FindString(line))); m != nil && m[2] == "" {
+			t.aliases[m[1]] = m[3]
 		}
 	}
 	var open *block

@@ -79,6 +79,14 @@ func TestTranslation(t *testing.T) {
 	}
 }
 
+func TestAnAliasOfABufferIsPassedByAddress(t *testing.T) {
+	got, err := translate(t, "write(a outer, b word, c loop) int\ntype outer bytes\ntype bytes buffer[4:4] # note\n"+
+		"type word int32\ntype loop loop\n")
+	if err != nil || !strings.HasPrefix(got.Sources[0].Text, "write(a ptr[in, outer], b word, c loop)") {
+		t.Errorf("%v %+v", err, got)
+	}
+}
+
 func TestErrorsPointAtTheUsersLine(t *testing.T) {
 	if _, err := translate(t, "\nconst A = B | 1"); err == nil ||
 		!strings.Contains(err.Error(), "a.txt:2:1: unknown constant B") {

@@ -137,8 +137,22 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 	if hasArgs {
 		text += "[" + strings.Join(args, ", ") + "]"
 	}
-	if isArgument && slices.Contains([]string{"filename", "string", "stringnoz", "array"}, name) {
+	if isArgument && t.liesInMemory(text) {
 		return "ptr[in, " + text + "]"
 	}
 	return text
+}
+
+// liesInMemory holds for the translated types that an argument can only point to, and for their aliases.
+func (t *translator) liesInMemory(text string) bool {
+	for range maxBrackets {
+		name, _, _ := strings.Cut(text, "[")
+		aliased, isAlias := t.aliases[name]
+		if !isAlias {
+			return slices.Contains([]string{"filename", "string", "stringnoz", "array"}, name)
+		}
+		// An error is reported at the alias's own line.
+		text = t.typ(aliased, false, new(error))
+	}
+	return false
 }

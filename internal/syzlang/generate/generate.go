@@ -99,13 +99,29 @@ func (g *generator) tree() (extract.Tree, error) {
 	return tree, err
 }
 
+// each fails only if no file can be described. A directory may hold a family that takes no requests.
 func (g *generator) each(ctx context.Context, paths []string) error {
+	var failures []error
 	for _, path := range paths {
-		if err := cmp.Or(ctx.Err(), g.file(ctx, path)); err != nil {
-			return err
+		err := g.file(ctx, path)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			failures = append(failures, err)
 		}
 	}
+	if len(failures) == len(paths) {
+		return failures[0]
+	}
+	g.noteLeftOut(failures)
 	return nil
+}
+
+func (g *generator) noteLeftOut(failures []error) {
+	for _, failure := range failures {
+		g.Notes = append(g.Notes, "left out: "+strings.Join(strings.Fields(failure.Error()), " "))
+	}
 }
 
 func (g *generator) file(ctx context.Context, path string) error {
@@ -209,9 +225,7 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 		return cmp.Or(errors.Join(failures[:min(len(failures), 1)]...),
 			fmt.Errorf("no file in %s handles ioctl commands; name the header that defines them", dir))
 	}
-	for _, failure := range failures {
-		g.Notes = append(g.Notes, "left out: "+strings.Join(strings.Fields(failure.Error()), " "))
-	}
+	g.noteLeftOut(failures)
 	return nil
 }
 

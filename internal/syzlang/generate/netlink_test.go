@@ -100,3 +100,25 @@ func TestDamagedSpecificationCompilesOrIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestADirectoryMayHoldEventsAndChecksMayNameConstantsAsCDoes(t *testing.T) {
+	requests := write(t, "door.yaml", `name: door
+definitions: [{name: key-size, name-prefix: dr-, type: const, value: 24}, {name: tag-size, type: const, value: 5}]
+attribute-sets:
+  - name: s
+    attributes:
+      - {name: key, type: binary, checks: {exact-len: dr-key-size}}
+      - {name: tag, type: binary, checks: {exact-len: door-tag-size}}
+operations: {list: [{name: open, attribute-set: s, do: {request: {attributes: [key, tag]}}}]}
+`)
+	dir := filepath.Dir(requests)
+	events := "name: bell\nattribute-sets: [{name: s, attributes: []}]\noperations: {list: [{name: rung, event: {}}]}\n"
+	if err := os.WriteFile(filepath.Join(dir, "bell.yaml"), []byte(events), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	generated, _ := compiled(t, dir)
+	holds(t, generated.Descriptions[0], "array[int8, 24]", "array[int8, 5]")
+	if len(generated.Notes) != 1 || !strings.Contains(generated.Notes[0], "bell.yaml") {
+		t.Error(generated.Notes)
+	}
+}

@@ -91,6 +91,13 @@ const maxAttributeID = 1<<14 - 1
 
 func (g *generator) index() {
 	g.definitions = byName(g.Definitions, func(d *definition) word { return d.Name })
+	// A check may name a constant as C does.
+	for i, d := range g.Definitions {
+		name := cmp.Or(d.NamePrefix.text, g.Name.text+"-") + d.Name.text
+		if d.Type.text == "const" && g.definitions[name] == nil {
+			g.definitions[name] = &g.Definitions[i]
+		}
+	}
 	g.sets = byName(g.AttributeSets, func(s *attributeSet) word { return s.Name })
 	g.subMessages = byName(g.SubMessages, func(m *subMessage) word { return m.Name })
 	for _, set := range g.AttributeSets {

@@ -44,6 +44,7 @@ func (w *word) UnmarshalYAML(n *yaml.Node) error {
 type definition struct {
 	Name, Type, Value word
 	ValueStart        word `yaml:"value-start"`
+	NamePrefix        word `yaml:"name-prefix"`
 	Entries           []entry
 	Members           []attribute
 }
