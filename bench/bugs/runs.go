@@ -106,12 +106,15 @@ func (b *bench) runManager(ctx context.Context, core, dir, kernel string) (run, 
 	go func() { exited <- cmd.Wait() }()
 	// As for longtail, the time counts from when the machine has been checked.
 	var began time.Time
+	var checkExecs float64
 	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); {
 		select {
 		case err := <-exited:
 			return run{}, cmp.Or(ctx.Err(), fmt.Errorf("syz-manager has ended (%w); see %s", err, log.Name()))
 		case <-time.After(time.Second):
 		}
+		// Its first count is of the programs that have checked the machine.
+		checkExecs = cmp.Or(checkExecs, side.ManagerExecs(logged()))
 		if began.IsZero() && strings.Contains(logged(), side.ManagerReady) {
 			began = time.Now()
 			deadline = began.Add(b.duration)
@@ -129,7 +132,7 @@ func (b *bench) runManager(ctx context.Context, core, dir, kernel string) (run, 
 		}
 		return max(first.ModTime().Sub(began).Seconds(), 0)
 	})
-	return run{b.duration.Seconds(), side.ManagerExecs(logged()), crashes}, err
+	return run{b.duration.Seconds(), side.ManagerExecs(logged()) - checkExecs, crashes}, err
 }
 
 // judge has syzkaller's parser title the first log of each crash in a workdir, which both fuzzers lay out alike.
