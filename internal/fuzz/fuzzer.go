@@ -129,8 +129,8 @@ func (f *Fuzzer) Blocks() *cover.Set { return f.cfg.Signal.Blocks }
 
 // NoteCrash learns from a program that has crashed the kernel in one of its calls or, with -1, in none.
 func (f *Fuzzer) NoteCrash(title string, p *prog.Prog, call int) {
-	if len(p.Calls) > 0 {
-		f.cfg.Areas.NoteCrash(p, call, f.crashes.Learn(title, p, call))
+	if len(p.Calls) > 0 && f.crashes.Learn(title, p, call) {
+		f.cfg.Areas.Favour(p, call)
 	}
 }
 

@@ -28,8 +28,8 @@ const AreaFloor = 0.5
 // Most of the kernel's open bugs lie in file systems and in drivers of USB devices.
 const imageWeight, usbWeight = 8, 16
 
-// One bug is the best sign of another nearby, so each doubles its area's weight, up to this. Each repeat takes
-// a quarter off, down to a quarter of the first weight: what lies behind a shallow bug is dear to reach.
+// One bug is the best sign of another nearby, so each doubles its area's weight, up to this. A repeat
+// takes nothing off: the area is charged for the lost guest, and a shallow bug must not hide its neighbours.
 const maxWeight = 64
 
 // NewAreas sorts the enabled calls into areas.
@@ -118,17 +118,9 @@ func (s *Areas) Added(e *pool.Entry) { s.Of(e.Calls, e.Call).Add(e, 1) }
 // Removed implements pool.Listener.
 func (s *Areas) Removed(e *pool.Entry) { s.Of(e.Calls, e.Call).remove(e) }
 
-// NoteCrash gives more of the time to the area of a program that has shown a new crash, in a call or, with -1,
-// in none. One that has shown a known crash gets less.
-func (s *Areas) NoteCrash(p *prog.Prog, call int, isNew bool) {
-	a := s.Of(p.Syscalls(), culprit(p, call))
-	if a == nil {
-		return
-	}
-	weight := a.Arm.weight.Load()
-	if isNew {
-		a.Arm.weight.Store(min(2*weight, maxWeight))
-	} else {
-		a.Arm.weight.Store(max(weight*3/4, int64(a.firstWeight()+3)/4))
+// Favour gives more of the time to the area of a program that has shown a new crash, in a call or, with -1, in none.
+func (s *Areas) Favour(p *prog.Prog, call int) {
+	if a := s.Of(p.Syscalls(), culprit(p, call)); a != nil {
+		a.Arm.weight.Store(min(2*a.Arm.weight.Load(), maxWeight))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"longtail/internal/testenv"
 )
 
-func TestNewCrashesRaiseAnAreasWeightAndRepeatsLowerIt(t *testing.T) {
+func TestNewCrashesRaiseAnAreasWeightUpToALimit(t *testing.T) {
 	target := testenv.Builtin(t).Target
 	generator, err := prog.NewGenerator(target, target.Syscalls, nil)
 	if err != nil {
@@ -16,11 +16,11 @@ func TestNewCrashesRaiseAnAreasWeightAndRepeatsLowerIt(t *testing.T) {
 	}
 	areas, p := NewAreas(target, target.Syscalls, generator), testenv.Parse(t, target, "getpid()")
 	var weights []int64
-	for _, isNew := range []bool{true, true, true, false, false, false, false, false, false} {
-		areas.NoteCrash(p, 0, isNew)
+	for range 7 {
+		areas.Favour(p, 0)
 		weights = append(weights, areas.Of(p.Syscalls(), 0).Arm.weight.Load())
 	}
-	if !slices.Equal(weights, []int64{2, 4, 8, 6, 4, 3, 2, 1, 1}) {
+	if !slices.Equal(weights, []int64{2, 4, 8, 16, 32, 64, 64}) {
 		t.Error(weights)
 	}
 }
