@@ -12,6 +12,7 @@ import (
 var mayImport = map[string]string{
 	"bugs":    "campaign crash side vm",
 	"side":    "qemu testenv",
+	"profile": "kernel",
 	"mutants": "descriptions exec guests prog qemu strategy syzlang",
 	"peer": "calls campaign corpus cover exchange exec flatrpc guests kernel prog qemu side syzlang vm " +
 		"wire",

@@ -48,7 +48,7 @@ func (r *reproducer) finishOne(
 	}
 	c.cfg.Log.Info("reproducing", "title", title)
 	result, _, err := r.runnerFor(saved.ID, launcher, 0).Reproduce(ctx, c.crashes.store, repro.Job{
-		Title: title, History: history, Attempts: 1, Budget: budget,
+		Title: title, History: history, Attempts: 1, Budget: budget, Fuzzed: c.fuzzed(),
 		Progress: func(repro.Progress) {}, OnCrash: c.crashes.noteTrial,
 	})
 	// A crash that the workdir has no room for is among the titles all the same.

@@ -69,7 +69,14 @@ func (r *reproducer) spare() time.Duration {
 }
 
 func (r *reproducer) hasTime() bool {
-	return r.campaign.started.Load() != nil && !r.campaign.room.Paused() && r.spare() >= 0
+	return r.campaign.started.Load() != nil && !r.campaign.room.Paused() && (r.spare() >= 0 || r.isEnding())
+}
+
+// isEnding holds for the last tenth of a timed run. A crash that is found then has no time left for a reproducer,
+// so those that have had no attempt go before more fuzzing.
+func (r *reproducer) isEnding() bool {
+	c := r.campaign
+	return c.cfg.Duration > 0 && !c.cfg.InFleet && c.started.Load().elapsed() > c.cfg.Duration/10*9
 }
 
 // Each trial of a hang waits for the kernel's watchdog, so one search costs as much as ten of other crashes.
@@ -77,7 +84,7 @@ func (r *reproducer) hasTime() bool {
 const leastForHang = 3 * time.Minute
 
 func (r *reproducer) canAfford(e queue.Entry) bool {
-	isOpen := e.Type == queue.Crash && e.Attempts < MaxAttempts
+	isOpen := e.Type == queue.Crash && e.Attempts < MaxAttempts && (e.Attempts == 0 || r.spare() >= 0)
 	return isOpen && (!repro.IsHang(e.Summary) || r.spare() >= leastForHang)
 }
 
@@ -146,7 +153,7 @@ func (r *reproducer) search(
 	parent context.Context, launcher *guests.Launcher, index int, entry queue.Entry,
 ) (string, error) {
 	c, began := r.campaign, time.Now()
-	job := repro.Job{Attempts: 1, Budget: r.budgetFor(entry), OnCrash: c.crashes.noteTrial}
+	job := repro.Job{Attempts: 1, Budget: r.budgetFor(entry), OnCrash: c.crashes.noteTrial, Fuzzed: c.fuzzed()}
 	job.Progress = func(p repro.Progress) { r.show(index, p) }
 	ctx, stop := context.WithTimeout(parent, job.Budget+overtime)
 	defer stop()

@@ -42,6 +42,8 @@ func (f Filter) Diagnose(loss Loss, symbols func() *kernel.Symbols) *Report {
 	stuck, _ := state.Stuck()
 	plain := func(kind, title string) *Report { return &Report{Title: Title(title), Kind: kind, Frames: []string{}} }
 	switch {
+	case state.Misemulated:
+		return plain(KindHost, "QEMU ran code that another CPU had replaced")
 	case report == nil:
 	case report.Kind == "panic" && oomPanic.MatchString(report.Title):
 		return plain(KindMemory, "the guest ran out of memory")

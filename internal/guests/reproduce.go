@@ -3,6 +3,7 @@ package guests
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"longtail/internal/crash"
 	"longtail/internal/prog"
@@ -27,7 +28,7 @@ func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Jo
 		if tell != nil {
 			tell(outcome)
 		}
-		stored, err := r.store(store, outcome)
+		stored, err := r.store(store, outcome, job.Fuzzed)
 		saveErr = cmp.Or(saveErr, err)
 		if isWanted && err == nil {
 			saved = stored
@@ -53,11 +54,11 @@ func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Jo
 }
 
 // store adds a trial's crash, unless it is known.
-func (r *Runner) store(store *crash.Store, outcome repro.Outcome) (crash.Crash, error) {
+func (r *Runner) store(store *crash.Store, outcome repro.Outcome, fuzzed time.Duration) (crash.Crash, error) {
 	if known, err := store.Get(crash.ID(outcome.Report.Title)); err == nil {
 		return known, nil
 	}
-	saved, err := store.Add(outcome.Report, outcome.Log, 0)
+	saved, err := store.Add(outcome.Report, outcome.Log, fuzzed)
 	if err != nil {
 		return saved, err
 	}

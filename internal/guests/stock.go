@@ -7,6 +7,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/exec/flatrpc"
 	"longtail/internal/exec/native"
+	"longtail/internal/vm"
 	"longtail/internal/vm/qemu"
 )
 
@@ -57,7 +58,11 @@ func (g *stockGuests) Start(ctx context.Context, _ int) (_ exec.Executor, err er
 	return l.bootFirst(ctx, func() (exec.Executor, error) { return g.boot(ctx) })
 }
 
-func (g *stockGuests) boot(ctx context.Context) (_ exec.Executor, err error) {
+func (g *stockGuests) boot(ctx context.Context) (exec.Executor, error) {
+	return vm.Boot(func() (exec.Executor, error) { return g.bootOnce(ctx) })
+}
+
+func (g *stockGuests) bootOnce(ctx context.Context) (_ exec.Executor, err error) {
 	l := g.launcher
 	var machine *flatrpc.Machine
 	if l.Image != "" {

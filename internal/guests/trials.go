@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"longtail/internal/cover/codemap"
+	"longtail/internal/crash"
 	"longtail/internal/exec"
 	"longtail/internal/exec/native"
 	"longtail/internal/kernel"
 	"longtail/internal/repro"
+	"longtail/internal/vm"
 )
 
 const (
@@ -27,6 +29,23 @@ func (r *Runner) Try(ctx context.Context, recipe repro.Recipe, linger time.Durat
 }
 
 func (r *Runner) tryIn(
+	ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration,
+) (repro.Outcome, error) {
+	return fairly(func() (repro.Outcome, error) { return r.tryOnce(ctx, sandbox, recipe, linger) })
+}
+
+// fairly repeats a trial whose guest the host has brought down, since that says nothing of the kernel.
+func fairly(trial func() (repro.Outcome, error)) (outcome repro.Outcome, err error) {
+	for range vm.EmulationTries {
+		outcome, err = trial()
+		if err != nil || outcome.Report == nil || outcome.Report.Kind != crash.KindHost {
+			break
+		}
+	}
+	return outcome, err
+}
+
+func (r *Runner) tryOnce(
 	ctx context.Context, sandbox string, recipe repro.Recipe, linger time.Duration,
 ) (repro.Outcome, error) {
 	if err := r.revive(ctx); err != nil {

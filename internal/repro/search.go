@@ -41,6 +41,8 @@ type Job struct {
 	// Budget ends the searching and the minimising, but not the checks of the result.
 	Budget   time.Duration
 	Progress func(Progress)
+	// Fuzzed is how long the workdir has been fuzzed, for the crashes that first show in a trial.
+	Fuzzed time.Duration
 	// OnCrash is told of every crash in a trial, whatever its title.
 	OnCrash func(Outcome)
 	// OnStage, if set, is given the result so far as each stage ends.

@@ -9,6 +9,8 @@ const StackBytes = 32 << 10
 type State struct {
 	// HostProblem says why QEMU is not running the guest, if that is no doing of the guest's.
 	HostProblem string
+	// Misemulated is set if the crash on the console is shown to be the emulator's doing.
+	Misemulated bool
 	// Reset is set if the guest has reset or switched off its machine.
 	Reset bool
 	// CPUs holds a few samples of each CPU.

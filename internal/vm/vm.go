@@ -30,6 +30,8 @@ type BootError struct {
 	// Reason is "" if the guest ended with no word from QEMU or the executor.
 	Reason  string
 	Console string
+	// Misemulated is as a State's.
+	Misemulated bool
 }
 
 func (e *BootError) Error() string {
@@ -64,4 +66,18 @@ func AwaitReport(down <-chan struct{}) {
 	case <-down:
 	case <-time.After(ReportGrace):
 	}
+}
+
+// EmulationTries is how often work is tried that the emulator's faults spoil. They are rare, and a matter of timing.
+const EmulationTries = 4
+
+// Boot calls boot again if it has failed by a fault of the emulator.
+func Boot[T any](boot func() (T, error)) (machine T, err error) {
+	for range EmulationTries {
+		machine, err = boot()
+		if failure, ok := errors.AsType[*BootError](err); !ok || !failure.Misemulated {
+			break
+		}
+	}
+	return machine, err
 }

@@ -34,29 +34,40 @@ func boot(ctx context.Context, cfg qemu.Config, procs int, modules []kernel.Modu
 	own := []string{fmt.Sprint("LONGTAIL_PROCS=", procs), fmt.Sprint("dummy_hcd.num=", max(procs, 1))}
 	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), own, cfg.Cmdline)
 	l := layout{procs: procs, timeout: programTimeout}
-	guest := qemu.StartBooted(cfg)
-	isNew := guest == nil
-	var err error
-	if isNew {
-		guest, err = qemu.Start(cfg)
-	}
-	if err != nil {
-		return nil, l, err
-	}
 	if cfg.Accel == qemu.TCG {
 		l.timeout *= emulationSlowdown
 	}
-	l.rootFrame, err = awaitReady(ctx, guest)
+	guest, err := vm.Boot(func() (guest *qemu.Guest, err error) {
+		guest, l.rootFrame, err = startReady(ctx, cfg)
+		return guest, err
+	})
 	if err != nil {
-		guest.Close()
 		return nil, l, err
-	}
-	if isNew {
-		guest.KeepBoot()
 	}
 	l.moved = readRelocation(guest.Console().Text(), modules)
 	l.watchdogs = vm.ReadWatchdogs(guest.Console().Text())
 	return guest, l, nil
+}
+
+// startReady returns a guest whose executor is ready, and the frame of its root page.
+func startReady(ctx context.Context, cfg qemu.Config) (guest *qemu.Guest, frame uint32, err error) {
+	guest = qemu.StartBooted(cfg)
+	isNew := guest == nil
+	if isNew {
+		guest, err = qemu.Start(cfg)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	frame, err = awaitReady(ctx, guest)
+	if err != nil {
+		guest.Close()
+		return nil, 0, err
+	}
+	if isNew {
+		guest.KeepBoot()
+	}
+	return guest, frame, nil
 }
 
 // layout is what stays the same in every copy of a guest.

@@ -50,6 +50,7 @@ func (g *Guest) AwaitBoot(parent context.Context, ready func(context.Context) er
 		return cmp.Or(parent.Err(), err)
 	}
 	failure := &vm.BootError{Console: g.console.Text()}
+	failure.Misemulated = g.cfg.ranStaleCode(failure.Console)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		failure.Reason = fmt.Sprintf("after %v, %v", bootTimeout, err)
 	} else if failure.Console == "" {

@@ -52,6 +52,7 @@ func (g *Guest) Inspect() *vm.State {
 func (g *Guest) Examine() (console string, state *vm.State) {
 	state = g.Inspect()
 	console = g.console.Text()
+	state.Misemulated = g.cfg.ranStaleCode(console)
 	if cpu, task := state.Stuck(); cpu >= 0 && g.cfg.board().hasNMI {
 		g.console.Mark()
 		if g.interrupt(cpu, task[0]) == nil {
