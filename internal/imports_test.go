@@ -58,6 +58,7 @@ var mayImport = map[string]string{
 	"strategy":  "exec feedback pool prog schedule",
 	"triage":    "corpus cover exec feedback pool prog schedule",
 	"guests":    "codemap corpus cover crash exec flatrpc kernel native prog qemu queue repro ssh usbid vm",
+	"git":       "",
 	"hostdeps":  "",
 	"hub":       "campaign corpus crash fuzz",
 	"jsonlimit": "",
@@ -90,7 +91,7 @@ var mayImport = map[string]string{
 	"web":       "campaign codemap corpus crash intake kernel queue report seed stats",
 }
 
-var leaves = []string{"ctoken", "diag", "disk", "hostdeps", "jsonlimit"}
+var leaves = []string{"ctoken", "diag", "disk", "git", "hostdeps", "jsonlimit"}
 
 // mustNotReach gives what a package may not depend on, even through others.
 var mustNotReach = map[string]string{

@@ -40,7 +40,8 @@ func (f *fuzzFlags) checkAim() error {
 	case f.aim.patch != "" && (f.aim.module != "" || len(g.modules) > 0):
 		return diag.Usagef("--patch cannot go with modules, since they fit only one of its two kernels")
 	case f.aim.buildsKernel() && g.Kernel != "" && f.aim.patch == "":
-		return diag.Usagef("--profile and --fragment say how to build a kernel, so they cannot go with --kernel")
+		return diag.Usagef(
+			"--profile, --fragment, --sanitizer and --llvm say how to build a kernel, so they cannot go with --kernel")
 	}
 	if err := f.aim.build.Check(); err != nil {
 		return diag.UsageError{Err: err}
@@ -50,7 +51,8 @@ func (f *fuzzFlags) checkAim() error {
 
 // buildsKernel reports whether the flags ask for another kernel than the default one.
 func (f *aimFlags) buildsKernel() bool {
-	return f.build.Profile != "" && f.build.Profile != "default" || len(f.build.Fragments) > 0
+	return f.build.Profile != "" && f.build.Profile != "default" || len(f.build.Fragments) > 0 ||
+		f.build.Sanitizer != "" || f.build.LLVM != ""
 }
 
 func printGoals(w io.Writer, goals []aim.Status) {

@@ -9,13 +9,14 @@ import (
 
 	"longtail/executor"
 	"longtail/internal/crash"
+	"longtail/internal/kernel"
 )
 
 var flagChoices = map[string][]string{
 	"accel": {"auto", "kvm", "tcg"}, "arch": {"amd64", "arm64"}, "executor": {nativeExecutor, stockExecutor},
 	"feedback":  {"on", "off"},
 	"log-level": {"debug", "info", "warn", "error"}, "profile": {"default", "wide"}, "sandbox": executor.Sandboxes,
-	"seeding": {"off", "plan", "llm"},
+	"sanitizer": kernel.Sanitizers, "seeding": {"off", "plan", "llm"},
 }
 
 // addCompletions teaches the scripts of 'longtail completion' the values of flags and arguments.

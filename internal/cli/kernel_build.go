@@ -21,7 +21,7 @@ func kernelBuildCommand(a *app) *cobra.Command {
 	var opts kernel.Options
 	cmd := &cobra.Command{
 		Use:   "build",
-		Short: "Build a KCOV and KASAN kernel, or find it in the cache",
+		Short: "Build a kernel for fuzzing, or find it in the cache",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := opts.Check(); err != nil {
@@ -38,6 +38,8 @@ func kernelBuildCommand(a *app) *cobra.Command {
 	flags.StringVar(&opts.Source, "source", "",
 		"kernel source `directory` (default: the "+kernel.SourcePackage.Package+" package)")
 	flags.StringVar(&opts.Arch, "arch", defaultArch, "`architecture`: amd64 or arm64")
+	flags.StringVar(&opts.Config, "config", "", "a .config `file` to start from, in the place of longtail's small one")
+	flags.BoolVar(&opts.Leaks, "leaks", false, "add kmemleak, for 'fuzz --leaks'")
 	addBuildFlags(flags, &opts)
 	flags.BoolVar(&opts.PlantedBugs, "planted-bugs", false, "add a test driver with six known bugs")
 	return cmd
@@ -46,6 +48,10 @@ func kernelBuildCommand(a *app) *cobra.Command {
 func addBuildFlags(flags *pflag.FlagSet, opts *kernel.Options) {
 	flags.StringVar(&opts.Profile, "profile", "default",
 		"the kernel's `profile`: default, or wide for BPF, nftables, more links and file systems, FUSE and USB")
+	flags.StringVar(&opts.Sanitizer, "sanitizer", "",
+		"the kernel's `sanitizer`: kasan, kmsan for uninitialised memory, or kcsan for data races (default: kasan)")
+	flags.StringVar(&opts.LLVM, "llvm", "", "build with Clang; --llvm=`VALUE` is make's LLVM, such as -19")
+	flags.Lookup("llvm").NoOptDefVal = kernel.AnyLLVM
 	flags.StringArrayVar(&opts.Fragments, "fragment", nil,
 		"`file` of CONFIG_ lines to add to the kernel's; may be repeated")
 }

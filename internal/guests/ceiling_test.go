@@ -1,8 +1,12 @@
 package guests
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
+	"errors"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -42,11 +46,30 @@ func recordCalls(b *testing.B, target *prog.Target, calls []*prog.Syscall) [][]e
 	return recorded
 }
 
+// recordedCalls keeps a recording, which takes minutes, in the file that RECORDED_CALLS names.
+func recordedCalls(b *testing.B, target *prog.Target, calls []*prog.Syscall) (recorded [][]exec.CallResult) {
+	path := os.Getenv("RECORDED_CALLS")
+	if data, err := os.ReadFile(path); err == nil {
+		if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&recorded); err != nil {
+			b.Fatal(err)
+		}
+		return recorded
+	}
+	recorded = recordCalls(b, target, calls)
+	var data bytes.Buffer
+	if path != "" {
+		if err := errors.Join(gob.NewEncoder(&data).Encode(recorded), os.WriteFile(path, data.Bytes(), 0o644)); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return recorded
+}
+
 // BenchmarkHostCeiling is all the host's work for a program, with recorded traces for guests.
 func BenchmarkHostCeiling(b *testing.B) {
 	target := testenv.Builtin(b).Target
 	selected, _ := calls.Select(target, calls.Patterns{})
-	recorded := recordCalls(b, target, selected.Enabled)
+	recorded := recordedCalls(b, target, selected.Enabled)
 	store, err := corpus.Open(b.TempDir())
 	if err != nil {
 		b.Fatal(err)

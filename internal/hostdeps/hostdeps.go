@@ -17,6 +17,9 @@ type Dep struct {
 	Package string
 }
 
+// Git is needed by several jobs.
+var Git = Dep{Name: "git", Package: "git"}
+
 // Require returns an error that names every missing dep, and the line that installs them all.
 func Require(purpose string, deps ...Dep) error {
 	var names, packages []string

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,20 +26,6 @@ var buildDeps = []hostdeps.Dep{
 	{Name: "bison", Package: "bison"}, {Name: "bc", Package: "bc"}, {Name: "lz4", Package: "lz4"},
 	{Name: "xz", Package: "xz-utils"}, {Name: "perl", Package: "perl"},
 	{Name: "/usr/include/gelf.h", Package: "libelf-dev"},
-}
-
-// Options says which kernel to build. The zero value is the default kernel.
-type Options struct {
-	// Arch is amd64 or arm64, and Profile is default or wide. Either may be "" for the first.
-	Arch, Profile string
-	// Source is a kernel tree to use in place of the distribution's package.
-	Source string
-	// Fragments names files of CONFIG_ lines, applied in order after the default ones.
-	Fragments []string
-	// PlantedBugs links in a driver with deliberate bugs.
-	PlantedBugs bool
-	// Progress, if set, is told of each step.
-	Progress func(Progress)
 }
 
 // Progress is one step of a build. Total, an estimate, is 0 except while objects are compiled.
@@ -61,6 +48,9 @@ type Built struct {
 	Problems []Problem `json:"problems,omitempty"`
 
 	arch string
+	recipe
+	// mirror, if set, is the tree that make is given in the place of Source.
+	mirror string
 	// log is where make's output goes, if not beside the objects.
 	log string
 }
@@ -78,66 +68,75 @@ func Build(ctx context.Context, opts Options) (*Built, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}
-	extra, err := readFragments(opts.Fragments)
-	if err != nil {
-		return nil, err
-	}
-	built, wanted, err := locate(opts, extra)
+	built, err := locate(opts)
 	if err != nil {
 		return nil, err
 	}
 	// The user's own tree may have changed since; only make can tell.
 	if !exists(built.Image) || opts.Source != "" {
-		if err := built.build(ctx, opts, wanted); err != nil {
+		if err := built.build(ctx, opts); err != nil {
 			return nil, err
 		}
 	}
 	got, err := readConfigFile(built.Config)
 	built.Problems = Check(got)
-	built.Unmet = extra.unmetBy(got)
+	built.Unmet = built.asked.unmetBy(got)
 	return built, err
 }
 
 // Cached returns a kernel if it has been built, and otherwise nil.
 func Cached(opts Options) *Built {
-	extra, unread := readFragments(opts.Fragments)
-	if built, _, err := locate(opts, extra); err == nil && unread == nil && exists(built.Image) {
+	if built, err := locate(opts); err == nil && exists(built.Image) {
 		return built
 	}
 	return nil
 }
 
-// locate says where in the cache a kernel belongs, and which options it asks for.
-func locate(opts Options, extra Config) (*Built, Config, error) {
+// locate says where in the cache a kernel belongs.
+func locate(opts Options) (*Built, error) {
 	if err := opts.Check(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return cachePlace(opts, extra)
+	return cachePlace(opts)
 }
 
-func cachePlace(opts Options, extra Config) (*Built, Config, error) {
+func cachePlace(opts Options) (*Built, error) {
 	source, err := locateSource(opts.Source)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	port := ports[opts.arch()]
+	recipe, err := opts.recipe(nil)
+	if err != nil {
+		return nil, err
+	}
 	// With and without the planted driver, the kernel shares all its other objects.
-	wanted := opts.config(extra.String())
-	root, err := hostdeps.CacheDir(filepath.Join("kernels", digest(source, wanted.String())))
+	root, err := hostdeps.CacheDir(filepath.Join("kernels", recipe.digest(source)))
 	out := filepath.Join(root, "default")
 	if opts.PlantedBugs {
 		out = filepath.Join(root, plantedPrefix+digest(plantedDriver))
 	}
-	return &Built{
-		Image: filepath.Join(out, filepath.Base(port.image)), Vmlinux: filepath.Join(out, "vmlinux"),
-		Config: filepath.Join(out, ".config"),
-		Source: source, Objects: filepath.Join(root, "objects"), arch: opts.arch(),
-	}, wanted, err
+	b := &Built{Source: source, Objects: filepath.Join(root, "objects"), arch: opts.arch(), recipe: recipe}
+	// A mirror stays in use once the tree is clean again, since all objects know their source by its path.
+	if mirror := filepath.Join(root, sourceLink); isBuiltInPlace(source) || exists(mirror) {
+		b.mirror = mirror
+	}
+	b.placeIn(out)
+	return b, err
 }
 
-func (b *Built) build(ctx context.Context, opts Options, config Config) error {
-	if err := hostdeps.Require("building a kernel",
-		append(buildDeps, hostdeps.ToolchainFor(b.arch).GCC)...); err != nil {
+func (b *Built) placeIn(out string) {
+	b.Image = filepath.Join(out, filepath.Base(ports[b.arch].image))
+	b.Vmlinux = filepath.Join(out, "vmlinux")
+	b.Config = filepath.Join(out, ".config")
+}
+
+// CheckHost says what building a kernel for an architecture lacks on this machine.
+func CheckHost(arch string) error {
+	return hostdeps.Require("building a kernel", append(slices.Clone(buildDeps), hostdeps.ToolchainFor(arch).GCC)...)
+}
+
+func (b *Built) build(ctx context.Context, opts Options) error {
+	if err := CheckHost(b.arch); err != nil {
 		return err
 	}
 	if opts.Source == "" {
@@ -150,10 +149,20 @@ func (b *Built) build(ctx context.Context, opts Options, config Config) error {
 		return err
 	}
 	defer unlock()
-	if err := b.configure(ctx, config, opts.Progress); err != nil {
+	if b.mirror != "" {
+		opts.Progress(Progress{Step: "linking the tree's source files, since it has been built in place"})
+		if _, err := mirror(ctx, b.Source, b.mirror, nil); err != nil {
+			return err
+		}
+	}
+	if err := b.startFromNearest(ctx, opts.Progress); err != nil {
 		return err
 	}
-	args := []string{filepath.Base(b.Image)}
+	// The user's tree may have gained or lost options.
+	if err := b.configure(ctx, opts.Source != "", opts.Progress); err != nil {
+		return err
+	}
+	var args []string
 	if opts.PlantedBugs {
 		dir, err := b.writePlantedDriver()
 		if err != nil {
@@ -162,7 +171,7 @@ func (b *Built) build(ctx context.Context, opts Options, config Config) error {
 		// The top Kbuild file links the directories of this variable, which x86 and arm64 leave empty.
 		args = append(args, "ARCH_CORE="+dir)
 	}
-	if err := b.compile(ctx, opts.Progress, opts.profile().objects, args); err != nil {
+	if err := b.compile(ctx, opts, args); err != nil {
 		return err
 	}
 	return b.publish()
@@ -178,39 +187,11 @@ func lock(ctx context.Context, path string, report func(Progress)) (unlock func(
 	return func() { _ = file.Unlock() }, err
 }
 
-// Before Linux 6.2, tinyconfig takes an allocator that has no KASAN and no fault injection.
-const undoTiny = "CONFIG_SLUB=y\n# CONFIG_SLOB is not set\n"
-
-func (b *Built) configure(ctx context.Context, config Config, report func(Progress)) error {
-	path, done := filepath.Join(b.Objects, ".config"), filepath.Join(b.Objects, configuredMark)
-	if mark, _ := os.ReadFile(done); string(mark) == undoTiny {
-		return nil
-	}
-	report(Progress{Step: "configuring"})
-	if err := os.MkdirAll(b.Objects, 0o755); err != nil {
-		return err
-	}
-	if err := b.make(ctx, nil, "tinyconfig"); err != nil {
-		return err
-	}
-	tiny, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(path, append(tiny, undoTiny+config.String()...), 0o644); err != nil {
-		return err
-	}
-	if err := b.make(ctx, nil, "olddefconfig"); err != nil {
-		return err
-	}
-	return os.WriteFile(done, []byte(undoTiny), 0o644)
-}
-
 // writePlantedDriver puts the driver outside the source tree, which is never written to. Kbuild
 // reads a directory's path from both trees, so the one returned climbs to the root first.
 func (b *Built) writePlantedDriver() (string, error) {
 	dir := filepath.Join(filepath.Dir(b.Objects), plantedDir)
-	climb := strings.Repeat("../", max(strings.Count(b.Source, "/"), strings.Count(b.Objects, "/"))+4)
+	climb := strings.Repeat("../", max(strings.Count(b.makeSource(), "/"), strings.Count(b.Objects, "/"))+4)
 	return climb + dir[1:] + "/", errors.Join(
 		os.MkdirAll(dir, 0o755),
 		os.WriteFile(filepath.Join(dir, "planted.c"), []byte(plantedDriver), 0o644),
@@ -224,6 +205,14 @@ func (b *Built) publish() error {
 	if err := os.MkdirAll(filepath.Dir(b.Image), 0o755); err != nil {
 		return err
 	}
+	if err := b.publishModules(); err != nil {
+		return fmt.Errorf("saving the kernel's modules: %w", err)
+	}
+	if link := filepath.Join(filepath.Dir(b.Image), sourceLink); b.mirror != "" && !exists(link) {
+		if err := os.Symlink(b.Source, link); err != nil {
+			return err
+		}
+	}
 	for _, file := range [][2]string{{".config", b.Config}, {"vmlinux", b.Vmlinux}, {ports[b.arch].image, b.Image}} {
 		data, err := os.ReadFile(filepath.Join(b.Objects, file[0]))
 		if err == nil {
@@ -234,4 +223,32 @@ func (b *Built) publish() error {
 		}
 	}
 	return nil
+}
+
+// publishModules keeps them with their kernel, since the next build may replace those among the objects.
+func (b *Built) publishModules() error {
+	out := filepath.Dir(b.Image)
+	if err := errors.Join(os.RemoveAll(filepath.Join(out, modulesDir)), disk.Remove(filepath.Join(out, modulesOrder))); err != nil {
+		return err
+	}
+	var order strings.Builder
+	for _, path := range modulesIn(b.Objects) {
+		name, _ := filepath.Rel(b.Objects, path)
+		name = filepath.Join(modulesDir, name)
+		info, err := os.Stat(path)
+		if err == nil {
+			err = os.MkdirAll(filepath.Dir(filepath.Join(out, name)), 0o755)
+		}
+		if err == nil {
+			err = copyFile(path, filepath.Join(out, name), info, nil)
+		}
+		if err != nil {
+			return err
+		}
+		order.WriteString(name + "\n")
+	}
+	if order.Len() == 0 {
+		return nil
+	}
+	return disk.WriteFile(filepath.Join(out, modulesOrder), []byte(order.String()))
 }

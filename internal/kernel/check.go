@@ -70,7 +70,11 @@ func Check(config Config) []Problem {
 		if config["ARM64"] == "y" {
 			w.name = cmp.Or(onARM64[w.name], w.name)
 		}
-		// A guest has no modules to load, so "m" is as good as off.
+		// A kernel for KMSAN or KCSAN is meant to be fuzzed beside one that has the other detectors.
+		if sanitizer := config.Sanitizer(); i >= len(wishes) && sanitizer != "" && sanitizer != "kasan" {
+			break
+		}
+		// These are needed before any module is loaded.
 		if config[w.name] != "y" {
 			problems = append(problems,
 				Problem{"CONFIG_" + cmp.Or(choices[w.name], w.name) + "=y", w.required, i >= len(wishes), w.cost})

@@ -101,3 +101,5 @@ func readFragments(paths []string) (Config, error) {
 	}
 	return all, nil
 }
+
+func (c Config) hasModules() bool { return slices.Contains(slices.Collect(maps.Values(c)), "m") }

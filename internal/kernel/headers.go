@@ -19,7 +19,7 @@ func Headers(ctx context.Context, arch string, report func(Progress)) (source, o
 		append(buildDeps, hostdeps.ToolchainFor(arch).GCC)...); err != nil {
 		return "", "", err
 	}
-	b, config, err := cachePlace(opts, nil)
+	b, err := cachePlace(opts)
 	if err != nil {
 		return "", "", err
 	}
@@ -34,7 +34,7 @@ func Headers(ctx context.Context, arch string, report func(Progress)) (source, o
 		return "", "", err
 	}
 	defer unlock()
-	if err := b.configure(ctx, config, report); err != nil {
+	if err := b.configure(ctx, false, report); err != nil {
 		return "", "", err
 	}
 	return b.Source, b.Objects, b.make(ctx, nil, "prepare")

@@ -189,3 +189,23 @@ func embeddedConfig(image string) (Config, error) {
 	text.Multistream(false)
 	return readConfig(image, text)
 }
+
+// LoadedBytes returns how much memory an image takes before it can run, or 0 if that cannot be told.
+func LoadedBytes(image string) int64 {
+	file, err := os.Open(image)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	if program, err := elf.NewFile(file); err == nil {
+		var size uint64
+		for _, segment := range program.Progs {
+			size += segment.Memsz
+		}
+		return int64(size)
+	}
+	// These are init_size of a bzImage, and the low half of image_size.
+	at, size := map[string]int64{"amd64": 0x260, "arm64": 16}[ArchOf(image)], make([]byte, 4)
+	_, _ = file.ReadAt(size, at)
+	return int64(binary.LittleEndian.Uint32(size))
+}

@@ -7,18 +7,40 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
+	"longtail/internal/disk"
 	"longtail/internal/hostdeps"
 )
 
-func (b *Built) compile(ctx context.Context, report func(Progress), expectedObjects int, args []string) error {
+// objectsPerOption is about what the configs of distributions have.
+const objectsPerOption = 2
+
+func (b *Built) compile(ctx context.Context, opts Options, variables []string) error {
+	config, err := readConfigFile(filepath.Join(b.Objects, ".config"))
+	if err != nil {
+		return err
+	}
+	report, expectedObjects := opts.Progress, objectsOf[opts.Profile]
+	if b.isWhole {
+		on := slices.DeleteFunc(slices.Collect(maps.Values(config)), func(value string) bool { return value == "n" })
+		expectedObjects = objectsPerOption * len(on)
+	}
+	args := append([]string{filepath.Base(b.Image)}, variables...)
+	if err := disk.Remove(filepath.Join(b.Objects, modulesOrder)); err != nil {
+		return err
+	}
+	if config.hasModules() {
+		args = append(args, "modules")
+	}
 	done := 0
 	_ = filepath.WalkDir(b.Objects, func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, ".o") {
@@ -36,6 +58,8 @@ func (b *Built) compile(ctx context.Context, report func(Progress), expectedObje
 	}, args...)
 }
 
+func (b *Built) makeSource() string { return cmp.Or(b.mirror, b.Source) }
+
 // make runs the kernel's build system, and keeps its output in a log beside the objects.
 func (b *Built) make(ctx context.Context, onLine func(string), args ...string) error {
 	log, err := os.Create(cmp.Or(b.log, filepath.Join(filepath.Dir(b.Objects), "build.log")))
@@ -43,11 +67,13 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 		return err
 	}
 	defer log.Close()
-	common := []string{"-C", b.Source, "ARCH=" + ports[b.arch].name, fmt.Sprint("-j", runtime.NumCPU())}
+	common := []string{"-C", b.makeSource(), "ARCH=" + ports[b.arch].name, fmt.Sprint("-j", runtime.NumCPU())}
 	if b.Objects != "" {
 		common = append(common, "O="+b.Objects)
 	}
-	if prefix := hostdeps.ToolchainFor(b.arch).Prefix; prefix != "" {
+	if b.llvm != "" {
+		common = append(common, "LLVM="+b.llvm)
+	} else if prefix := hostdeps.ToolchainFor(b.arch).Prefix; prefix != "" {
 		common = append(common, "CROSS_COMPILE="+prefix)
 	}
 	cmd := exec.CommandContext(ctx, "make", append(common, args...)...)
@@ -78,8 +104,23 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 		return ctx.Err()
 	}
 	if err != nil {
-		return fmt.Errorf("'make %s' failed; the whole output is in %s, and the next build resumes from here:\n%s",
-			args[0], log.Name(), lastLines(complaints.String()))
+		return &MakeError{Target: args[0], Log: log.Name(), Complaints: complaints.String()}
 	}
 	return nil
+}
+
+// MakeError is a build that has failed by the fault of its source or its config.
+type MakeError struct{ Target, Log, Complaints string }
+
+var firstError = regexp.MustCompile(`(?m)^.*(?:: (?:fatal )?error:|^ERROR:|undefined reference|No rule to make)`)
+
+// Error shows the first of the errors, since later ones mostly follow from it.
+func (e *MakeError) Error() string {
+	shown := e.Complaints
+	if at := firstError.FindStringIndex(shown); at != nil {
+		const context = 8
+		lines := strings.Split(shown[at[0]:], "\n")
+		shown = strings.Join(lines[:min(len(lines), context)], "\n")
+	}
+	return fmt.Sprintf("'make %s' failed; the whole output is in %s:\n%s", e.Target, e.Log, lastLines(shown))
 }

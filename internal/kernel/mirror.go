@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"longtail/internal/git"
+	"longtail/internal/hostdeps"
 
 	"github.com/google/renameio/v2"
 )
@@ -78,25 +79,35 @@ func splitAtNUL(list []byte) []string {
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
 }
 
+// isBuiltInPlace reports whether kbuild would refuse to build a tree elsewhere.
+func isBuiltInPlace(tree string) bool {
+	generated, _ := filepath.Glob(filepath.Join(tree, "arch/*/include/generated"))
+	return exists(filepath.Join(tree, ".config")) || exists(filepath.Join(tree, "include/config")) || generated != nil
+}
+
 // sourceFiles leaves out what git ignores, so that a tree which has been built in place will do.
-func sourceFiles(ctx context.Context, tree string) (names []string, err error) {
-	if exists(filepath.Join(tree, ".git")) {
-		list, err := exec.CommandContext(ctx, "git", "-C", tree, "ls-files", "-z", "--cached", "--others",
-			"--exclude-standard").Output()
+// One from a tarball has its .gitignore files too.
+func sourceFiles(ctx context.Context, tree string) ([]string, error) {
+	if err := hostdeps.Require("telling a tree's source from its objects", hostdeps.Git); err != nil {
+		return nil, err
+	}
+	repository := filepath.Join(tree, ".git")
+	if !exists(repository) {
+		empty, err := os.MkdirTemp("", "longtail-git")
 		if err != nil {
-			return nil, fmt.Errorf("git ls-files in %s: %w", tree, err)
+			return nil, err
 		}
-		return splitAtNUL(list), nil
-	}
-	if exists(filepath.Join(tree, ".config")) {
-		return nil, fmt.Errorf(
-			"%s has been configured in place, and without git its source cannot be told from its objects; give a clean copy", tree)
-	}
-	err = fs.WalkDir(os.DirFS(tree), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, name)
+		defer os.RemoveAll(empty)
+		if _, err := git.Run(ctx, empty, nil, "init", "--quiet"); err != nil {
+			return nil, err
 		}
-		return err
-	})
-	return names, err
+		repository = filepath.Join(empty, ".git")
+	}
+	list, err := git.Run(ctx, tree, nil, "--git-dir="+repository, "--work-tree=.", "ls-files", "-z", "--cached",
+		"--others", "--exclude-per-directory=.gitignore")
+	if err != nil {
+		return nil, fmt.Errorf("listing the files of %s: %w", tree, err)
+	}
+	// A repository inside it is listed as a whole.
+	return slices.DeleteFunc(splitAtNUL(list), func(name string) bool { return strings.HasSuffix(name, "/") }), nil
 }

@@ -1,10 +1,12 @@
 package kernel
 
 import (
+	"bytes"
 	"context"
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +19,10 @@ import (
 type Module struct {
 	// Name is the one that the kernel gives it.
 	Name, Path string
+	// Object is Path or, if that is compressed, its content in the cache.
+	Object string
+	// Optional is set if a guest may boot without it.
+	Optional bool
 	// Linked is the module as a program of its own, linked against the kernel.
 	Linked string
 	// Code lists the sections of Linked that hold instructions.
@@ -28,6 +34,9 @@ type Module struct {
 var moduleBase = map[string]uint64{"amd64": 0xffffffff8e000000, "arm64": 0xffff80007e000000}
 
 const moduleSpace, maxModules = 32 << 20, 100
+
+var errNoModuleSpace = fmt.Errorf(
+	"the modules are over the limit of %d MiB of code; build the largest into the kernel", moduleSpace>>20)
 
 // LinkModules gives .ko files their addresses, which depend only on the files and their order.
 func LinkModules(ctx context.Context, image string, paths []string) (modules []Module, err error) {
@@ -45,22 +54,24 @@ func LinkModules(ctx context.Context, image string, paths []string) (modules []M
 		}
 		modules = append(modules, m)
 		if next-base > moduleSpace {
-			return nil, fmt.Errorf(
-				"%s: the modules are over the limit of %d MiB of code; build the largest into the kernel",
-				m.Path, moduleSpace>>20)
+			return modules[:i], fmt.Errorf("%s: %w", m.Path, errNoModuleSpace)
 		}
 	}
 	return modules, nil
 }
 
 func linkModule(ctx context.Context, image, path string, address uint64) (m Module, err error) {
-	object, err := os.ReadFile(path)
+	m.Object, err = Uncompressed(ctx, path)
 	if err != nil {
 		return m, err
 	}
-	m.Name = moduleName(path)
-	if m.Name == "" {
-		return m, fmt.Errorf("%s is no kernel module; name an uncompressed .ko file", path)
+	object, err := os.ReadFile(m.Object)
+	if err != nil {
+		return m, err
+	}
+	m.Name = moduleInfo(m.Object)["name"]
+	if m.Name == "" || filepath.Base(m.Name) != m.Name {
+		return m, fmt.Errorf("%s is no kernel module; name a .ko file, which may be compressed", path)
 	}
 	cache, err := hostdeps.CacheDir("modules")
 	if err != nil {
@@ -90,11 +101,12 @@ func linkModule(ctx context.Context, image, path string, address uint64) (m Modu
 	return m, nil
 }
 
-// moduleName returns "" for a file that is no module.
-func moduleName(path string) string {
+// moduleInfo returns the fields that modinfo shows, or none for a file that is no module.
+func moduleInfo(path string) map[string]string {
+	fields := map[string]string{}
 	file, err := elf.Open(path)
 	if err != nil {
-		return ""
+		return fields
 	}
 	defer file.Close()
 	var info []byte
@@ -102,11 +114,31 @@ func moduleName(path string) string {
 		info, _ = section.Data()
 	}
 	for field := range strings.SplitSeq(string(info), "\x00") {
-		if name, ok := strings.CutPrefix(field, "name="); ok && filepath.Base(name) == name {
-			return name
+		name, value, _ := strings.Cut(field, "=")
+		fields[name] = value
+	}
+	return fields
+}
+
+// Stripped returns the module without its debug information, which is most of it and which no guest needs.
+func (m Module) Stripped(ctx context.Context, arch string) ([]byte, error) {
+	object, err := os.ReadFile(m.Object)
+	// The kernel may insist on a signature, which covers all of the file.
+	if err != nil || bytes.HasSuffix(object, []byte("~Module signature appended~\n")) {
+		return object, err
+	}
+	path := m.Linked + ".stripped"
+	if !exists(path) {
+		partial, objcopy := fmt.Sprint(path, os.Getpid(), rand.Int()), hostdeps.ToolchainFor(arch).Prefix+"objcopy"
+		whole, _ := filepath.Abs(m.Object)
+		if output, err := exec.CommandContext(ctx, objcopy, "--strip-debug", whole, partial).CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("stripping %s: %w\n%s", m.Path, err, lastLines(string(output)))
+		}
+		if err := os.Rename(partial, path); err != nil {
+			return nil, err
 		}
 	}
-	return ""
+	return os.ReadFile(path)
 }
 
 func link(ctx context.Context, arch, vmlinux string, m Module, address uint64) error {
@@ -121,7 +153,7 @@ func link(ctx context.Context, arch, vmlinux string, m Module, address uint64) e
 		0o644); err != nil {
 		return err
 	}
-	object, _ := filepath.Abs(m.Path)
+	object, _ := filepath.Abs(m.Object)
 	args := []string{
 		"-T", script, "-o", out, "--entry=0", "--unresolved-symbols=ignore-all", "--allow-multiple-definition",
 		"--noinhibit-exec", object,

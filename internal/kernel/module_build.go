@@ -25,10 +25,16 @@ func BuildOf(image string) (*Built, error) {
 		if err != nil {
 			source = objects
 		}
-		return &Built{
+		b := &Built{
 			Image: image, Config: filepath.Join(objects, ".config"), Source: source, Objects: objects,
 			arch: ArchOf(image),
-		}, nil
+		}
+		// If it was built from a mirror, the link beside it leads to the tree itself.
+		if tree, err := filepath.EvalSymlinks(filepath.Join(dir, sourceLink)); err == nil && tree != source {
+			b.mirror = source
+			b.Source, _ = filepath.Abs(tree)
+		}
+		return b, nil
 	}
 	return nil, fmt.Errorf(
 		"a module is built against the kernel's build directory, and %s is in none; pass that directory to --kernel",
@@ -37,10 +43,14 @@ func BuildOf(image string) (*Built, error) {
 
 // BuildModule copies a driver's directory to out, builds it there, and returns its .ko files in the order of loading.
 func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []string, err error) {
-	if config, err := readConfigFile(b.Config); err != nil || config["MODULES"] != "y" {
+	config, err := readConfigFile(b.Config)
+	if err != nil || config["MODULES"] != "y" {
 		return nil, errors.Join(err, fmt.Errorf("%s cannot load modules; rebuild it with CONFIG_MODULES=y", b.Image))
 	}
-	out, err = filepath.Abs(out)
+	b.llvm, err = llvmOf(config)
+	if err == nil {
+		out, err = filepath.Abs(out)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +62,7 @@ func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []str
 		return nil, err
 	}
 	// With M=, make writes only there.
-	external := &Built{Source: b.Objects, arch: b.arch, log: filepath.Join(out, "build.log")}
+	external := &Built{Source: b.Objects, arch: b.arch, recipe: b.recipe, log: filepath.Join(out, "build.log")}
 	if err := external.make(ctx, nil, "modules", "M="+out); err != nil {
 		return nil, err
 	}

@@ -23,13 +23,8 @@ func digest(parts ...any) string {
 func locateSource(dir string) (string, error) {
 	if dir != "" {
 		if _, err := os.Stat(filepath.Join(dir, "Kbuild")); err != nil {
-			return "", fmt.Errorf("%s is not a Linux source tree: it has no Kbuild file; --source takes the top of one",
+			return "", fmt.Errorf("%s is not a Linux source tree: it has no Kbuild file; name the top of one",
 				dir)
-		}
-		if _, err := os.Stat(filepath.Join(dir, ".config")); err == nil {
-			return "", fmt.Errorf(
-				"%s has been configured in place, and the kernel's build system refuses to build such a tree elsewhere; "+
-					"pass its bzImage to --kernel, or give a clean copy, as made by 'git worktree add'", dir)
 		}
 		return filepath.Abs(dir)
 	}

@@ -102,7 +102,7 @@ func base(guest guests.Config, opts kernel.Options) (_ kernel.Options, config ke
 
 // Read returns a change to a tree; see Options.Change.
 func Read(ctx context.Context, tree, change string) (*Patch, error) {
-	if err := hostdeps.Require("reading a patch", hostdeps.Dep{Name: "git", Package: "git"}); err != nil {
+	if err := hostdeps.Require("reading a patch", hostdeps.Git); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(change); change != "-" && err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/git"
 	"longtail/internal/kernel"
 )
 
@@ -39,7 +40,7 @@ func FromRange(ctx context.Context, tree, name string) (*Patch, error) {
 
 func resolveRange(ctx context.Context, tree, name string) (from, to string, err error) {
 	ask := func(args ...string) string {
-		answer, askErr := git(ctx, tree, nil, args...)
+		answer, askErr := git.Run(ctx, tree, nil, args...)
 		err = cmp.Or(err, askErr)
 		return strings.TrimSpace(string(answer))
 	}
@@ -58,7 +59,7 @@ func resolveRange(ctx context.Context, tree, name string) (from, to string, err 
 
 // changedFiles compares two commits, or one with the working tree.
 func changedFiles(ctx context.Context, tree string, commits ...string) ([]string, error) {
-	list, err := git(ctx, tree, nil,
+	list, err := git.Run(ctx, tree, nil,
 		slices.Concat([]string{"diff", "--name-only", "--no-renames", "-z"}, commits, []string{"--"})...)
 	paths := names(list)
 	if len(paths) > maxFiles {
@@ -71,7 +72,7 @@ func filesAt(ctx context.Context, tree, commit string, paths []string) kernel.Ov
 	files := kernel.Overlay{}
 	for _, path := range paths {
 		files[path] = nil
-		if text, absent := git(ctx, tree, nil, "cat-file", "blob", commit+":"+path); absent == nil {
+		if text, absent := git.Run(ctx, tree, nil, "cat-file", "blob", commit+":"+path); absent == nil {
 			files[path] = append([]byte{}, text...)
 		}
 	}

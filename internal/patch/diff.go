@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/git"
 	"longtail/internal/kernel"
 )
 
@@ -43,9 +44,9 @@ func fromPlainDiff(ctx context.Context, tree, name, text string) (*Patch, error)
 	}
 	// Mailers and terminals turn tabs into spaces.
 	apply := []string{"apply", strip, "--ignore-whitespace", "--whitespace=nowarn"}
-	_, forwardErr := git(ctx, dir, diff, apply...)
+	_, forwardErr := git.Run(ctx, dir, diff, apply...)
 	if forwardErr != nil {
-		if _, err := git(ctx, dir, diff, append(apply, "--reverse")...); err != nil {
+		if _, err := git.Run(ctx, dir, diff, append(apply, "--reverse")...); err != nil {
 			// They pad lines too, which git does not forgive. The source may have such blanks, so this comes last.
 			if padding.Match(diff) {
 				return fromPlainDiff(ctx, tree, name, padding.ReplaceAllString(string(diff), ""))
@@ -91,7 +92,7 @@ func stripOption(tree, diff string) string {
 var origin = regexp.MustCompile(`(?m)^(?:rename|copy) from (.+)$`)
 
 func pathsOf(ctx context.Context, dir string, diff []byte, strip string) (paths []string, err error) {
-	list, err := git(ctx, dir, diff, "apply", strip, "--numstat", "-z", "--whitespace=nowarn")
+	list, err := git.Run(ctx, dir, diff, "apply", strip, "--numstat", "-z", "--whitespace=nowarn")
 	if err != nil {
 		return nil, fmt.Errorf(
 			"it is no diff that git can read, in UTF-8 and as 'git diff' or 'git format-patch' writes them: %s",

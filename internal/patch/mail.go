@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/git"
 )
 
 var mimeHeader = regexp.MustCompile(`(?im)^content-(?:type|transfer-encoding):`)
@@ -22,7 +23,7 @@ func decodeMails(ctx context.Context, text string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	if _, err := git(ctx, dir, []byte(strings.TrimLeft(text, " \t\n")), "mailsplit", "-b", "-d9", "-o."); err != nil {
+	if _, err := git.Run(ctx, dir, []byte(strings.TrimLeft(text, " \t\n")), "mailsplit", "-b", "-d9", "-o."); err != nil {
 		return "", err
 	}
 	mails, err := os.ReadDir(dir)
@@ -45,7 +46,7 @@ func diffOfMail(ctx context.Context, dir, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := git(ctx, dir, mail, "mailinfo", "-n", "message", "diff"); err != nil {
+	if _, err := git.Run(ctx, dir, mail, "mailinfo", "-n", "message", "diff"); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(filepath.Join(dir, "diff"))

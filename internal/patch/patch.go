@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"longtail/internal/git"
 	"longtail/internal/kernel"
 )
 
@@ -53,22 +53,6 @@ func (f File) IsCode() bool {
 var inertPath = regexp.MustCompile(`^(?:(?:Documentation|LICENSES|samples|tools)/.*|MAINTAINERS|CREDITS|COPYING|` +
 	`(?:.*/)?(?:README.*|TODO|\.mailmap|\.gitignore|.*\.(?:rst|md|txt)))$`)
 
-// git runs in dir. It takes dir for the top, whatever repository may lie above it.
-func git(ctx context.Context, dir string, input []byte, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "git", args...)
-	whole, _ := filepath.Abs(dir)
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "GIT_DIR=") || strings.HasPrefix(v, "GIT_WORK_TREE=")
-	})
-	cmd.Dir, cmd.Stdin, cmd.Env = dir, bytes.NewReader(input),
-		append(env, "LC_ALL=C", "GIT_CEILING_DIRECTORIES="+filepath.Dir(whole))
-	output, err := cmd.Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok && len(failure.Stderr) > 0 {
-		err = fmt.Errorf("%.1000s", bytes.TrimSpace(failure.Stderr))
-	}
-	return output, err
-}
-
 func names(list []byte) []string {
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 })
 }
@@ -94,7 +78,7 @@ func (p *Patch) compare(ctx context.Context, path string, before, after []byte) 
 		return err
 	}
 	// It exits with 1, since the files differ.
-	diff, err := git(ctx, dir, nil, "diff", "--no-index", "--no-ext-diff", "--no-color", "--unified=0",
+	diff, err := git.Run(ctx, dir, nil, "diff", "--no-index", "--no-ext-diff", "--no-color", "--unified=0",
 		"--inter-hunk-context=0", "a", "b")
 	if len(diff) == 0 {
 		return fmt.Errorf("comparing the versions of %s: %w", path, err)
