@@ -27,7 +27,7 @@ var mayImport = map[string]string{
 	"campaign": "aim calls codemap corpus crash exec fuzz guests intake kernel llm native prog qemu queue " +
 		"report repro seed stats strategy timeouts",
 	"cli": "aim attach broker bundle calls campaign codemap config corpus cover crash descriptions " +
-		"exchange exec executor extract flatrpc fleet fuzz generate guests hub intake judge kernel " +
+		"doctor exchange exec executor extract flatrpc fleet fuzz generate guests hub intake judge kernel " +
 		"llm module native patch prog qemu queue report repro seed ssh stored syzlang target web",
 	"config":    "",
 	"corpus":    "",
@@ -40,6 +40,7 @@ var mayImport = map[string]string{
 	"ctoken":    "",
 	"diag":      "",
 	"disk":      "",
+	"doctor":    "guests kernel native qemu",
 	"disktest":  "",
 	"exec":      "prog vm",
 	"flatrpc":   "exec prog qemu ssh vm wire",

@@ -305,9 +305,18 @@ void allow_faults(void);
 long arm_fault(uint64_t nth);
 bool disarm_fault(long fd);
 
-// modules.c, stock.c and reproducer.c
+// detectors.c
+uint32_t detector_features(void);
+void watch_for_races(void);
+void show_leaks(void);
+pid_t serve_detectors(void);
+
+// modules.c, survey.c, shell.c, stock.c and reproducer.c
 void load_modules(void);
-_Noreturn void reproducer_await(void);
+void survey_files(void);
+void run_setup(void);
+_Noreturn void shell_run(const char *device);
+_Noreturn void reproducer_await(uint32_t detectors);
 void stock_switch_root(int executor);
 _Noreturn void stock_run(void);
 

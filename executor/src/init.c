@@ -20,6 +20,8 @@ struct failure *failure;
 struct root *root;
 struct proc *proc;
 
+static pid_t supervisors[MAX_PROCS];
+
 enum { HEARTBEAT_US = 250000 };
 
 // Fuzzing wrecks a machine. Only a guest that longtail boots has this process as its first, the
@@ -92,6 +94,7 @@ static void start_proc(unsigned id, int private_fd)
 		close(private_fd);
 		supervise();
 	}
+	supervisors[id] = pid;
 	// Later procs must not inherit these, or each of their forks would copy them.
 	madvise(proc->ring, sizeof(*proc->ring), MADV_DONTFORK);
 	for (unsigned thread = 0; thread < MAX_THREADS && proc->threads[thread].trace.count; thread++)
@@ -102,9 +105,15 @@ static void start_proc(unsigned id, int private_fd)
 
 static _Noreturn void beat(unsigned procs, int panic_on_warn)
 {
+	pid_t helper = 0;
 	for (bool announced = false;; sleep_us(announced ? HEARTBEAT_US : HEARTBEAT_US / 10)) {
 		int status;
-		bool died = waitpid(-1, &status, WNOHANG) > 0;
+		pid_t ended = waitpid(-1, &status, WNOHANG);
+		bool died = false;
+		for (unsigned id = 0; id < procs && id < MAX_PROCS; id++)
+			died |= ended == supervisors[id];
+		if (!helper || ended == helper)
+			helper = serve_detectors();
 		if (failure->written)
 			give_up(failure->text, NULL);
 		if (died)
@@ -132,12 +141,17 @@ int main(void)
 	seed_random_pool();
 	load_modules();
 	watchdogs_start();
+	if (getenv("LONGTAIL_SHELL")) {
+		link_devices();
+		shell_run(getenv("LONGTAIL_SHELL"));
+	}
+	uint32_t detectors = detector_features();
 	// The lock comes between it and the programs.
 	int panic_on_warn = open("/proc/sys/kernel/panic_on_warn", O_WRONLY | O_CLOEXEC);
 	lock_machine(stock_executor >= 0);
 	link_devices();
 	if (!procs && stock_executor < 0)
-		reproducer_await();
+		reproducer_await(detectors);
 	allow_faults();
 	if (stock_executor >= 0)
 		stock_run();
@@ -149,7 +163,7 @@ int main(void)
 	settings_share();
 	cgroups_share();
 	root = map_pinned(PAGE);
-	root->features = trace_features();
+	root->features = trace_features() | detectors;
 	if (!access("/proc/self/fail-nth", W_OK))
 		root->features |= FEATURE_FAULTS;
 	measure_waking();

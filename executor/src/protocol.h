@@ -21,6 +21,8 @@ struct root {
 	_Atomic uint32_t survives_warnings;
 	// Set by the host, once it has put a C reproducer in the directory's pages.
 	_Atomic uint32_t reproducer_size;
+	// Set by the host, to FEATURE_RACES to start KCSAN or FEATURE_LEAKS for a scan. Cleared once that is done.
+	_Atomic uint32_t detectors_wanted;
 	uint32_t features;
 	uint32_t directory[DIRECTORY_PAGES];
 };

@@ -40,11 +40,12 @@ static void receive_reproducer(void)
 	close(fd);
 }
 
-void reproducer_await(void)
+void reproducer_await(uint32_t detectors)
 {
 	receive_reproducer();
 	mount("work", "/work", "tmpfs", 0, NULL);
 	dprintf(STDOUT_FILENO, "longtail: the reproducer starts.\n");
+	watch_for_races();
 	if (fork() == 0) {
 		setsid();
 		// What it writes must not pass for the kernel's words.
@@ -63,6 +64,8 @@ void reproducer_await(void)
 		show_stuck_tasks();
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
+	if (detectors & FEATURE_LEAKS)
+		show_leaks();
 	dprintf(STDOUT_FILENO, "longtail: the reproducer has ended.\n");
 	for (;;)
 		pause();

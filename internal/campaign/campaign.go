@@ -100,7 +100,7 @@ func (c *Campaign) Run(ctx context.Context, cfg Config) error {
 	defer c.crashes.describers.Wait()
 	stopWatching := sync.OnceFunc(c.cfg.Watch(c.Summary))
 	defer stopWatching()
-	launcher, first, err := guests.Launch(ctx, cfg.Guest, cfg.Log)
+	launcher, first, err := guests.Launch(ctx, c.cfg.Guest, cfg.Log)
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,7 @@ type Config struct {
 type Task func(context.Context, *Campaign) error
 
 func (cfg Config) withDefaults() Config {
+	cfg.Guest = cfg.Guest.WithDefaults()
 	if cfg.Guest.OnHosts() {
 		hosts := len(cfg.Guest.Stock.Hosts)
 		cfg.VMs = min(cmp.Or(cfg.VMs, hosts), hosts)

@@ -29,6 +29,9 @@ type crashLog struct {
 	// seen holds the first report of each title in this run.
 	seen       sync.Map
 	describers sync.WaitGroup
+
+	noiseMu sync.Mutex
+	noise   []string
 }
 
 func newCrashLog(workdir string, write func(func() error) error, log *slog.Logger) *crashLog {
@@ -74,6 +77,7 @@ func (l *crashLog) record(
 		}
 		return saved, err
 	}
+	l.noteNoise(report.Title)
 	if launcher.Suppresses(report, loss.Console) {
 		l.log.Info("suppressed crash", "title", report.Title)
 		return saved, nil
@@ -133,4 +137,19 @@ func (l *crashLog) titles() (titles []string) {
 	}
 	slices.Sort(titles)
 	return titles
+}
+
+// knownNoise returns the titles of the data races and leaks that need not end a guest again.
+func (l *crashLog) knownNoise() []string {
+	l.noiseMu.Lock()
+	defer l.noiseMu.Unlock()
+	return slices.Clone(l.noise)
+}
+
+func (l *crashLog) noteNoise(title string) {
+	l.noiseMu.Lock()
+	defer l.noiseMu.Unlock()
+	if (crash.IsDataRace(title) || crash.IsLeak(title)) && !slices.Contains(l.noise, title) {
+		l.noise = append(l.noise, title)
+	}
 }

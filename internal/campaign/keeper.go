@@ -91,6 +91,7 @@ func (k keeper) serve(ctx, turn context.Context, executor exec.Executor, source 
 	if own, ok := executor.(*native.Executor); ok && run != nil && run.warns.Load() {
 		own.SurviveWarnings(k.tolerate)
 	}
+	guests.ForFuzzing(executor, c.crashes.knownNoise())
 	k.state.enter("fuzzing")
 	c.up.Add(1)
 	loss := executor.Run(ctx,

@@ -12,6 +12,10 @@ import (
 // learnFrom tells the fuzzer which programs may have led to a crash, so that it makes fewer like them.
 func (run *progress) learnFrom(c *Config, report *crash.Report, loss *exec.Loss, saved crash.Crash) {
 	fuzzer := run.fuzzer
+	// These cost one guest each, and the programs that were running may have had no part in them.
+	if crash.IsDataRace(report.Title) || crash.IsLeak(report.Title) {
+		return
+	}
 	if run.aim != nil {
 		run.aim.NoteFrames(report.Frames)
 	}

@@ -29,7 +29,9 @@ type racer struct {
 	spent time.Duration
 }
 
-func (cfg *Config) races() bool { return cfg.RaceShare > 0 && cfg.Task == nil && cfg.Aim == nil }
+func (cfg *Config) races() bool {
+	return cfg.RaceShare > 0 && cfg.Task == nil && cfg.Aim == nil && cfg.Guest.CPUs < raceCPUs
+}
 
 // bookTurn reports whether racing has had less than its share, and counts a turn if so.
 func (r *racer) bookTurn() bool {

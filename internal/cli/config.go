@@ -68,19 +68,19 @@ func (f *fuzzFlags) applyConfig(a *app, flags *pflag.FlagSet) error {
 
 // boundConfig brings a config's values within the limits, since it may have been written for another executor.
 func (g *guestFlags) boundConfig(a *app, flags *pflag.FlagSet) {
-	maxProcs, maxMemory := g.limits()
 	for _, limit := range []struct {
 		key, flag   string
 		value       *int
 		least, most int
 	}{
-		{"procs", "procs", &g.Procs, 1, maxProcs},
+		{"procs", "procs", &g.Procs, 1, g.maxProcs()},
 		{"vm.cpu", "cpus", &g.CPUs, 1, maxCPUs},
-		{"vm.mem", "memory", &g.MemoryMiB, qemu.MinMemoryMiB, maxMemory},
+		{"vm.mem", "memory", &g.MemoryMiB, qemu.MinMemoryMiB, qemu.MaxMemoryMiB},
 	} {
 		bounded := min(max(*limit.value, limit.least), limit.most)
-		if bounded != *limit.value && !flags.Changed(limit.flag) {
-			a.log.Warn("a value of the config is past a limit", "key", limit.key, "value", *limit.value, "using", bounded)
+		if bounded != *limit.value && *limit.value != 0 && !flags.Changed(limit.flag) {
+			a.log.Warn("a value of the config is past a limit",
+				"key", limit.key, "value", *limit.value, "using", bounded)
 			*limit.value = bounded
 		}
 	}
@@ -106,6 +106,7 @@ func (g *guestFlags) applyConfig(c *config.Config, flags *pflag.FlagSet) (ignore
 	}
 	g.QEMU = c.QEMU
 	g.Args = c.QEMUArgs
+	g.CPUFlags = c.CPUFlags
 	g.Cmdline = strings.Fields(c.Cmdline)
 	g.NoCover = c.NoCover
 

@@ -220,6 +220,7 @@ func (a *app) completeConfig(ctx context.Context, f *fuzzFlags) (err error) {
 		f.Watch = func(summary func() *campaign.Summary) func() { return a.watch(summary).close }
 	}
 	f.aim.build.Arch = f.guest.Arch
+	f.aim.build.Leaks = f.guest.Leaks
 	if f.aim.patch == "" && f.guest.Kernel == "" && f.aim.buildsKernel() {
 		f.aim.build.Source = f.guest.Source
 		built, err := a.buildKernel(ctx, f.aim.build)

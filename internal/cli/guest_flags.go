@@ -24,8 +24,8 @@ import (
 // guestFlags holds the flags of the commands that boot guests, and what a config adds to them.
 type guestFlags struct {
 	guests.Config
-	executor, cmdline string
-	modules           []string
+	executor, cmdline, script string
+	modules                   []string
 
 	stock guests.Stock
 	// stockBinary is syz-executor's path, if it is not the checkout's own.
@@ -50,12 +50,16 @@ func (g *guestFlags) addFlags(flags *pflag.FlagSet) {
 		"a built `checkout` of syzkaller, for --executor syz (default: $SYZKALLER_DIR)")
 	flags.StringVar(&g.Sandbox, "sandbox", "none",
 		"`who` programs run as: none (root), setuid (nobody), namespace (root of a user namespace), or android with --executor syz")
-	flags.IntVar(&g.CPUs, "cpus", 1, "CPUs of each guest")
+	flags.IntVar(&g.CPUs, "cpus", 0, "CPUs of each guest (default: 1, or 2 for a kernel with KCSAN)")
 	flags.BoolVar(&g.Compat, "compat", false, "make 32-bit calls on an x86-64 kernel; the same as --arch 386")
-	flags.IntVar(&g.MemoryMiB, "memory", 1024, "`MiB` of memory for each guest")
+	flags.IntVar(&g.MemoryMiB, "memory", 0,
+		"`MiB` of memory for each guest (default: 1024, and more for a large kernel or KMSAN)")
+	flags.BoolVar(&g.Leaks, "leaks", false, "scan for memory leaks with kmemleak")
 	flags.StringVar(&g.cmdline, "cmdline", "", "`options` to add to the kernel's command line")
 	flags.StringSliceVar(&g.modules, "load-module", nil,
-		"built kernel modules to load at boot, as .ko `files` in order")
+		"`modules` to load with what they need, by name or .ko file, beside the build's own; "+kernel.NoModules+
+			" leaves those out")
+	flags.StringVar(&g.script, "setup", "", "a shell `script` that each guest runs once it has loaded its modules")
 	addSourceFlag(flags, &g.Source)
 }
 
@@ -107,16 +111,15 @@ func (g *guestFlags) checkArch(spec *targetSpec) error {
 	return g.CheckHost()
 }
 
-// limits returns those of the chosen executor.
-func (g *guestFlags) limits() (procs, memoryMiB int) {
+func (g *guestFlags) maxProcs() int {
 	if g.executor == stockExecutor {
-		return flatrpc.MaxProcs, 1 << 20
+		return flatrpc.MaxProcs
 	}
-	return native.MaxProcs, qemu.MaxMemoryMiB
+	return native.MaxProcs
 }
 
 func (g *guestFlags) checkLimits() error {
-	maxProcs, maxMemory := g.limits()
+	maxProcs := g.maxProcs()
 	sandbox := g.Sandbox
 	switch {
 	case g.executor != nativeExecutor && g.executor != stockExecutor:
@@ -127,14 +130,14 @@ func (g *guestFlags) checkLimits() error {
 	case g.executor == nativeExecutor && !slices.Contains(executor.Sandboxes, sandbox):
 		return diag.Usagef("the sandbox %s needs --executor syz; the native executor has %s",
 			sandbox, strings.Join(executor.Sandboxes, ", "))
-	case g.executor == stockExecutor && len(g.modules) > 0:
-		return diag.Usagef("--load-module needs the native executor")
+	case g.executor == stockExecutor && (len(g.modules) > 0 || g.Leaks || g.script != ""):
+		return diag.Usagef("--load-module, --setup and --leaks need the native executor")
 	case g.Procs < 1 || g.Procs > maxProcs:
 		return diag.Usagef("--procs must be from 1 to %d", maxProcs)
-	case g.CPUs < 1 || g.CPUs > maxCPUs:
+	case g.CPUs < 0 || g.CPUs > maxCPUs:
 		return diag.Usagef("--cpus must be from 1 to %d", maxCPUs)
-	case g.MemoryMiB < qemu.MinMemoryMiB || g.MemoryMiB > maxMemory:
-		return diag.Usagef("--memory must be from %d to %d MiB", qemu.MinMemoryMiB, maxMemory)
+	case g.MemoryMiB != 0 && g.MemoryMiB < qemu.MinMemoryMiB || g.MemoryMiB > qemu.MaxMemoryMiB:
+		return diag.Usagef("--memory must be from %d to %d MiB", qemu.MinMemoryMiB, qemu.MaxMemoryMiB)
 	case len(g.cmdline) > maxCmdline:
 		return diag.Usagef("--cmdline is over the limit of %d bytes", maxCmdline)
 	}
@@ -150,6 +153,9 @@ func (g *guestFlags) withoutKernel() (cfg guests.Config, err error) {
 		cfg.Stock.Options.Sandbox = g.Sandbox
 		cfg.Stock.Checkout, err = g.openCheckout()
 	}
+	if err == nil && g.script != "" {
+		err = cfg.AddSetup(g.script)
+	}
 	if err == nil && g.initrd != "" {
 		cfg.Initramfs, err = os.ReadFile(g.initrd)
 	}
@@ -161,12 +167,12 @@ func (g *guestFlags) resolve(ctx context.Context, a *app) (guests.Config, error)
 	cfg, err := g.withoutKernel()
 	// A disk image can hold its own kernel.
 	if err == nil && !cfg.OnHosts() && (cfg.Image == "" || cfg.Kernel != "") {
-		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel, g.Arch)
+		cfg.Kernel, err = a.kernelImage(ctx, g.Kernel, kernel.Options{Arch: g.Arch, Leaks: g.Leaks})
 	}
-	if err == nil {
-		cfg.Modules, err = kernel.LinkModules(ctx, cfg.Kernel, g.modules)
+	if err == nil && cfg.Stock == nil {
+		err = cfg.FindModules(ctx, g.modules, a.log)
 	}
-	return cfg, err
+	return cfg.WithDefaults(), err
 }
 
 func (a *app) startRunner(ctx context.Context, g *guestFlags) (*guests.Runner, error) {

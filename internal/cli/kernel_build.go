@@ -107,11 +107,11 @@ func (a *app) buildKernel(ctx context.Context, opts kernel.Options) (*kernel.Bui
 }
 
 // kernelImage returns the image that --kernel names, or else the default kernel's.
-func (a *app) kernelImage(ctx context.Context, path, arch string) (string, error) {
+func (a *app) kernelImage(ctx context.Context, path string, otherwise kernel.Options) (string, error) {
 	if path != "" {
 		return kernel.FindImage(path)
 	}
-	built, err := a.buildKernel(ctx, kernel.Options{Arch: arch})
+	built, err := a.buildKernel(ctx, otherwise)
 	if err != nil {
 		return "", err
 	}

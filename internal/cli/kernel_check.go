@@ -25,7 +25,7 @@ func kernelCheckCommand(a *app) *cobra.Command {
 			if len(args) == 1 {
 				path = args[0]
 			} else if path == "" {
-				path, err = a.kernelImage(cmd.Context(), "", defaultArch)
+				path, err = a.kernelImage(cmd.Context(), "", kernel.Options{})
 				if err != nil {
 					return err
 				}

@@ -12,6 +12,7 @@ import (
 
 	"longtail/internal/exec/native"
 	"longtail/internal/repro"
+	"longtail/internal/vm/qemu"
 )
 
 // setup returns the flags that a crash is saved with, so that 'repro' needs none. A config is not among
@@ -30,7 +31,7 @@ func (f *fuzzFlags) setup() repro.Setup {
 	if g.Image == "" && len(g.stock.Hosts) == 0 {
 		cmdline = slices.Concat(g.Cmdline, cmdline)
 	}
-	return repro.Setup{
+	setup := repro.Setup{
 		"kernel":       absolute(g.Kernel),
 		"descriptions": list(strings.Split(f.spec.Descriptions, ",")),
 		"load-module":  list(g.modules),
@@ -41,7 +42,13 @@ func (f *fuzzFlags) setup() repro.Setup {
 		"cpus":         strconv.Itoa(g.CPUs),
 		"memory":       strconv.Itoa(g.MemoryMiB),
 		"procs":        strconv.Itoa(g.Procs),
+		"setup":        absolute(g.script),
+		"leaks":        "",
 	}
+	if g.Leaks {
+		setup["leaks"] = "true"
+	}
+	return setup
 }
 
 // absolute leaves alone what is no path, such as a subset's name.
@@ -64,8 +71,14 @@ func (f *fuzzFlags) adoptSetup(flags *pflag.FlagSet, setup repro.Setup) error {
 		if name == "descriptions" && hasMissingPath(value) {
 			continue
 		}
-		if name == "load-module" && hasMissingPath(value) {
-			return fmt.Errorf("it had crashed with --load-module %s, which is not there; give that flag anew", value)
+		if (name == "load-module" || name == "setup") && hasMissingPath(value) {
+			return fmt.Errorf("it had crashed with --%s %s, which is not there; give that flag anew", name, value)
+		}
+		// Another kernel may need more.
+		if name == "memory" {
+			size, _ := strconv.Atoi(value)
+			f.guest.LeastMemoryMiB = min(size, qemu.MaxMemoryMiB)
+			continue
 		}
 		if name == "cmdline" {
 			inConfig := func(word string) bool { return slices.Contains(f.guest.Cmdline, word) }

@@ -35,7 +35,7 @@ type Config struct {
 	VMs, CPUs, MemoryMiB          int
 	Kernel, Initrd, Cmdline, QEMU string
 	Accel                         string
-	QEMUArgs                      []string
+	QEMUArgs, CPUFlags            []string
 	ImageDevice, NetworkDevice    string
 
 	// Hosts lists the machines of the type "isolated".
@@ -92,7 +92,7 @@ func Parse(name, text string) (*Config, error) {
 		k.check(c.VMs > 0, "vm.count", "must be greater than 0")
 	}
 	c.NoCover = !cover
-	dropped := c.splitQEMUArgs(qemuArgs)
+	dropped := c.splitQEMUArgs(k, qemuArgs)
 	k.check(c.Image != "9p", "image", "9p is not supported; leave the key out, as longtail needs no image")
 	k.check(!strings.Contains(qemuArgs, "{{"), "vm.qemu_args", "templates such as {{INDEX}} are not supported")
 	k.check(min(c.Slowdown, c.CallTimeoutMillis) >= 0 && c.Slowdown <= 1000 && c.ProgramTimeoutMillis <= 3600_000 &&
@@ -123,8 +123,6 @@ func (c *Config) readRust(k *keys) {
 func (c *Config) readManager(k *keys) {
 	c.Procs = cmp.Or(c.Procs, 6)
 	c.VMs = 1
-	c.CPUs = 1
-	c.MemoryMiB = 1024
 	target, kind, reproduce := "linux/amd64", "qemu", true
 	for key, place := range map[string]any{
 		"target": &target, "type": &kind, "syzkaller": &c.Syzkaller, "sandbox_arg": &c.SandboxArg,

@@ -53,16 +53,17 @@ func TestKeysHaveAnyLetterCase(t *testing.T) {
 
 func TestQEMUsArgumentsAreKeptOrNamed(t *testing.T) {
 	for args, want := range map[string]string{
-		"-machine q35,accel=kvm,nvdimm=on -cpu host": "kvm [-machine q35,nvdimm=on] []",
-		"-M accel=tcg -device e1000":                 "tcg [-device e1000] []",
-		"--accel tcg,thread=multi -cpu max":          "tcg [-cpu max] [vm.qemu_args (thread=multi of -accel)]",
-		"-enable-kvm -cpu host,migratable=off,-smap": "kvm [] [vm.qemu_args (-smap of -cpu host)]",
+		"-machine q35,accel=kvm,nvdimm=on -cpu host": "kvm [-machine q35,nvdimm=on] [] []",
+		"-M accel=tcg -device e1000":                 "tcg [-device e1000] [] []",
+		"--accel tcg,thread=multi -cpu max":          "tcg [-cpu max] [] [vm.qemu_args (thread=multi of -accel)]",
+		"-enable-kvm -cpu host,migratable=off,-smap": "kvm [] [migratable=off -smap] []",
+		"-nographic -smp 2,sockets=2 -name m":        " [-smp 2,sockets=2 -name m] [] []",
 	} {
 		c, err := Parse("a", `{"vm": {"qemu_args": "`+args+`"}}`)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(c.Accel, " ", c.QEMUArgs, c.Ignored); got != want {
+		if got := fmt.Sprint(c.Accel, " ", c.QEMUArgs, c.CPUFlags, c.Ignored); got != want {
 			t.Errorf("%s gives %s, want %s", args, got, want)
 		}
 	}
@@ -70,15 +71,16 @@ func TestQEMUsArgumentsAreKeptOrNamed(t *testing.T) {
 
 func TestErrorsNameThePlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"# note\n{\n\"procs\": 1,\n}": "a:4:1: invalid character '}'",
-		`{"vm": {"mem": "2G"}}`:       "vm.mem: expected int, found a string",
-		`{"vm": {"count": 0}}`:        "vm.count: must be greater than 0",
-		`{"target": "linux/arm64"}`:   "only be for linux/amd64",
-		`{"type": "gce"}`:             "qemu and isolated",
-		`{"type": "isolated"}`:        "needs targets",
-		`{"Procs": 1, "procs": 2}`:    "procs: it is there twice",
-		`[]`:                          "one JSON object",
-		``:                            "a:1:1",
+		"# note\n{\n\"procs\": 1,\n}":    "a:4:1: invalid character '}'",
+		`{"vm": {"mem": "2G"}}`:          "vm.mem: expected int, found a string",
+		`{"vm": {"count": 0}}`:           "vm.count: must be greater than 0",
+		`{"target": "linux/arm64"}`:      "only be for linux/amd64",
+		`{"vm": {"qemu_args": "-m 4G"}}`: "cannot pass -m on; use vm.mem",
+		`{"type": "gce"}`:                "qemu and isolated",
+		`{"type": "isolated"}`:           "needs targets",
+		`{"Procs": 1, "procs": 2}`:       "procs: it is there twice",
+		`[]`:                             "one JSON object",
+		``:                               "a:1:1",
 	} {
 		if _, err := Parse("a", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %s", text, err, want)

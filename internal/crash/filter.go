@@ -14,6 +14,8 @@ type Filter struct {
 	Suppressions []*regexp.Regexp
 	// Interests, if there are any, suppresses the crashes whose title, guilty file and maintainers it misses.
 	Interests []*regexp.Regexp
+	// Noise, if set, has more first lines to ignore.
+	Noise func(line string) bool
 }
 
 func matchAny(patterns []*regexp.Regexp, texts ...string) bool {
@@ -22,7 +24,9 @@ func matchAny(patterns []*regexp.Regexp, texts ...string) bool {
 	})
 }
 
-func (f Filter) ignores(text string) bool { return matchAny(f.Ignores, text) }
+func (f Filter) ignores(text string) bool {
+	return matchAny(f.Ignores, text) || f.Noise != nil && f.Noise(text)
+}
 
 func (f Filter) match(text string) *format {
 	text = strings.TrimSpace(text)

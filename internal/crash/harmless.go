@@ -25,3 +25,9 @@ func (r *Report) IsHarmless() bool {
 	}
 	return reports == 1 && harmlessTitle.MatchString(r.Title) && !harm.MatchString(text)
 }
+
+// IsDataRace reports whether a title is KCSAN's.
+func IsDataRace(title string) bool { return strings.HasPrefix(title, "KCSAN: ") }
+
+// IsLeak reports whether a title is kmemleak's.
+func IsLeak(title string) bool { return strings.HasPrefix(title, "memory leak") }

@@ -134,6 +134,12 @@ type Executor interface {
 	Close() error
 }
 
+// Noise says which data races and leaks are of no interest, given the first line of a race or all of a leak.
+type Noise func(report string) bool
+
+// Has is false for a nil Noise.
+func (n Noise) Has(report string) bool { return n != nil && n(report) }
+
 // Loss describes a guest that went down.
 type Loss struct {
 	// Reason says how that was noticed. It serves as the title if the console holds no report.
@@ -147,6 +153,8 @@ type Loss struct {
 	LastWords string
 	// State is QEMU's view of the machine, or nil if it is no guest.
 	State *vm.State
+	// Noise has the reports on the console that the guest has gone on after.
+	Noise Noise
 	// Recent lists the last programs of each proc, oldest first.
 	Recent []Execution
 }

@@ -2,10 +2,7 @@
 package guests
 
 import (
-	"runtime"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"longtail/internal/crash"
 	"longtail/internal/exec/flatrpc"
@@ -18,7 +15,7 @@ import (
 
 // Config says how guests are made.
 type Config struct {
-	// Config is the template of every guest. Its Accel may be qemu.Auto.
+	// Config is the template of every guest. Its Accel may be qemu.Auto, and its CPUs and MemoryMiB 0.
 	qemu.Config
 	Procs int
 	// Sandbox is "" for none.
@@ -27,6 +24,10 @@ type Config struct {
 	Compat bool
 	// NoCover leaves KCOV unused.
 	NoCover bool
+	// Leaks has guests scan with kmemleak.
+	Leaks bool
+	// LeastMemoryMiB bounds the default of MemoryMiB.
+	LeastMemoryMiB int
 	// Modules are loaded at boot.
 	Modules []kernel.Module
 	// Lifetime is how long a guest fuzzes before it is renewed, or 0 for the default.
@@ -60,14 +61,4 @@ func (c Config) callArch() string {
 		return native.CompatArch
 	}
 	return c.Arch
-}
-
-// DefaultVMs returns one guest for each core, as far as half of the machine's memory allows.
-func (c Config) DefaultVMs() int {
-	var machine unix.Sysinfo_t
-	_ = unix.Sysinfo(&machine)
-	// QEMU's own memory, mostly translated code.
-	const overheadMiB = 300
-	fit := int(machine.Totalram*uint64(machine.Unit)>>20) / 2 / (c.MemoryMiB + overheadMiB)
-	return max(min(runtime.GOMAXPROCS(0)/c.CPUs, fit), 1)
 }

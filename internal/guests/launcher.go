@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -50,12 +49,11 @@ type Launcher struct {
 
 // Launch starts a first executor, which settles the accelerator and shows that the kernel works.
 func Launch(ctx context.Context, cfg Config, log *slog.Logger) (*Launcher, exec.Executor, error) {
-	l := &Launcher{Config: cfg, log: log}
+	l := &Launcher{Config: cfg.WithDefaults(), log: log}
 	l.symbols = sync.OnceValue(l.readSymbols)
 	l.Alarm = cfg.Filter.Starts
-	if len(cfg.Filter.Ignores) > 0 {
-		// The kernel must outlive a report that is ignored. Any other still ends its guest.
-		l.Cmdline = slices.Concat([]string{"panic_on_warn=0", "kasan.fault=report", "kasan_multi_shot"}, l.Cmdline)
+	if err := l.addDetectorOptions(); err != nil {
+		return nil, nil, err
 	}
 	for i := 0; l.backend == nil; i++ {
 		l.backend = backends[i](l)

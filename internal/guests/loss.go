@@ -15,7 +15,9 @@ import (
 
 // Diagnose says why a guest was lost.
 func (l *Launcher) Diagnose(loss *exec.Loss) *crash.Report {
-	return l.Filter.Diagnose(crash.Loss{
+	filter := l.Filter
+	filter.Noise = loss.Noise
+	return filter.Diagnose(crash.Loss{
 		Reason: loss.Reason, Console: loss.Console, ExecutorFailed: loss.ExecutorFailed,
 		Stalled: loss.Stalled, LastWords: loss.LastWords, State: loss.State,
 	}, l.symbols)

@@ -34,7 +34,7 @@ func (g *nativeGuests) Start(ctx context.Context, _ int) (exec.Executor, error) 
 		return nil, err
 	}
 	l.Initramfs = initramfs
-	first, err := l.bootFirst(ctx, func() (exec.Executor, error) { return g.start(ctx) })
+	first, err := bootFirst(ctx, &l.Config, l.log, func() (exec.Executor, error) { return g.start(ctx) })
 	if err != nil {
 		return nil, err
 	}

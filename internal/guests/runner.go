@@ -5,11 +5,13 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"longtail/internal/corpus"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/crash"
 	"longtail/internal/exec"
+	"longtail/internal/exec/native"
 )
 
 // Runner runs chosen programs in one guest, and replaces the guest if one of them brings it down.
@@ -17,6 +19,9 @@ type Runner struct {
 	guests *Launcher
 	index  int
 	queue  *exec.Queue
+	// executor is the latest guest's.
+	executor exec.Executor
+	expected atomic.Pointer[string]
 	// guest ends, with its loss in lost, when the guest does.
 	guest context.Context
 	stop  context.CancelFunc
@@ -45,6 +50,10 @@ func (l *Launcher) Runner(index int) *Runner { return &Runner{guests: l, index: 
 func (r *Runner) serve(ctx context.Context, executor exec.Executor) {
 	r.guest, r.stop = context.WithCancel(ctx)
 	r.queue = &exec.Queue{}
+	r.executor = executor
+	if own, ok := executor.(*native.Executor); ok {
+		own.Ignore(r.noise())
+	}
 	r.lost = make(chan *exec.Loss, 1)
 	go func() {
 		loss := executor.Run(r.guest, r.queue)
@@ -66,6 +75,10 @@ func (r *Runner) Run(ctx context.Context, request exec.Request, read func(*exec.
 		}
 		return result.Status != exec.Lost
 	})
+	if ran && r.guests.Leaks {
+		r.scanLeaks()
+		ran = r.guest.Err() == nil
+	}
 	if ran {
 		return nil, nil
 	}

@@ -55,7 +55,7 @@ func (g *stockGuests) Start(ctx context.Context, _ int) (_ exec.Executor, err er
 			return nil, err
 		}
 	}
-	return l.bootFirst(ctx, func() (exec.Executor, error) { return g.boot(ctx) })
+	return bootFirst(ctx, &l.Config, l.log, func() (exec.Executor, error) { return g.boot(ctx) })
 }
 
 func (g *stockGuests) boot(ctx context.Context) (exec.Executor, error) {

@@ -77,6 +77,7 @@ func (r *Runner) tryOnce(
 	case <-r.guest.Done():
 	case <-time.After(linger):
 	}
+	r.scanLeaks()
 	outcome := r.outcomeOf(r.stopGuest())
 	outcome.Calls = calls
 	return outcome, ctx.Err()
@@ -111,7 +112,7 @@ func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) 
 	var loss *exec.Loss
 	binary, err := native.CompileC(ctx, cfg.Arch, source)
 	if err == nil {
-		loss, err = r.guests.bare.Run(ctx, binary, linger)
+		loss, err = r.guests.bare.Run(ctx, binary, linger, r.noise())
 	}
 	if err != nil {
 		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))

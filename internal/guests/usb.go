@@ -21,7 +21,7 @@ func (l *Launcher) USBTables() (tables []usbid.Table) {
 	}
 	add(kernel.ReadELF(l.Kernel, l.Vmlinux))
 	for _, m := range l.Modules {
-		add(os.ReadFile(m.Path))
+		add(os.ReadFile(m.Object))
 	}
 	l.log.Info("USB devices take their IDs from the kernel's drivers", "tables", len(tables))
 	return tables

@@ -17,8 +17,11 @@ type Dep struct {
 	Package string
 }
 
-// Git is needed by several jobs.
-var Git = Dep{Name: "git", Package: "git"}
+// Several jobs need these.
+var (
+	Git = Dep{Name: "git", Package: "git"}
+	GDB = Dep{Name: "gdb", Package: "gdb"}
+)
 
 // Require returns an error that names every missing dep, and the line that installs them all.
 func Require(purpose string, deps ...Dep) error {

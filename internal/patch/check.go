@@ -143,6 +143,7 @@ func (c *check) build(ctx context.Context, opts Options) error {
 	guest.Source = ""
 	guest.Kernel, err = workspace.Build(ctx, filepath.Join(c.run.Workdir(), "kernels", "patched"))
 	guest.Setup = guest.Setup.With("kernel", guest.Kernel)
+	*guest = guest.WithDefaults()
 	return err
 }
 

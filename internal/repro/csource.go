@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"longtail/executor"
+	"longtail/internal/crash"
 	"longtail/internal/prog"
 )
 
@@ -68,6 +69,9 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
 	text.WriteString(
 		"// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
+	if crash.IsLeak(title) {
+		text.WriteString("// Wait 5 s after it, write \"scan\" to /sys/kernel/debug/kmemleak twice, and read that file.\n")
+	}
 	text.WriteString(executor.HelpersFor(f.body.String(), arch))
 	text.WriteString("\n// These are the kernel's values, which the C library's headers may lack or change.\n")
 	for _, name := range slices.Sorted(maps.Keys(f.Constants)) {

@@ -50,6 +50,8 @@ func (r *Reproducer) obey(o optionsLine) {
 		switch value := o[name]; {
 		case name == "sandbox" && slices.Contains(sandboxes, value):
 			r.Sandbox = value
+		case name == "leak":
+			r.Leaks = value == "true"
 		case value != "false" && value != "0" && !slices.Contains(honoured, name):
 			r.Unhonoured = append(r.Unhonoured, name)
 		}

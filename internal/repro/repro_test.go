@@ -46,6 +46,8 @@ func (fakeKernel) TryC(context.Context, string, time.Duration) (Outcome, error) 
 	return Outcome{}, ErrNoC
 }
 
+func (fakeKernel) Expect(string) {}
+
 func (fakeKernel) Patience() time.Duration { return 2 * time.Minute }
 
 func (fakeKernel) Kernel() Kernel { return Kernel{Symbols: func() *kernel.Symbols { return nil }} }

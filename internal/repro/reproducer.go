@@ -65,6 +65,8 @@ type Reproducer struct {
 	Stack   []Frame
 	// Assertions lists the kernel's options that can have added the check that failed.
 	Assertions []string
+	// Leaks is set if its options ask for a scan for them.
+	Leaks bool
 	// Unhonoured names the options of syzkaller's that it asks for, and that longtail does not have.
 	Unhonoured []string
 }

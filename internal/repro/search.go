@@ -16,6 +16,8 @@ import (
 type Guests interface {
 	Try(ctx context.Context, recipe Recipe, linger time.Duration) (Outcome, error)
 	TryC(ctx context.Context, source string, linger time.Duration) (Outcome, error)
+	// Expect names the crash that trials are for. They go on after any other data race or leak.
+	Expect(title string)
 	// Patience is the longest that the kernel's watchdogs take to report a hang.
 	Patience() time.Duration
 	Kernel() Kernel
@@ -280,6 +282,7 @@ func (s *search) trial(what string, run func() (Outcome, error)) (outcome Outcom
 	r := &s.result
 	r.Trials++
 	s.Progress(Progress{s.Title, s.stage, len(r.Programs), len(r.calls()), r.Trials})
+	s.guests.Expect(s.Title)
 	outcome, err := run()
 	s.err = cmp.Or(s.ctx.Err(), err)
 	verdict := "no crash"

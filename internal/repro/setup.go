@@ -50,6 +50,9 @@ func (r Reproducer) SetupGiven(first Setup) Setup {
 		setup = maps.Clone(r.Setup)
 		setup["kernel"] = first["kernel"]
 	}
+	if r.Leaks || crash.IsLeak(r.Title) {
+		setup["leaks"] = "true"
+	}
 	if r.Sandbox != "" {
 		setup["sandbox"] = r.Sandbox
 	}
@@ -81,6 +84,10 @@ func (r Reproducer) Weakening(needed, used Setup) string {
 		return fmt.Sprintf("its programs race, and it ran with only --procs %s", used["procs"])
 	case r.races() && needed["cpus"] == "" && used.number("cpus") < 2:
 		return "its calls race, and it does not say that --cpus 1 is enough"
+	case needed["leaks"] == "true" && used["leaks"] == "":
+		return "it is a leak, and ran without --leaks"
+	case needed["setup"] != "" && used["setup"] == "":
+		return "it had crashed with --setup " + needed["setup"] + ", and ran without"
 	case len(used.modules()) < len(needed.modules()):
 		return "it had crashed with --load-module " + needed["load-module"] + ", and ran with fewer modules"
 	}

@@ -77,6 +77,7 @@ type verifier struct {
 func Verify(ctx context.Context, guests Guests, check Check) (Verification, error) {
 	v := &verifier{Check: check, guests: guests, kernel: guests.Kernel()}
 	v.result = Verification{Title: check.Title, Verdict: Undecided, Needed: check.runsNeeded()}
+	guests.Expect(check.Title)
 	v.reach = sync.OnceValue(v.newReach)
 	recipe := check.Recipe
 	recipe.Traced = true
@@ -218,6 +219,7 @@ func shiftFaults(p *prog.Prog, shift int) *prog.Prog {
 
 // Replay runs the programs that came before a crash, and reports whether that gives it again.
 func Replay(ctx context.Context, guests Guests, title string, history History) (bool, error) {
+	guests.Expect(title)
 	for _, recipe := range []Recipe{briefly(history.InFlight...), briefly(history.Programs...)} {
 		outcome, err := guests.Try(ctx, recipe, max(lingerFor(title, guests), longLinger))
 		if err != nil || outcome.Report != nil && outcome.Report.Matches(title) {

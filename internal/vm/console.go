@@ -18,6 +18,8 @@ type Console struct {
 
 	mu   sync.Mutex
 	text []byte
+	// except, if set, has the lines that raise no alarm after all.
+	except func(string) bool
 	// unread counts the bytes at the end of text that are not yet a whole line.
 	unread int
 	// limit is 0 until the alarm. Then the start of the report matters more than what follows.
@@ -53,7 +55,8 @@ func (c *Console) Write(data []byte) (int, error) {
 }
 
 func (c *Console) endLine() {
-	if c.Starts(string(c.text[len(c.text)-c.unread:])) {
+	line := string(c.text[len(c.text)-c.unread:])
+	if c.Starts(line) && (c.except == nil || !c.except(line)) {
 		c.limit = len(c.text) + consoleKept
 		close(c.raised)
 	} else if len(c.text) > 2*consoleKept {
@@ -92,6 +95,13 @@ func (c *Console) SinceMark() string {
 
 // Starts reports whether a line would raise the alarm.
 func (c *Console) Starts(line string) bool { return c.alarm != nil && c.alarm(line) }
+
+// Except keeps some lines from raising the alarm.
+func (c *Console) Except(lines func(string) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.except = lines
+}
 
 // Alarm is closed when a line of output starts a crash report.
 func (c *Console) Alarm() <-chan struct{} {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"longtail/internal/kernel"
@@ -83,6 +84,7 @@ func (l layout) connect(guest *qemu.Guest, usage *Usage) (*Executor, error) {
 	e := &Executor{
 		guest: guest, usage: usage, timeout: l.timeout, watchdogs: l.watchdogs, rootFrame: l.rootFrame,
 		startsReport: guest.Console().Starts, decoder: decoder{moved: l.moved},
+		leaks: leakScans{asked: make(chan chan struct{})},
 	}
 	if err := e.attach(guest.RAM, l.rootFrame, l.procs); err != nil {
 		guest.Close()
@@ -95,6 +97,8 @@ func (l layout) connect(guest *qemu.Guest, usage *Usage) (*Executor, error) {
 type Snapshot struct {
 	*qemu.Snapshot
 	layout layout
+	// proven is set once a copy has been seen to run.
+	proven atomic.Bool
 }
 
 // Snapshot saves the guest. It must come before Run.
@@ -103,7 +107,9 @@ func (e *Executor) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{saved, layout{e.rootFrame, len(e.procs), e.timeout, e.decoder.moved, e.watchdogs}}, nil
+	return &Snapshot{
+		Snapshot: saved, layout: layout{e.rootFrame, len(e.procs), e.timeout, e.decoder.moved, e.watchdogs},
+	}, nil
 }
 
 // Resume starts a copy of the guest.
@@ -112,7 +118,19 @@ func (s *Snapshot) Resume(usage *Usage) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.layout.connect(guest, usage)
+	e, err := s.layout.connect(guest, usage)
+	if err != nil || s.proven.Load() {
+		return e, err
+	}
+	// A copy that QEMU has taken and cannot run would pass for a kernel that hangs.
+	beat := atomic.LoadUint32(&e.root.heartbeat)
+	for began := time.Now(); atomic.LoadUint32(&e.root.heartbeat) == beat; time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > s.layout.watchdogs.Patience() {
+			return nil, errors.Join(errors.New("the copy does not run"), e.Close())
+		}
+	}
+	s.proven.Store(true)
+	return e, nil
 }
 
 func awaitReady(ctx context.Context, guest *qemu.Guest) (frame uint32, err error) {
@@ -134,7 +152,7 @@ func awaitReady(ctx context.Context, guest *qemu.Guest) (frame uint32, err error
 }
 
 // findRoot returns the root page, and the frames that its directory lists.
-func findRoot(ram []byte, rootFrame uint32) (*rootPage, []uint32, error) {
+func findRoot(ram qemu.RAM, rootFrame uint32) (*rootPage, []uint32, error) {
 	rootRegion, err := newRegion(ram, []uint32{rootFrame})
 	if err != nil {
 		return nil, nil, err
@@ -151,7 +169,7 @@ func findRoot(ram []byte, rootFrame uint32) (*rootPage, []uint32, error) {
 }
 
 // attach finds the shared memory, starting from the frame of the root page.
-func (e *Executor) attach(ram []byte, rootFrame uint32, procs int) error {
+func (e *Executor) attach(ram qemu.RAM, rootFrame uint32, procs int) error {
 	root, frames, err := findRoot(ram, rootFrame)
 	if err != nil {
 		return err

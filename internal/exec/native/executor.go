@@ -31,6 +31,8 @@ type Executor struct {
 	Sandbox string
 	// Compat is set, likewise, if its initramfs is for CompatArch.
 	Compat bool
+	// ScansByItself is set, likewise, for a scan for leaks every so many programs.
+	ScansByItself bool
 
 	guest     *qemu.Guest
 	source    exec.Source
@@ -42,6 +44,8 @@ type Executor struct {
 	timeout   time.Duration
 	watchdogs vm.Watchdogs
 	health    health
+	leaks     leakScans
+	noise     exec.Noise
 	// startsReport may be nil.
 	startsReport func(line string) bool
 	// tolerate may be nil. AtReport holds the last programs as they were when a report began.
@@ -81,6 +85,12 @@ func (e *Executor) Unsupported(call *prog.Syscall) string {
 	return ""
 }
 
+// Ignore has the guest go on after some reports. It must come before Run.
+func (e *Executor) Ignore(noise exec.Noise) {
+	e.noise = noise
+	e.guest.Console().Except(noise)
+}
+
 // Console implements exec.Executor.
 func (e *Executor) Console() string { return e.guest.Console().Text() }
 
@@ -90,6 +100,8 @@ func (e *Executor) Close() error { return e.guest.Close() }
 // Run implements exec.Executor. It can be called only once.
 func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	e.source = source
+	e.leaks.last = time.Now()
+	atomic.OrUint32(&e.root.detectorsWanted, e.features&featureRaces)
 	var loss *exec.Loss
 	if reason := e.serve(ctx); reason != "" {
 		loss = e.examine(reason)
@@ -121,6 +133,9 @@ func (e *Executor) collect(p *proc) bool {
 		pending := p.oldest()
 		result := e.decoder.decode(p, pending)
 		e.pace += (result.Elapsed/time.Duration(len(e.procs)) - e.pace) / 32
+		if e.features&featureLeaks != 0 && pending.request.Prog != nil {
+			e.leaks.unscanned = append(e.leaks.unscanned, p.execution(time.Now()))
+		}
 		p.retire(result.Elapsed)
 		e.source.Done(pending.request, result)
 	}

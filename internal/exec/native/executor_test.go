@@ -308,7 +308,7 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 		}
 		copy(ram, bytesOf(words))
 		e := &Executor{timeout: programTimeout, pace: 1}
-		if err := e.attach(ram, 0, 2); err != nil {
+		if err := e.attach(qemu.RAM{Bytes: ram}, 0, 2); err != nil {
 			t.Fatal(seed, err)
 		}
 		var queue exec.Queue
@@ -335,7 +335,7 @@ func TestWhateverTheGuestWritesIsBounded(t *testing.T) {
 			t.Fatalf("seed %d: %d of 10 requests ended", seed, done)
 		}
 	}
-	if err := new(Executor).attach(make([]byte, pageSize), 1, 1); !errors.Is(err, errBadFrame) {
+	if err := new(Executor).attach(qemu.RAM{Bytes: make([]byte, pageSize)}, 1, 1); !errors.Is(err, errBadFrame) {
 		t.Error(err)
 	}
 }

@@ -30,6 +30,8 @@ var enums = map[string]map[string]int{
 		"FEATURE_COVERAGE":    featureCoverage,
 		"FEATURE_COMPARISONS": featureComparisons,
 		"FEATURE_FAULTS":      featureFaults,
+		"FEATURE_RACES":       featureRaces,
+		"FEATURE_LEAKS":       featureLeaks,
 	},
 	"activity": {
 		"ACTIVITY_EXECUTOR": activityExecutor,

@@ -94,31 +94,42 @@ func buildExecutor(ctx context.Context, arch string, flags []string) ([]byte, er
 	return os.ReadFile(cached)
 }
 
-// Initramfs returns the archive that guests boot: the executor as /init, and the modules that it loads. Given
-// syzkaller's executor,
-// /init only prepares the guest and starts that.
+// Initramfs returns the archive that guests boot: the executor as /init, and the modules that it loads.
+// Given syzkaller's executor, /init only prepares the guest and starts that.
 func Initramfs(ctx context.Context, arch string, stockExecutor []byte, modules ...kernel.Module) ([]byte, error) {
 	binary, err := buildExecutor(ctx, arch, compilerFlags(arch))
 	if err != nil {
 		return nil, err
 	}
-	var packed bytes.Buffer
-	w := cpio.NewWriter(&packed)
-	add := func(name string, content []byte) {
-		err = errors.Join(err,
-			w.WriteHeader(&cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(content))}))
-		_, writeErr := w.Write(content)
-		err = errors.Join(err, writeErr)
-	}
-	add("init", binary)
-	add("longtail-guest", nil)
+	files := map[string][]byte{"init": binary, "longtail-guest": nil}
 	if stockExecutor != nil {
-		add("syz-executor", stockExecutor)
+		files["syz-executor"] = stockExecutor
 	}
 	for i, m := range modules {
-		object, readErr := os.ReadFile(m.Path)
-		err = errors.Join(err, readErr)
-		add(fmt.Sprintf("module-%02d-%s", i, m.Name), object)
+		name := fmt.Sprintf("module-%02d-%s", i, m.Name)
+		if m.Optional {
+			name = fmt.Sprintf("module-%02d+%s", i, m.Name)
+		}
+		files[name], err = m.Stripped(ctx, arch)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return Pack(files)
+}
+
+// Pack returns an archive of executable files, by their paths. Each lies at the top, or in a directory there.
+func Pack(files map[string][]byte) (_ []byte, err error) {
+	var packed bytes.Buffer
+	w := cpio.NewWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if dir := filepath.Dir(name); dir != "." {
+			err = errors.Join(err, w.WriteHeader(&cpio.Header{Name: dir, Mode: cpio.TypeDir | 0o755}))
+		}
+		header := &cpio.Header{Name: name, Mode: cpio.TypeReg | 0o755, Size: int64(len(files[name]))}
+		err = errors.Join(err, w.WriteHeader(header))
+		_, writeErr := w.Write(files[name])
+		err = errors.Join(err, writeErr)
 	}
 	err = errors.Join(err, w.Close())
 	return packed.Bytes(), err

@@ -28,6 +28,8 @@ const (
 	featureCoverage = 1 << iota
 	featureComparisons
 	featureFaults
+	featureRaces
+	featureLeaks
 )
 
 // What a proc is doing. The host samples it to say where the time goes.
@@ -69,8 +71,8 @@ const (
 )
 
 type rootPage struct {
-	heartbeat, _, stacksWanted, stolenMillis, survivesWarnings, reproducerSize, features uint32
-	directory                                                                            [directoryPages]uint32
+	heartbeat, _, stacksWanted, stolenMillis, survivesWarnings, reproducerSize, detectorsWanted, features uint32
+	directory                                                                                             [directoryPages]uint32
 }
 
 type callRecord struct {

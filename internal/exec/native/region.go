@@ -3,6 +3,8 @@ package native
 import (
 	"errors"
 	"unsafe"
+
+	"longtail/internal/vm/qemu"
 )
 
 // region is memory that is contiguous to the guest's executor and scattered over the guest's RAM.
@@ -10,13 +12,13 @@ type region [][]byte
 
 var errBadFrame = errors.New("the executor named a page outside the guest's memory")
 
-func newRegion(ram []byte, frames []uint32) (region, error) {
+func newRegion(ram qemu.RAM, frames []uint32) (region, error) {
 	pages := make(region, len(frames))
 	for i, frame := range frames {
-		if int(frame) >= len(ram)/pageSize {
+		pages[i] = ram.Page(frame)
+		if pages[i] == nil {
 			return nil, errBadFrame
 		}
-		pages[i] = ram[int(frame)*pageSize:][:pageSize]
 	}
 	return pages, nil
 }

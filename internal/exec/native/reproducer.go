@@ -65,8 +65,11 @@ func (b *BareGuests) start(ctx context.Context) (guest *qemu.Guest, l layout, er
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.snapshot != nil {
-		guest, err = b.snapshot.Start()
-		return guest, b.layout, err
+		if guest, err := b.snapshot.Start(); err == nil {
+			return guest, b.layout, nil
+		}
+		b.snapshot.Close()
+		b.snapshot = nil
 	}
 	cfg := b.Config
 	cfg.Initramfs, err = Initramfs(ctx, cfg.Arch, nil, b.Modules...)
@@ -83,7 +86,9 @@ func (b *BareGuests) start(ctx context.Context) (guest *qemu.Guest, l layout, er
 }
 
 // Run runs a program, and watches its guest a while longer. It returns nil if the guest lives.
-func (b *BareGuests) Run(ctx context.Context, binary []byte, linger time.Duration) (*ltexec.Loss, error) {
+func (b *BareGuests) Run(
+	ctx context.Context, binary []byte, linger time.Duration, noise ltexec.Noise,
+) (*ltexec.Loss, error) {
 	if len(binary) > reproducerBytes {
 		return nil, fmt.Errorf("it compiles to %d bytes, over the limit of %d", len(binary), reproducerBytes)
 	}
@@ -101,10 +106,14 @@ func (b *BareGuests) Run(ctx context.Context, binary []byte, linger time.Duratio
 		return nil, err
 	}
 	room.write(binary, 0)
+	guest.Console().Except(noise)
 	atomic.StoreUint32(&root.reproducerSize, uint32(len(binary)))
 	loss, err := watchReproducer(ctx, guest, l.watchdogs, linger)
 	if loss != nil {
 		l.moved.applyToStacks(loss.State)
+		loss.Noise = noise
+	} else if leak := firstLeak(guest.Console().Text(), noise); leak != "" {
+		loss = &ltexec.Loss{Reason: leaked, Console: leak}
 	}
 	return loss, err
 }

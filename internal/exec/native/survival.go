@@ -16,9 +16,10 @@ func (e *Executor) SurviveWarnings(tolerate func(*exec.Loss) bool) {
 	atomic.StoreUint32(&e.root.survivesWarnings, 1)
 }
 
-// isSettling reports whether init has yet to see to that.
+// isSettling reports whether init has yet to see to that, or to starting KCSAN.
 func (e *Executor) isSettling() bool {
-	return e.tolerate != nil && atomic.LoadUint32(&e.root.survivesWarnings) != 0
+	return e.tolerate != nil && atomic.LoadUint32(&e.root.survivesWarnings) != 0 ||
+		atomic.LoadUint32(&e.root.detectorsWanted) != 0
 }
 
 // outlivesReport waits for the end of a report, and returns whether the guest may go on.

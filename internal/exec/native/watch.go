@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"longtail/internal/exec"
+	"longtail/internal/vm"
 	"longtail/internal/vm/qemu"
 )
 
@@ -59,7 +60,11 @@ func (e *Executor) serve(ctx context.Context) string {
 		if reason := e.collectAll(passed); reason != "" {
 			return reason
 		}
-		if e.health.overdue < quietAfter && !e.isSettling() {
+		isScanning, reason := e.tendLeaks()
+		if reason != "" {
+			return reason
+		}
+		if e.health.overdue < quietAfter && !isScanning && !e.isSettling() {
 			e.feed()
 		}
 		timer.Reset(min(max(e.pace*slotCount/8, minPoll), maxPoll))
@@ -142,7 +147,12 @@ func (e *Executor) collectAll(passed time.Duration) (reason string) {
 
 // examine gathers the evidence about a guest that is lost.
 func (e *Executor) examine(reason string) *exec.Loss {
-	loss := &exec.Loss{Reason: reason, Stalled: reason == silent || reason == unkillable || reason == stopped}
+	if reason == leaked {
+		return &exec.Loss{Reason: reason, Console: e.leaks.found, State: &vm.State{}}
+	}
+	loss := &exec.Loss{
+		Reason: reason, Stalled: reason == silent || reason == unkillable || reason == stopped, Noise: e.noise,
+	}
 	// The OOM killer takes only programs, so it can explain a guest that thrashes and nothing else.
 	if reason == silent || reason == stopped {
 		loss.LastWords = e.guest.Console().SinceMark()

@@ -56,6 +56,10 @@ func (q Queue) list() (entries []Entry, s Synced, err error) {
 			FirstSeen: c.First.Unix(), LastSeen: c.Last.Unix(), Directory: dir, SummaryPath: dir + "/description",
 			ProgramPath: dir + "/log0",
 		}
+		// A kernel has many data races, and most do no harm.
+		if crash.IsDataRace(c.Title) {
+			e.Priority = 0
+		}
 		if c.Reproduced {
 			e.ProgramPath = filepath.Join(dir, crash.ReproFile)
 		}

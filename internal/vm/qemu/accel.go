@@ -2,8 +2,10 @@ package qemu
 
 import (
 	"errors"
-	"fmt"
+	"io/fs"
 	"os"
+	"slices"
+	"strings"
 )
 
 // Accel says how QEMU runs the guest's instructions.
@@ -28,22 +30,22 @@ func (a *Accel) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Candidates returns the accelerators to try, best first. KVM can be open to a user and still
-// fail to run a guest, as under some nested virtualisation, so Auto keeps emulation in reserve.
-func (a Accel) Candidates() ([]Accel, error) {
-	if a == TCG {
-		return []Accel{TCG}, nil
-	}
+// CheckKVM says why this user cannot have KVM, and what to do about it.
+func CheckKVM() (problem, cure string) {
 	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
+	if err == nil {
+		device.Close()
+		return "", ""
+	}
+	cpus, _ := os.ReadFile("/proc/cpuinfo")
+	flags := strings.Fields(string(cpus))
 	switch {
-	case err != nil && a == KVM:
-		return nil, fmt.Errorf("KVM is not available: %w; join the kvm group, or use --accel tcg", err)
-	case err != nil:
-		return []Accel{TCG}, nil
+	case errors.Is(err, fs.ErrPermission):
+		return "you may not open /dev/kvm", `run 'sudo usermod -aG kvm "$USER"', and log in again`
+	case slices.Contains(flags, "vmx") || slices.Contains(flags, "svm"):
+		return err.Error(), "run 'sudo modprobe kvm_intel' or kvm_amd; give a container '--device /dev/kvm'"
+	case slices.Contains(flags, "hypervisor"):
+		return "this machine is a guest with no virtualisation of its own", "turn nested virtualisation on in its host"
 	}
-	device.Close()
-	if a == KVM {
-		return []Accel{KVM}, nil
-	}
-	return []Accel{KVM, TCG}, nil
+	return "the CPU offers no virtualisation", "turn VT-x or AMD-V on in the firmware"
 }

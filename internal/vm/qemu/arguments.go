@@ -23,7 +23,8 @@ func (cfg Config) arguments() []string {
 		}
 	}
 	args = append(args, cfg.board().args...)
-	add(cfg.Accel == KVM && !slices.Contains(cfg.Args, "-cpu"), "-cpu", "host")
+	add(cfg.hasHole(), "-machine", fmt.Sprint("max-ram-below-4g=", holeStart))
+	add(cfg.cpu() != "" && !slices.Contains(cfg.Args, "-cpu"), "-cpu", cfg.cpu())
 	cmdline := cfg.Cmdline
 	if cfg.Accel == TCG && !cfg.IsForeign() {
 		cmdline = append([]string{tscOption()}, cmdline...)
@@ -32,12 +33,30 @@ func (cfg Config) arguments() []string {
 	add(len(cfg.Initramfs) > 0, "-initrd", "/proc/self/fd/4")
 	add(cfg.WithPort, "-chardev", "socket,id=port,fd=6", "-device", "virtio-serial-pci", "-device",
 		"virtserialport,chardev=port,nr=1")
+	add(cfg.WithTerminal, append([]string{"-chardev", "socket,id=port,fd=6"}, cfg.board().terminalArgs...)...)
 	add(cfg.Image != "", cfg.diskArguments()...)
 	// restrict=on leaves the guest nothing to reach; only the forwarded port leads in.
 	add(cfg.SSHPort != 0, "-device", cmp.Or(cfg.NetworkDevice, "e1000")+",netdev=net0", "-device", "virtio-rng-pci",
 		"-netdev", fmt.Sprintf("user,id=net0,restrict=on,hostfwd=tcp:127.0.0.1:%d-:22", cfg.SSHPort))
 	add(cfg.SSHPort == 0, "-nic", "none")
 	return append(args, cfg.Args...)
+}
+
+// cpu returns "" for QEMU's usual model, which is the fastest to emulate.
+func (cfg Config) cpu() string {
+	const unmigratable = "migratable=off"
+	flags := slices.Clone(cfg.CPUFlags)
+	if cfg.Accel == KVM && slices.Contains(flags, unmigratable) {
+		// QEMU saves no guest that has this one of the features which that lets through.
+		flags = append(flags, "invtsc=off")
+	}
+	switch {
+	case cfg.Accel == KVM:
+		return strings.Join(append([]string{"host"}, flags...), ",")
+	case slices.ContainsFunc(flags, func(flag string) bool { return flag != unmigratable }):
+		return strings.Join(append([]string{"max"}, flags...), ",")
+	}
+	return ""
 }
 
 // diskArguments reads ImageDevice: an option such as "hda", or one whose value ends in "file=".

@@ -16,26 +16,36 @@ type board struct {
 	args, cmdline []string
 	sample        func(m *monitor, cpu int) vm.Sample
 	hasNMI        bool
+	// terminal is the guest's name for what terminalArgs adds.
+	terminal     string
+	terminalArgs []string
 }
 
 var pc = board{
 	qemu: hostdeps.Dep{Name: "qemu-system-x86_64", Package: "qemu-system-x86"},
 	// A busy host makes the guest's timers look broken, and the next clock is far slower to read.
-	cmdline: []string{"console=ttyS0", "earlyprintk=serial", "tsc=reliable", "no_timer_check"},
-	sample:  samplePC,
-	hasNMI:  true,
+	cmdline:      []string{"console=ttyS0", "earlyprintk=serial", "tsc=reliable", "no_timer_check"},
+	sample:       samplePC,
+	hasNMI:       true,
+	terminal:     "/dev/ttyS1",
+	terminalArgs: []string{"-serial", "chardev:port"},
 }
 
 var virt = board{
 	qemu: hostdeps.Dep{Name: "qemu-system-aarch64", Package: "qemu-system-arm"},
 	// Newer CPUs authenticate pointers, which is very slow to emulate. Version 2 of the GIC serves only 8 CPUs.
-	args:    []string{"-machine", "virt,gic-version=3", "-cpu", "cortex-a57"},
-	cmdline: []string{"console=ttyAMA0", "earlycon"},
-	sample:  sampleVirt,
+	args:         []string{"-machine", "virt,gic-version=3", "-cpu", "cortex-a57"},
+	cmdline:      []string{"console=ttyAMA0", "earlycon"},
+	sample:       sampleVirt,
+	terminal:     "/dev/hvc0",
+	terminalArgs: []string{"-device", "virtio-serial-pci", "-device", "virtconsole,chardev=port"},
 }
 
 // IsForeign reports whether the guest has another architecture than the host, and so can only be emulated.
 func (cfg Config) IsForeign() bool { return cfg.Arch == "arm64" }
+
+// TerminalDevice returns the guest's end of Guest.Port, if it is WithTerminal.
+func (cfg Config) TerminalDevice() string { return cfg.board().terminal }
 
 func (cfg Config) board() board {
 	if cfg.IsForeign() {

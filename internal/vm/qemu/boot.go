@@ -20,6 +20,8 @@ func (cfg Config) InitramfsCmdline() []string {
 var commonCmdline = []string{
 	"loglevel=5", "rdinit=/init", "nokaslr", "norandmaps",
 	"panic=-1", "oops=panic", "panic_on_warn=1", "kasan.fault=panic",
+	// The executor starts KCSAN, once booting is over.
+	"kcsan.early_enable=0",
 	// A line that a program writes to the kernel's log would pass for the kernel's own. Set here, this cannot be
 	// undone.
 	"printk.devkmsg=off",

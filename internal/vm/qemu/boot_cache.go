@@ -29,7 +29,7 @@ type savedBoot struct {
 // bootPath returns where a guest's boot is kept, or "" if it is not to be.
 func (cfg Config) bootPath() string {
 	// The user's own arguments may name files, which can change.
-	if cfg.Accel != TCG || len(cfg.Args) > 0 {
+	if cfg.Accel != TCG || len(cfg.Args)+len(cfg.CPUFlags) > 0 {
 		return ""
 	}
 	program, pathErr := exec.LookPath(cfg.program())
@@ -42,7 +42,8 @@ func (cfg Config) bootPath() string {
 		return ""
 	}
 	key := fmt.Sprintf("%s %d %s %x %x %q %s %d %d", program, info.ModTime().UnixNano(), hostBoot,
-		sha256.Sum256(kernel), sha256.Sum256(cfg.Initramfs), cfg.Cmdline, cfg.Arch, cfg.CPUs, cfg.MemoryMiB)
+		sha256.Sum256(kernel), sha256.Sum256(slices.Concat(cfg.Initramfs, cfg.Files)), cfg.Cmdline, cfg.Arch,
+		cfg.CPUs, cfg.MemoryMiB)
 	return filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))[:32])
 }
 

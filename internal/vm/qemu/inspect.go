@@ -78,3 +78,8 @@ func (g *Guest) interrupt(cpu int, task vm.Sample) error {
 		}
 	})
 }
+
+// Pause stops the guest's CPUs, until a debugger lets them go on.
+func (g *Guest) Pause() error {
+	return g.withMonitor(inspectTimeout, func(m *monitor) { m.call("stop", object{}, nil) })
+}

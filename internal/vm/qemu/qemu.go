@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -17,12 +18,10 @@ import (
 	"longtail/internal/vm"
 )
 
-// Limits on the memory of a guest whose RAM is read. Past 3 GiB, QEMU splits RAM around a hole, and a page's frame
-// number
-// no longer gives its place in the file.
+// Limits on the memory of a guest. Without further options, its CPUs have 40 bits of address, shared with its devices.
 const (
 	MinMemoryMiB = 256
-	MaxMemoryMiB = 3072
+	MaxMemoryMiB = 512 << 10
 )
 
 // Config describes a guest.
@@ -35,10 +34,14 @@ type Config struct {
 	// Kernel is the path of a bootable image, or "" to boot from the disk. Initramfs is a cpio archive.
 	Kernel    string
 	Initramfs []byte
-	Cmdline   []string
+	// Files is another such archive, which is unpacked over the first.
+	Files   []byte
+	Cmdline []string
 	// Accel is KVM or TCG; see Accel.Candidates.
 	Accel           Accel
 	CPUs, MemoryMiB int
+	// CPUFlags changes the features of the best CPU that the accelerator has.
+	CPUFlags []string
 	// Alarm, if set, says whether a console line starts a crash report.
 	Alarm func(line string) bool
 
@@ -49,6 +52,8 @@ type Config struct {
 	NetworkDevice string
 	// WithPort gives the guest a virtio serial port, whose other end is Guest.Port.
 	WithPort bool
+	// WithTerminal gives it a terminal in the place of that; see TerminalDevice.
+	WithTerminal bool
 }
 
 func (cfg Config) program() string { return cmp.Or(cfg.QEMU, cfg.board().qemu.Name) }
@@ -62,9 +67,8 @@ func (cfg Config) CheckHost() error {
 
 // Guest is a running QEMU, and a vm.Machine.
 type Guest struct {
-	// RAM is the guest's physical memory. The guest may change it at any time, in any way.
-	// It stays readable until Close, even after QEMU has exited.
-	RAM  []byte
+	// RAM stays readable until Close, even after QEMU has exited.
+	RAM  RAM
 	Port *os.File
 
 	cfg                 Config
@@ -99,15 +103,17 @@ func start(cfg Config, savedRAM *os.File) (_ *Guest, err error) {
 	if err != nil {
 		return nil, err
 	}
-	g.RAM, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	g.RAM.hasHole = cfg.hasHole()
+	g.RAM.Bytes, err = unix.Mmap(int(g.ram.Fd()), 0, cfg.MemoryMiB<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("mapping the guest's memory: %w", err)
 	}
-	initramfs, err = MemoryFile("initramfs", cfg.Initramfs, len(cfg.Initramfs))
+	archives := slices.Concat(cfg.Initramfs, cfg.Files)
+	initramfs, err = MemoryFile("initramfs", archives, len(archives))
 	if err == nil {
 		g.monitor, monitor, err = socketPair("monitor")
 	}
-	if err == nil && cfg.WithPort {
+	if err == nil && (cfg.WithPort || cfg.WithTerminal) {
 		g.Port, port, err = socketPair("port")
 	}
 	cmd := exec.Command(cfg.program(), cfg.arguments()...)
@@ -183,7 +189,7 @@ func (g *Guest) release() error {
 	if g.qmp != nil {
 		g.qmp.conn.Close()
 	}
-	return unix.Munmap(g.RAM)
+	return unix.Munmap(g.RAM.Bytes)
 }
 
 // closeAll closes files, of which some may be nil or closed.

@@ -21,7 +21,7 @@ type Snapshot struct {
 
 // Snapshot saves a guest that has no disk, network or port, and lets it go on.
 func (g *Guest) Snapshot() (*Snapshot, error) {
-	ram, err := MemoryFile("snapshot", nil, len(g.RAM))
+	ram, err := MemoryFile("snapshot", nil, len(g.RAM.Bytes))
 	if err != nil {
 		return nil, err
 	}
