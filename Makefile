@@ -13,7 +13,7 @@ BUSY = ./internal/campaign ./internal/cli ./internal/exec/native ./internal/gues
 CONCURRENT = $(addprefix ./internal/,aim campaign corpus exec exec/flatrpc fleet fuzz/... hub repro/queue seed/intake web)
 
 test: build
-	@scripts/setup.sh chromium curl e2fsprogs git jq lcov busybox-static dropbear-bin
+	@scripts/setup.sh chromium curl e2fsprogs gdb git jq lcov busybox-static dropbear-bin
 	bin/longtail kernel build
 	bin/longtail kernel build --planted-bugs
 	bin/longtail kernel build --fragment internal/testenv/debug.config

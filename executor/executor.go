@@ -13,6 +13,14 @@ var files embed.FS
 //go:embed standalone.h
 var standalone string
 
+// Observer is linked into the C reproducers of others.
+//
+//go:embed observer/observer.c
+var Observer string
+
+// ObservedFunctions lists the functions of the C library that Observer wraps.
+var ObservedFunctions = []string{"syscall", "open", "open64", "openat", "socket", "ioctl", "mount", "_exit"}
+
 // Source returns the text of the .c and .h files, by their paths.
 func Source() map[string]string {
 	source := map[string]string{"tables.h": tablesHeader()}

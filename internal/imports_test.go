@@ -26,9 +26,9 @@ var mayImport = map[string]string{
 	"calls":        "exec prog syzlang",
 	"campaign": "aim calls codemap corpus crash exec fuzz guests intake kernel llm native prog qemu queue " +
 		"report repro seed stats strategy timeouts",
-	"cli": "aim attach broker bundle calls campaign codemap config corpus cover crash descriptions " +
+	"cli": "aim attach bisect broker bundle calls campaign codemap config corpus cover crash descriptions " +
 		"doctor exchange exec executor extract flatrpc fleet fuzz generate guests hub intake judge kernel " +
-		"llm module native patch prog qemu queue report repro seed ssh stored syzlang target web",
+		"llm module native patch prog qemu queue report repro seed shell ssh stored syzlang target web",
 	"config":    "",
 	"corpus":    "",
 	"exchange":  "corpus prog",
@@ -64,11 +64,14 @@ var mayImport = map[string]string{
 	"hub":       "campaign corpus crash fuzz",
 	"jsonlimit": "",
 	"kernel":    "",
-	"module":    "calls campaign extract generate kernel prog target",
+	"module":    "calls campaign extract generate guests kernel prog repro target",
 	"patch":     "aim campaign codemap crash guests kernel prog report repro",
 	"prog":      "fsimage usbid",
 	"repro":     "codemap cover crash exec executor fsck kernel prog",
-	"judge":     "crash guests prog queue repro",
+	"judge":     "crash guests kernel native prog queue repro",
+	"shell":     "crash guests kernel native",
+	"bisect":    "crash guests judge kernel prog repro",
+	"version":   "",
 	"queue":     "corpus crash timeouts",
 	"seed":      "exec feedback pool prog schedule stats strategy",
 	"attach":    "exchange llm prog seed",
@@ -92,7 +95,7 @@ var mayImport = map[string]string{
 	"web":       "campaign codemap corpus crash intake kernel queue report seed stats",
 }
 
-var leaves = []string{"ctoken", "diag", "disk", "git", "hostdeps", "jsonlimit"}
+var leaves = []string{"ctoken", "diag", "disk", "git", "hostdeps", "jsonlimit", "version"}
 
 // mustNotReach gives what a package may not depend on, even through others.
 var mustNotReach = map[string]string{

@@ -13,8 +13,8 @@ static void announce_sections(const char *module)
 {
 	char pattern[256];
 	glob_t sections;
-	snprintf(pattern, sizeof(pattern), "/sys/module/%s/sections/*text*", module);
-	if (glob(pattern, GLOB_PERIOD, NULL, &sections))
+	snprintf(pattern, sizeof(pattern), "/sys/module/%s/sections/{*text*,.data,.bss,.rodata}", module);
+	if (glob(pattern, GLOB_PERIOD | GLOB_BRACE, NULL, &sections))
 		return;
 	for (char **path = sections.gl_pathv; *path; path++) {
 		char address[32] = "";

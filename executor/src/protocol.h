@@ -34,6 +34,8 @@ struct call_result {
 	uint16_t error;
 	// The call's part of that thread's trace, in words.
 	uint32_t trace_start, trace_end;
+	// What it has returned. In halves, it needs no padding.
+	uint32_t returned[2];
 };
 
 struct slot {

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,10 +42,21 @@ static void receive_reproducer(void)
 	close(fd);
 }
 
+// See observer/observer.c.
+static void show_observed_calls(void)
+{
+	enum { MAX_NOTES = 1024, LINE_BYTES = 128 };
+	char line[LINE_BYTES];
+	int fd = open("/longtail-calls", O_RDONLY);
+	for (int i = 0; i < MAX_NOTES && read(fd, line, sizeof(line)) == sizeof(line) && *line; i++)
+		dprintf(STDOUT_FILENO, "longtail: call %.*s\n", (int)strcspn(line, "\n"), line);
+}
+
 void reproducer_await(uint32_t detectors)
 {
 	receive_reproducer();
 	mount("work", "/work", "tmpfs", 0, NULL);
+	mkdir("/tmp", 0777);
 	dprintf(STDOUT_FILENO, "longtail: the reproducer starts.\n");
 	watch_for_races();
 	if (fork() == 0) {
@@ -64,6 +77,7 @@ void reproducer_await(uint32_t detectors)
 		show_stuck_tasks();
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
+	show_observed_calls();
 	if (detectors & FEATURE_LEAKS)
 		show_leaks();
 	dprintf(STDOUT_FILENO, "longtail: the reproducer has ended.\n");

@@ -195,6 +195,7 @@ static bool run_call(unsigned self, struct call *call)
 	if ((unsigned long)returned > -4096UL) {
 		result->error = -returned;
 	} else {
+		memcpy(result->returned, &returned, sizeof(returned));
 		program_keep_results(self, call, returned);
 		read_netlink_answer(call, result);
 	}

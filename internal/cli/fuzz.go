@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
@@ -16,7 +15,6 @@ import (
 
 	"longtail/internal/calls"
 	"longtail/internal/campaign"
-	"longtail/internal/corpus/exchange"
 	"longtail/internal/diag"
 	"longtail/internal/exec/native"
 	"longtail/internal/hub"
@@ -34,10 +32,12 @@ type fuzzFlags struct {
 	workdir, feedback     string
 	enable, disable       []string
 	configPath, generated string
-	seeding               seedingFlags
-	aim                   aimFlags
-	fleet                 fleetFlags
-	hub                   hub.Config
+	// kept is a corpus to start from.
+	kept    string
+	seeding seedingFlags
+	aim     aimFlags
+	fleet   fleetFlags
+	hub     hub.Config
 }
 
 // Two procs keep a CPU busy while one of them waits for the kernel.
@@ -83,6 +83,8 @@ func (f *fuzzFlags) addAllFlags(flags *pflag.FlagSet) {
 	f.addFlags(flags)
 	f.spec.addFlags(flags)
 	flags.StringVar(&f.configPath, "config", "", "a `file` of syz-manager or syzkaller-rust; flags override it")
+	flags.StringVar(&f.kept, "corpus", "",
+		"start from the programs at this `path`, which is only read: a workdir, a corpus.db or a directory")
 	flags.DurationVar(&f.Duration, "duration", 0, "stop after fuzzing this long, such as 10m")
 	flags.Int64Var(&f.MaxExecs, "max-execs", 0, "stop after this many programs")
 	f.addCallFlags(flags)
@@ -181,7 +183,7 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err er
 			return result, err
 		}
 	}
-	if err := a.adoptCorpus(run, f.workdir); err != nil {
+	if err := cmp.Or(a.adoptCorpus(run, f.workdir), a.startFrom(run, f.kept)); err != nil {
 		return result, err
 	}
 	stopServing, err := a.startSeeding(f, run)
@@ -272,20 +274,4 @@ func (a *app) conclude(workdir string, result fuzzResult, err error) error {
 			printPatch(w, result.Patch, workdir)
 		}
 	}))
-}
-
-// adoptCorpus lets a run in syz-manager's workdir carry on from its corpus, which is only read.
-func (a *app) adoptCorpus(run *campaign.Campaign, workdir string) error {
-	programs, err := exchange.Read(filepath.Join(workdir, exchange.FormatDB), exchange.FormatDB, nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		a.log.Warn("only a part of syzkaller's corpus can be read", "error", err)
-	}
-	added, err := run.Import(textsOf(programs))
-	if added > 0 {
-		a.log.Info("imported syzkaller's corpus.db", "programs", added)
-	}
-	return err
 }

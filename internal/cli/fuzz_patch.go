@@ -31,6 +31,9 @@ func printPatch(w io.Writer, p *patch.Report, workdir string) {
 	fmt.Fprintf(w, "\n%s\n", p.Headline())
 	for _, c := range p.Crashes {
 		fmt.Fprintf(w, "  %-12s %s (%s)\n", c.Verdict, c.Title, diag.Printable(c.Reason))
+		if c.Blame() != "" {
+			fmt.Fprintf(w, "  %-12s %s\n", "", c.Blame())
+		}
 	}
 	for _, run := range p.Runs(patch.Reached, patch.Unreached, patch.Untraced, patch.NotBuilt) {
 		line := fmt.Sprintf("  %-12s %s", run.Lines[0].State, run.Place())
@@ -39,5 +42,6 @@ func printPatch(w io.Writer, p *patch.Report, workdir string) {
 		}
 		fmt.Fprintln(w, diag.Printable(line))
 	}
-	fmt.Fprintf(w, "The report is in %s and patch.json.\n", filepath.Join(workdir, patch.MarkdownFile))
+	fmt.Fprintf(w, "The report is in %s, and beside it as JSON, JUnit and SARIF.\n",
+		filepath.Join(workdir, patch.MarkdownFile))
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -44,7 +45,8 @@ type process struct {
 }
 
 func longtail(t *testing.T, args ...string) *process {
-	if args[0] == "fuzz" || args[0] == "run" || args[0] == "repro" || strings.HasPrefix(args[0], "smoke") {
+	if slices.Contains([]string{"fuzz", "run", "repro", "shell", "bisect"}, args[0]) ||
+		strings.HasPrefix(args[0], "smoke") {
 		args = append([]string{args[0], "--accel", "tcg"}, args[1:]...)
 	}
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0], args...), t: t}

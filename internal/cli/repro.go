@@ -14,6 +14,7 @@ import (
 	"longtail/internal/campaign"
 	"longtail/internal/crash"
 	"longtail/internal/diag"
+	"longtail/internal/guests"
 	"longtail/internal/repro"
 	"longtail/internal/repro/judge"
 	"longtail/internal/repro/queue"
@@ -22,7 +23,7 @@ import (
 func init() { register("", reproCommand) }
 
 type reproFlags struct {
-	fuzzFlags
+	subjectFlags
 	job   repro.Job
 	again bool
 	runs  int
@@ -31,21 +32,21 @@ type reproFlags struct {
 func reproCommand(a *app) *cobra.Command {
 	var f reproFlags
 	cmd := &cobra.Command{
-		Use:   "repro CRASH|FILE",
+		Use:   "repro CRASH|FILE|FOLDER",
 		Short: "Reduce a crash, a program or a log to a reproducer, or try a reproducer on another kernel",
 		Long: "Reduce a crash of the workdir, a program or a log to a small reproducer, and save it with the crash.\n" +
-			"Given one that has been reproduced, run that instead, as on a patched --kernel. The exit status is then 0 if\n" +
+			"Given a reproducer, run that instead: a crash's own, a C file, a repro.syz or a folder of syzbot's downloads.\n" +
+			"The exit status is then 0 if " +
 			"the crash is gone, 1 if it is not, and 125 if that cannot be told, as 'git bisect run' wants.",
-		Example: "  longtail repro planted_key\n  longtail repro syzkaller.log --descriptions ~/syzkaller\n  longtail repro planted_key --kernel ~/linux",
-		Args:    cobra.ExactArgs(1),
+		Example: "  longtail repro planted_key\n  longtail repro syzkaller.log --descriptions ~/syzkaller\n" +
+			"  longtail repro planted_key --kernel ~/linux\n  longtail repro ~/Downloads/syzbot-bug",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.repro(cmd.Context(), &f, cmd.Flags(), args[0])
 		},
 	}
 	flags := cmd.Flags()
-	f.addReproFlags(flags)
-	addWorkdirFlag(flags, &f.workdir)
-	flags.StringVar(&f.configPath, "config", "", "a `file` of syz-manager or syzkaller-rust; flags override it")
+	f.addFlags(flags)
 	flags.IntVar(&f.job.Attempts, "attempts", 1, "times to go through the ways of running the programs")
 	flags.DurationVar(&f.job.Budget, "budget", campaign.ReproBudget, "stop searching and minimising after this long")
 	flags.BoolVar(&f.again, "again", false, "search anew, though there is a reproducer")
@@ -60,57 +61,25 @@ func (f *fuzzFlags) addReproFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&f.guest.Procs, "procs", 0, "programs that a guest can run at once (default: 2 for each of its CPUs)")
 }
 
-// adoptSubject sets the flags that the user has left open as the subject's header and its crash say, and
-// then reads its programs.
-func (a *app) adoptSubject(f *reproFlags, flags *pflag.FlagSet, s *judge.Subject, isCheck bool) (err error) {
-	if err := s.ReadSetup(); err != nil {
-		return err
-	}
-	setup := s.Setup
-	if isCheck && setup["cpus"] == "" {
-		// An older header does not say how many CPUs it needs, and two do for most.
-		setup = setup.With("cpus", "2")
-	}
-	if err := f.adoptSetup(flags, setup); err != nil {
-		return fmt.Errorf("%s: %w", cmp.Or(s.Name, s.Saved.Dir), err)
-	}
-	a.warnUnhonoured(s.Known)
-	if err := f.check(); err != nil {
-		return err
-	}
-	f.guest.Setup = f.setup()
-	f.Target, err = a.loadTarget(f.spec)
-	if err != nil {
-		return err
-	}
-	return s.ReadPrograms(f.Target)
-}
-
-func (a *app) warnUnhonoured(r repro.Reproducer) {
-	if len(r.Unhonoured) > 0 {
-		a.log.Warn("these options of the reproducer have no effect, so it may not crash", "options", r.Unhonoured)
-	}
-}
-
 func (a *app) repro(ctx context.Context, f *reproFlags, flags *pflag.FlagSet, arg string) error {
 	if f.job.Attempts < 1 || f.runs < 1 || f.job.Budget <= 0 {
 		return diag.Usagef("--attempts, --runs and --budget must be above 0")
 	}
-	if err := f.settle(a, flags); err != nil {
-		return err
-	}
-	s, err := judge.Find(arg, f.workdir)
+	s, err := a.findSubject(ctx, &f.subjectFlags, flags, arg)
 	if err != nil {
 		return err
 	}
 	if !f.again && s.IsReproducer() {
 		return a.printVerdict(a.verify(ctx, f, flags, s))
 	}
-	if f.again && !s.IsFile {
+	if f.again && !s.IsFile && !s.IsForeign() {
 		s.Name = ""
 		s.Text = ""
 	}
-	if err := a.adoptSubject(f, flags, s, false); err != nil {
+	if s.IsC {
+		return diag.Usagef("a reproducer in C can be run, but not made smaller; give its repro.syz")
+	}
+	if err := a.adoptSubject(&f.subjectFlags, flags, s, false); err != nil {
 		return err
 	}
 	f.job.History = s.History
@@ -148,7 +117,11 @@ func (a *app) search(ctx context.Context, f *reproFlags) error {
 	}
 	began := time.Now()
 	f.job.Progress = judge.LogProgress(a.log)
-	runner, err := a.startRunner(ctx, &f.guest)
+	guest, err := a.guestFor(ctx, &f.subjectFlags)
+	if err != nil {
+		return err
+	}
+	runner, err := guests.NewRunner(ctx, guest, a.log)
 	if err != nil {
 		return err
 	}

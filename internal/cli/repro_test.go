@@ -10,6 +10,7 @@ import (
 
 	"longtail/internal/crash"
 	"longtail/internal/kernel"
+	"longtail/internal/repro"
 	"longtail/internal/repro/queue"
 	"longtail/internal/testenv"
 )
@@ -34,6 +35,21 @@ func TestAProgramIsReducedAndAPatchIsJudged(t *testing.T) {
 		exits(0, "Subject: KASAN: slab-use-after-free Write in planted_resize", "Kernel: 6.", "planted.c:",
 			"arm_fault(2)", "CONFIG_KASAN=y",
 			"Unprivileged: not by this reproducer")
+
+	mail := longtail(t, "crash", "report", "resize", "--workdir", workdir).exits(0, "Compiler: gcc", "nokaslr").stdout.String()
+	if cache, _ := os.UserCacheDir(); strings.Contains(mail, cache) || strings.Contains(mail, "Kernel panic") ||
+		strings.Count(mail, "CONFIG_") > 10 {
+		t.Error(mail)
+	}
+	longtail(t, "crash", "report", "resize", "--workdir", workdir, "--mime").exits(0, "filename=config", "CONFIG_KCOV=3Dy")
+
+	var trace repro.Trace
+	longtail(t, "crash", "trace", "resize", "--workdir", workdir, "--accel", "tcg", "--json").exits(0).decode(&trace)
+	if len(trace.Calls) != 2 || *trace.Calls[0].Result != 3 || !strings.HasPrefix(trace.Calls[1].Text, "ioctl$PLANTED_RESIZE(3, ") ||
+		trace.Calls[1].State != "crashed" || !slices.Contains(trace.Calls[1].Functions, "planted_resize") ||
+		slices.Contains(trace.Calls[1].Functions, "panic") {
+		t.Errorf("%+v", trace)
+	}
 
 	// The crash remembers its kernel, and a file does not.
 	longtail(t, "repro", "resize", "--workdir", workdir).exits(1, "crashes: it showed in run 1")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -19,10 +20,10 @@ const exitUndecided = 125
 func (a *app) verify(
 	ctx context.Context, f *reproFlags, flags *pflag.FlagSet, s *judge.Subject,
 ) (repro.Verification, error) {
-	if err := a.adoptSubject(f, flags, s, true); err != nil {
+	if err := a.adoptSubject(&f.subjectFlags, flags, s, true); err != nil {
 		return s.Undecided(err)
 	}
-	guest, err := f.guest.resolve(ctx, a)
+	guest, err := a.guestFor(ctx, &f.subjectFlags)
 	if err != nil {
 		return s.Undecided(err)
 	}
@@ -35,7 +36,9 @@ func (a *app) printVerdict(v repro.Verification, err error) error {
 	if err != nil && !a.json {
 		return statusError{err, exitUndecided}
 	}
-	err = cmp.Or(err, a.result(v, func(w io.Writer) { fmt.Fprintf(w, "%s\n%s: %s\n", v.Title, v.Verdict, v.Reason) }))
+	err = cmp.Or(err, a.result(v, func(w io.Writer) {
+		fmt.Fprintln(w, strings.TrimSpace(v.Title+"\n"+v.Verdict+": "+v.Reason))
+	}))
 	switch {
 	case err != nil || v.Verdict == repro.Undecided:
 		return statusError{cmp.Or(err, errReported), exitUndecided}

@@ -19,6 +19,8 @@ const (
 	ReproReportFile = "repro.report"
 	// ImagesFile holds a crash's Images.
 	ImagesFile = "repro.fsck"
+	// GivenFile is the reproducer of someone else's that has given the crash, in C or as a program.
+	GivenFile  = "repro.given"
 	ConfigFile = "kernel.config"
 	// SetupFile holds the flags of the run that first saw the crash.
 	SetupFile = "setup.json"

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"go/version"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -82,10 +82,11 @@ var qemuVersion = regexp.MustCompile(`version (\d+\.\d+)`)
 func probeQEMU(ctx context.Context) (detail, cure string) {
 	output, err := exec.CommandContext(ctx, "qemu-system-x86_64", "--version").Output()
 	found := qemuVersion.FindStringSubmatch(string(output))
-	switch {
-	case err != nil || found == nil:
+	if err != nil || found == nil {
 		return "qemu-system-x86_64 is missing, or does not start", "sudo apt-get install qemu-system-x86"
-	case version.Compare("go"+found[1], "go7.2") < 0:
+	}
+	// No release has had a second number above 2 since 3.0.
+	if number, _ := strconv.ParseFloat(found[1], 64); number < 7.2 {
 		return "version " + found[1] + " is older than any that is tested", "install QEMU 7.2 or later"
 	}
 	return "version " + found[1], ""

@@ -71,6 +71,8 @@ type Result struct {
 	// Trace lists the blocks that count as coverage, and for no call: those of closing what the program
 	// has left open or, if it is Lost, all that it had reached.
 	Trace []uint64
+	// Begun has, for a program that is Lost, the calls that it had come to.
+	Begun []CallResult
 	// Elapsed is the guest's time for the program, and for preparing and cleaning up.
 	Elapsed time.Duration
 	// Paths answers a glob.
@@ -86,6 +88,8 @@ type CallResult struct {
 	Overflowed bool
 
 	Errno int
+	// Returned is its value, if it has no errno. The stock executor does not tell it.
+	Returned int64
 	// Rejection is the errno with which the kernel has answered a netlink message or a request of io_uring,
 	// or NoAnswer. The call that sends one succeeds either way. The stock executor does not read answers.
 	Rejection int

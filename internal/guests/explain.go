@@ -49,5 +49,14 @@ func (l *Launcher) explain(failure *vm.BootError) error {
 		text.WriteString(
 			"\nCheck its options with 'longtail kernel check', check --cmdline, try more --memory, or leave out --kernel for the default kernel.")
 	}
-	return errors.New(text.String())
+	return bootFailure(text.String())
 }
+
+// ErrNoBoot marks the error of a guest that has not come up.
+var ErrNoBoot = errors.New("the guest did not boot")
+
+type bootFailure string
+
+func (f bootFailure) Error() string { return string(f) }
+
+func (bootFailure) Unwrap() error { return ErrNoBoot }

@@ -49,10 +49,8 @@ type Launcher struct {
 
 // Launch starts a first executor, which settles the accelerator and shows that the kernel works.
 func Launch(ctx context.Context, cfg Config, log *slog.Logger) (*Launcher, exec.Executor, error) {
-	l := &Launcher{Config: cfg.WithDefaults(), log: log}
-	l.symbols = sync.OnceValue(l.readSymbols)
-	l.Alarm = cfg.Filter.Starts
-	if err := l.addDetectorOptions(); err != nil {
+	l, err := newLauncher(cfg, log)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i := 0; l.backend == nil; i++ {
@@ -67,6 +65,13 @@ func Launch(ctx context.Context, cfg Config, log *slog.Logger) (*Launcher, exec.
 	l.bare.Config.Image = ""
 	l.bare.Modules = l.Modules
 	return l, first, nil
+}
+
+func newLauncher(cfg Config, log *slog.Logger) (*Launcher, error) {
+	l := &Launcher{Config: cfg.WithDefaults(), log: log}
+	l.symbols = sync.OnceValue(l.readSymbols)
+	l.Alarm = cfg.Filter.Starts
+	return l, l.addDetectorOptions()
 }
 
 // Start returns the executor of the guest or machine with an index.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -62,7 +63,7 @@ func (l *Launcher) Describe(saved crash.Crash, report crash.Report) error {
 		return err
 	}
 	l.Symbolize(&report)
-	return saved.Describe(&report)
+	return errors.Join(saved.WriteJSON(crash.OriginFile, l.originOf(&report, config)), saved.Describe(&report))
 }
 
 // LogOf returns a crash log in the form that syzkaller's tools read.

@@ -53,6 +53,15 @@ func (r *Runner) Reproduce(ctx context.Context, store *crash.Store, job repro.Jo
 	return result, saved, cmp.Or(err, saveErr)
 }
 
+// Keep saves the crash of someone else's reproducer, with that beside it under the name GivenFile.
+func (r *Runner) Keep(store *crash.Store, outcome repro.Outcome, text string) error {
+	saved, err := r.store(store, outcome, 0)
+	if err != nil {
+		return err
+	}
+	return saved.Write([2]string{crash.GivenFile, text})
+}
+
 // store adds a trial's crash, unless it is known.
 func (r *Runner) store(store *crash.Store, outcome repro.Outcome, fuzzed time.Duration) (crash.Crash, error) {
 	if known, err := store.Get(crash.ID(outcome.Report.Title)); err == nil {

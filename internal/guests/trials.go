@@ -3,6 +3,7 @@ package guests
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -55,8 +56,14 @@ func (r *Runner) tryOnce(
 	// Tolerant requests meet the network as earlier ones have left it, but share few procs.
 	var round []exec.Request
 	for i, p := range recipe.Programs {
+		record := func(result *exec.Result) {
+			byProgram[i].Record(result)
+			if recipe.Observe != nil {
+				recipe.Observe(i, result)
+			}
+		}
 		round = append(round, exec.Request{
-			Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox, Done: byProgram[i].Record,
+			Prog: p, Tolerant: !recipe.Parallel, Fresh: true, Sandbox: sandbox, Done: record,
 		})
 	}
 	batches := slices.Collect(slices.Chunk(round, 1))
@@ -66,7 +73,7 @@ func (r *Runner) tryOnce(
 	began := time.Now()
 	for i := 0; i < recipe.Rounds && time.Since(began) < roundsLimit && r.guest.Err() == nil; i++ {
 		collect := exec.CollectNothing
-		if recipe.Traced && i%tracedEvery == 0 {
+		if recipe.Traced && i%tracedEvery == 0 || recipe.Observe != nil {
 			collect = exec.CollectCoverage
 		}
 		for _, batch := range batches {
@@ -105,19 +112,28 @@ func (r *Runner) runBatch(batch []exec.Request, collect exec.Collect) {
 
 // TryC implements repro.Guests.
 func (r *Runner) TryC(ctx context.Context, source string, linger time.Duration) (repro.Outcome, error) {
-	cfg := r.guests.Config
-	if cfg.Kernel == "" || r.guests.OnHosts() {
-		return repro.Outcome{}, fmt.Errorf("%w without a kernel to boot", repro.ErrNoC)
-	}
-	var loss *exec.Loss
-	binary, err := native.CompileC(ctx, cfg.Arch, source)
+	binary, err := native.CompileC(ctx, r.guests.Arch, source)
+	var outcome repro.Outcome
 	if err == nil {
-		loss, err = r.guests.bare.Run(ctx, binary, linger, r.noise())
+		outcome, err = r.TryBinary(ctx, binary, linger)
 	}
 	if err != nil {
-		return repro.Outcome{}, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))
+		return outcome, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", repro.ErrNoC, err))
 	}
-	return r.outcomeOf(loss), nil
+	return outcome, nil
+}
+
+// TryBinary runs a static program in a guest that has nothing set up for it.
+func (r *Runner) TryBinary(ctx context.Context, binary []byte, linger time.Duration) (repro.Outcome, error) {
+	if r.guests.Kernel == "" || r.guests.OnHosts() {
+		return repro.Outcome{}, errors.New("there is no kernel to boot")
+	}
+	return fairly(func() (repro.Outcome, error) {
+		loss, console, err := r.guests.bare.Run(ctx, binary, linger, r.noise())
+		outcome := r.outcomeOf(loss)
+		outcome.Log = cmp.Or(outcome.Log, console)
+		return outcome, err
+	})
 }
 
 // Patience implements repro.Guests.

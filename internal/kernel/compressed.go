@@ -1,9 +1,11 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,4 +76,19 @@ func (w *boundedWriter) Write(data []byte) (int, error) {
 		return 0, io.ErrShortWrite
 	}
 	return w.to.Write(data)
+}
+
+// Gather links a kernel's files into one directory of the cache, as a build has them, and returns its image.
+// The vmlinux and the config may be "".
+func Gather(image, vmlinux, config string) (string, error) {
+	links := map[string]string{filepath.Base(ports[ArchOf(image)].image): image, "vmlinux": vmlinux, ".config": config}
+	maps.DeleteFunc(links, func(_, path string) bool { return path == "" })
+	for name, path := range links {
+		links[name], _ = filepath.Abs(path)
+	}
+	dir, err := hostdeps.CacheDir(filepath.Join("unpacked", digest(links)))
+	for name, path := range links {
+		err = cmp.Or(err, renameio.Symlink(path, filepath.Join(dir, name)))
+	}
+	return filepath.Join(dir, filepath.Base(ports[ArchOf(image)].image)), err
 }

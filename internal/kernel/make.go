@@ -109,7 +109,7 @@ func (b *Built) make(ctx context.Context, onLine func(string), args ...string) e
 	return nil
 }
 
-// MakeError is a build that has failed by the fault of its source or its config.
+// MakeError is a run of make that has failed.
 type MakeError struct{ Target, Log, Complaints string }
 
 var firstError = regexp.MustCompile(`(?m)^.*(?:: (?:fatal )?error:|^ERROR:|undefined reference|No rule to make)`)
@@ -124,3 +124,8 @@ func (e *MakeError) Error() string {
 	}
 	return fmt.Sprintf("'make %s' failed; the whole output is in %s:\n%s", e.Target, e.Log, lastLines(shown))
 }
+
+var hostTrouble = regexp.MustCompile(`No space left on device|Killed signal|Cannot allocate memory|: not found`)
+
+// IsOfSource is false if the host has run out of something, or lacks a program.
+func (e *MakeError) IsOfSource() bool { return !hostTrouble.MatchString(e.Complaints) }

@@ -134,3 +134,9 @@ func (c Config) Sanitizer() string {
 	}
 	return ""
 }
+
+// Fingerprint changes with all that decides what a tree is built into.
+func Fingerprint(opts Options) (string, error) {
+	r, err := opts.recipe(nil)
+	return r.digest(opts.arch()), err
+}

@@ -6,14 +6,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"longtail/internal/calls"
 	"longtail/internal/campaign"
 	"longtail/internal/diag"
-	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/target"
 )
@@ -35,28 +33,19 @@ func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts
 	if err := opts.Check(run.Workdir()); err != nil {
 		return nil, err
 	}
-	built, err := kernel.BuildOf(cfg.Guest.Kernel)
+	driver, err := Load(ctx, &cfg.Guest, opts.Dir, run.Workdir(), cfg.Log)
 	if err != nil {
-		return nil, err
-	}
-	home := filepath.Join(kernel.ModulePrefix, dirName(opts.Dir))
-	cfg.Log.Info("building the module", "dir", opts.Dir)
-	objects, err := built.BuildModule(ctx, opts.Dir, filepath.Join(run.Workdir(), home))
-	if err != nil {
-		return nil, err
-	}
-	if err := load(ctx, &cfg, objects); err != nil {
 		return nil, err
 	}
 	if opts.Target.Descriptions == "" {
-		opts.Target.Descriptions = describe(ctx, built, opts.Dir, filepath.Join(run.Workdir(), "descriptions"), cfg)
+		opts.Target.Descriptions = describe(ctx, driver.Kernel, opts.Dir, filepath.Join(run.Workdir(), "descriptions"), cfg)
 		cfg.Guest.Setup = cfg.Guest.Setup.With("descriptions", opts.Target.Descriptions)
 	}
 	if err := cmp.Or(ctx.Err(), selectCalls(&cfg, opts)); err != nil {
 		return nil, err
 	}
 	if len(opts.Focus) == 0 {
-		opts.Focus = []string{home}
+		opts.Focus = []string{driver.Home}
 	}
 	if err := cfg.TakeAim(opts.Focus, nil); err != nil {
 		return nil, err
@@ -83,29 +72,10 @@ func (opts Options) Check(workdir string) error {
 
 func resolved(dir string) string {
 	dir, _ = filepath.Abs(dir)
-	dir, _ = filepath.EvalSymlinks(dir)
-	return dir + "/"
-}
-
-var oddCharacters = regexp.MustCompile(`[^\w.-]`)
-
-// dirName names a driver's copy in the workdir, in a way that make can work with.
-func dirName(dir string) string {
-	dir, _ = filepath.Abs(dir)
-	return oddCharacters.ReplaceAllString(filepath.Base(dir), "_")
-}
-
-// load adds modules to those that guests have.
-func load(ctx context.Context, cfg *campaign.Config, objects []string) (err error) {
-	var paths []string
-	for _, m := range cfg.Guest.Modules {
-		whole, _ := filepath.Abs(m.Path)
-		paths = append(paths, whole)
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
 	}
-	paths = append(paths, objects...)
-	cfg.Guest.Setup = cfg.Guest.Setup.With("load-module", strings.Join(paths, ","))
-	cfg.Guest.Modules, err = kernel.LinkModules(ctx, cfg.Guest.Kernel, paths)
-	return err
+	return dir + "/"
 }
 
 func selectCalls(cfg *campaign.Config, opts Options) (err error) {

@@ -41,6 +41,8 @@ const usualDuration = 10 * time.Minute
 const (
 	JSONFile     = "patch.json"
 	MarkdownFile = "patch.md"
+	JUnitFile    = "patch.junit.xml"
+	SARIFFile    = "patch.sarif"
 )
 
 // errNoCode ends a check whose patch has nothing to fuzz.
@@ -61,7 +63,7 @@ type check struct {
 // The report is saved in the workdir too. A check that is cut short proves nothing, and gives an error.
 func Check(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts Options) (*Report, error) {
 	// An earlier run's report must not be taken for this one's.
-	for _, name := range []string{JSONFile, MarkdownFile} {
+	for _, name := range []string{JSONFile, MarkdownFile, JUnitFile, SARIFFile} {
 		if err := disk.Remove(filepath.Join(run.Workdir(), name)); err != nil {
 			return nil, err
 		}
@@ -78,6 +80,8 @@ func Check(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opt
 	return c.Report, errors.Join(
 		disk.WriteFile(filepath.Join(run.Workdir(), JSONFile), append(text, '\n')),
 		disk.WriteFile(filepath.Join(run.Workdir(), MarkdownFile), []byte(c.Markdown())),
+		disk.WriteFile(filepath.Join(run.Workdir(), JUnitFile), c.JUnit()),
+		disk.WriteFile(filepath.Join(run.Workdir(), SARIFFile), c.SARIF()),
 	)
 }
 
@@ -108,7 +112,7 @@ func Read(ctx context.Context, tree, change string) (*Patch, error) {
 	if _, err := os.Stat(change); change != "-" && err != nil {
 		return FromRange(ctx, tree, change)
 	}
-	text, err := disk.ReadInput(change, MaxSize)
+	text, err := readSeries(ctx, change)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +139,7 @@ func (c *check) build(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	c.Report = NewReport(c.patch, Gates{Source: workspace.Source(), Config: config, Arch: guest.Arch})
+	c.Report = NewReport(c.patch, kernel.Gates{Source: workspace.Source(), Config: config, Arch: guest.Arch})
 	if err := c.checkBuilt(); err != nil {
 		return err
 	}
@@ -180,6 +184,7 @@ func (c *check) fuzz(ctx context.Context, focus []string) error {
 		return cmp.Or(err, ctx.Err())
 	}
 	reports := c.judgeCrashes(ctx)
+	c.blame(ctx)
 	if cfg.Aim != nil {
 		c.Judge(report.New(cfg.Aim.Code, c.run.Fuzzer().Blocks().Values()), reports)
 	}
@@ -191,7 +196,8 @@ func (c *check) judgeCrashes(ctx context.Context) (reports []string) {
 	var unpatched *guests.Runner
 	// The unpatched kernel is built and booted only if a crash needs it.
 	boot := sync.OnceValues(func() (_ repro.Guests, err error) {
-		unpatched, err = c.bootUnpatched(ctx)
+		c.cfg.Log.Info("trying the crashes on the unpatched kernel")
+		unpatched, err = c.boot(ctx, c.patch.Before, "unpatched")
 		return unpatched, err
 	})
 	for _, title := range c.run.Titles() {
@@ -211,20 +217,20 @@ func (c *check) judgeCrashes(ctx context.Context) (reports []string) {
 	return reports
 }
 
-func (c *check) bootUnpatched(ctx context.Context) (*guests.Runner, error) {
-	c.cfg.Log.Info("trying the crashes on the unpatched kernel")
+// boot builds a variation of the tree, under a name in the workdir, and starts a guest of it.
+func (c *check) boot(ctx context.Context, overlay kernel.Overlay, name string) (*guests.Runner, error) {
 	workspace, err := c.open()
 	if err != nil {
 		return nil, err
 	}
 	defer workspace.Close()
 	guest := c.cfg.Guest
-	guest.Kernel = workspace.Plain(c.patch.Before)
+	guest.Kernel = workspace.Plain(overlay)
 	if guest.Kernel == "" {
-		if _, err := workspace.Prepare(ctx, c.patch.Before); err != nil {
+		if _, err := workspace.Prepare(ctx, overlay); err != nil {
 			return nil, err
 		}
-		guest.Kernel, err = workspace.Build(ctx, filepath.Join(c.run.Workdir(), "kernels", "unpatched"))
+		guest.Kernel, err = workspace.Build(ctx, filepath.Join(c.run.Workdir(), "kernels", name))
 		if err != nil {
 			return nil, err
 		}

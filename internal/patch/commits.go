@@ -35,7 +35,24 @@ func FromRange(ctx context.Context, tree, name string) (*Patch, error) {
 	for _, path := range changed {
 		err = cmp.Or(err, p.compare(ctx, path, before[path], after[path]))
 	}
+	if err == nil {
+		p.Steps, err = stepsOf(ctx, tree, from, to)
+	}
 	return p, cmp.Or(ctx.Err(), err)
+}
+
+func stepsOf(ctx context.Context, tree, from, to string) (steps []Step, err error) {
+	list, err := git.Line(ctx, tree, "log", "--reverse", "--first-parent", "--abbrev=12", `--format=%H %h ("%s")`,
+		from+".."+to, "--")
+	for line := range strings.Lines(list) {
+		commit, subject, _ := strings.Cut(strings.TrimSpace(line), " ")
+		after := func(ctx context.Context) (kernel.Overlay, error) {
+			unlike, err := changedFiles(ctx, tree, commit)
+			return filesAt(ctx, tree, commit, unlike), err
+		}
+		steps = append(steps, Step{diag.Printable(subject), after})
+	}
+	return steps, err
 }
 
 func resolveRange(ctx context.Context, tree, name string) (from, to string, err error) {

@@ -3,6 +3,7 @@ package patch
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"longtail/internal/crash"
@@ -25,6 +26,12 @@ type Crash struct {
 	Dir     string `json:"dir"`
 	Verdict string `json:"verdict"`
 	Reason  string `json:"reason"`
+	// BroughtBy has the subject of the patch of a series that introduces it. It has several if the kernels
+	// between them could not be tried.
+	BroughtBy []string `json:"brought_by,omitempty"`
+	// File and Line are the first place in its stack that is in the guilty file, if that is known.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
 	// Reproducer is a program's text, or "".
 	Reproducer string `json:"reproducer,omitempty"`
 }
@@ -42,6 +49,12 @@ func (r *Report) AddCrash(
 	}
 	if r.names(report) {
 		c.Verdict = Suspected
+	}
+	for _, place := range frame.FindAllStringSubmatch(report, -1) {
+		if c.File == "" && place[1] == saved.GuiltyFile {
+			c.File = place[1]
+			c.Line, _ = strconv.Atoi(place[2])
+		}
 	}
 	var err error
 	switch {

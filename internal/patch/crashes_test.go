@@ -92,9 +92,11 @@ func TestOnlyAPatchThatNoKernelIsBuiltFromNeedsNoTest(t *testing.T) {
 			if err := p.compare(t.Context(), path, []byte("old\n"), after); err != nil {
 				t.Fatal(err)
 			}
-			if r := NewReport(p, Gates{Source: fstest.MapFS{}}); r.Untested() != needsTest {
+			if r := NewReport(p, kernel.Gates{Source: fstest.MapFS{}}); r.Untested() != needsTest {
 				t.Errorf("%s: %s", path, r.Headline())
 			}
 		}
 	}
 }
+
+func (*oldKernel) Expect(string) {}

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,38 @@ var padding = regexp.MustCompile(`(?m)[ \t]+$`)
 
 // FromDiff reads a diff, a mail or a series of them. The tree may have it applied already, and is only read.
 func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
-	text, err := decodeMails(ctx, diag.Normalize(text))
+	parts, err := decodeMails(ctx, diag.Normalize(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: git cannot decode it as a mail: %s", name, diag.Printable(err.Error()))
 	}
-	return fromPlainDiff(ctx, tree, name, text)
+	parts, err = inOrder(parts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	read := func(ctx context.Context, some []part) (*Patch, error) {
+		var diffs strings.Builder
+		for _, each := range some {
+			diffs.WriteString(each.diff)
+		}
+		return fromPlainDiff(ctx, tree, name, diffs.String())
+	}
+	p, err := read(ctx, parts)
+	if err != nil {
+		return nil, err
+	}
+	for i, each := range parts {
+		after := func(ctx context.Context) (kernel.Overlay, error) {
+			if p.After != nil {
+				first, err := read(ctx, parts[:i+1])
+				return cmp.Or(first, &Patch{}).After, err
+			}
+			// The tree has the series already, so the rest of it is undone.
+			rest, err := read(ctx, parts[i+1:])
+			return cmp.Or(rest, &Patch{}).Before, err
+		}
+		p.Steps = append(p.Steps, Step{each.subject, after})
+	}
+	return p, nil
 }
 
 func fromPlainDiff(ctx context.Context, tree, name, text string) (*Patch, error) {

@@ -60,6 +60,9 @@ func (r *Report) Markdown() string {
 	fmt.Fprintf(&md, "## Fuzzing %s\n\n**%s**\n", span(r.Patch), r.Headline())
 	for _, c := range r.Crashes {
 		fmt.Fprintf(&md, "\n### Crash, %s: %s\n\n%s\n", c.Verdict, span(c.Title), span(c.Reason))
+		if c.Blame() != "" {
+			md.WriteString("\n" + span(c.Blame()) + "\n")
+		}
 		if c.Reproducer != "" {
 			md.WriteString("\n" + block(c.Reproducer))
 		}

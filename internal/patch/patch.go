@@ -30,8 +30,17 @@ type Patch struct {
 	Before, After kernel.Overlay
 	Files         []File
 
+	// Steps holds the patches of a series, or the commits of a range, in order.
+	Steps []Step
 	// changesBuild is set if a file that goes into a kernel is changed or deleted, be it only a makefile.
 	changesBuild bool
+}
+
+// Step is one patch of a series.
+type Step struct {
+	Subject string
+	// After turns the tree into what it is with this patch and those before it. The last one's is Patch.After.
+	After func(context.Context) (kernel.Overlay, error)
 }
 
 // File is a file that the patch leaves changed. Deleted ones are not listed.

@@ -125,36 +125,6 @@ func TestARangeNeedsNoCheckout(t *testing.T) {
 	}
 }
 
-func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
-	gates := Gates{Arch: "amd64", Config: kernel.Config{"ON": "y", "LOADED": "m"}, Source: fstest.MapFS{
-		"fs/Makefile": {
-			Data: []byte(
-				"obj-y := open.o \\\n\tboth.o\nobj-$(CONFIG_OFF) += off/ both.o\nobj-$(CONFIG_ON) += on/\nobj-$(CONFIG_LOADED) += m.o\n"),
-		},
-		"fs/on/Kbuild":  {Data: []byte("obj-$(CONFIG_ON) += on.o\non-y := a.o\non-$(CONFIG_ACL) += acl.o\n")},
-		"fs/off/Kbuild": {Data: []byte("obj-$(CONFIG_INNER) += a.o\n")},
-	}}
-	for path, want := range map[string]string{
-		"fs/open.c": "", "fs/both.c": "", "fs/on/a.c": "", "fs/unlisted.c": "", "fs/off/a.h": "",
-		"fs/on/acl.c": "CONFIG_ACL is not set", "fs/off/a.c": "CONFIG_OFF is not set",
-		"fs/m.c": "CONFIG_LOADED is a module; it needs =y", "arch/mips/a.c": "it is for another architecture",
-	} {
-		if got := gates.OfLine(File{Path: path})(1); got != want {
-			t.Errorf("%s: %q", path, got)
-		}
-	}
-	text := []string{
-		"#ifdef CONFIG_ON", "a", "#if IS_ENABLED(CONFIG_OFF) /* why */", "b", "#else", "c", "#endif", "#else", "d",
-		"#endif", "#if A || B", "e", "#endif",
-	}
-	closed := gates.OfLine(File{Path: "fs/open.c", Text: text})
-	for line, want := range map[int]string{2: "", 4: "CONFIG_OFF is not set", 6: "", 9: "CONFIG_ON is set", 12: ""} {
-		if got := closed(line); got != want {
-			t.Errorf("line %d: %q", line, got)
-		}
-	}
-}
-
 func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 	p, err := FromDiff(t.Context(), treeWith(t, oldText), "p", change)
 	expectChange(t, p, err, 0)
@@ -165,7 +135,7 @@ func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 	}
 	file.Functions = []codemap.Function{{Name: "f", File: file, Start: 1, Lines: file.Lines}}
 	code := &codemap.Map{Files: []*codemap.File{file}, Blocks: []codemap.Block{{Key: 10}, {Key: 20}, {Key: 30}}}
-	r := NewReport(p, Gates{Source: fstest.MapFS{}})
+	r := NewReport(p, kernel.Gates{Source: fstest.MapFS{}})
 	if targets := r.Locate(p, code); len(targets) != 1 || len(targets[0].Wanted) != 2 {
 		t.Fatalf("%+v", targets)
 	}
@@ -174,7 +144,7 @@ func TestAReportSaysHowFarProgramsCame(t *testing.T) {
 		!r.Lines[1].AfterRemoval {
 		t.Errorf("%+v", r.Lines)
 	}
-	missed := NewReport(p, Gates{Source: fstest.MapFS{}})
+	missed := NewReport(p, kernel.Gates{Source: fstest.MapFS{}})
 	missed.Locate(p, code)
 	missed.Judge(report.New(code, []uint32{10}), nil)
 	if r.Untested() || !missed.Untested() {

@@ -11,6 +11,7 @@ import (
 	"longtail/internal/aim"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
+	"longtail/internal/kernel"
 )
 
 // The states of a Line.
@@ -54,13 +55,13 @@ type Report struct {
 }
 
 // NewReport lists a patch's lines of code, with those marked that the gates keep out.
-func NewReport(p *Patch, gates Gates) *Report {
+func NewReport(p *Patch, gates kernel.Gates) *Report {
 	r := &Report{Patch: p.Name, Lines: []Line{}, Crashes: []Crash{}, inert: !p.changesBuild}
 	for _, file := range p.Files {
 		if !file.IsCode() {
 			continue
 		}
-		closed := gates.OfLine(file)
+		closed := gates.OfLine(file.Path, file.Text)
 		for _, number := range slices.Sorted(slices.Values(slices.Concat(file.Added, file.Gaps))) {
 			line := Line{
 				Path: file.Path, Number: number, State: NoCode, Reason: closed(number),

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"longtail/executor"
 	"longtail/internal/crash"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 )
 
@@ -22,6 +24,8 @@ type COptions struct {
 	Repeat bool
 	// User is "setuid" or "namespace" to give up root as those sandboxes do.
 	User string
+	// Modules names those that must be loaded first.
+	Modules []string
 }
 
 // patienceMillis is how long a call may take before it counts as blocked. Emulated guests need this much.
@@ -69,6 +73,11 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 		strings.NewReplacer(`\`, "/", "??", "?").Replace(cmp.Or(title, "A program in C, written by longtail.")))
 	text.WriteString(
 		"// It can crash the kernel: run it as root, and only in a guest.\n// gcc -pthread repro.c -o repro\n#define _GNU_SOURCE\n")
+	for _, module := range options.Modules {
+		if name := filepath.Base(module); module != kernel.NoModules {
+			fmt.Fprintf(&text, "// It needs the module %q to be loaded.\n", strings.ReplaceAll(name, "??", "?"))
+		}
+	}
 	if crash.IsLeak(title) {
 		text.WriteString("// Wait 5 s after it, write \"scan\" to /sys/kernel/debug/kmemleak twice, and read that file.\n")
 	}

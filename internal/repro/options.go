@@ -69,6 +69,18 @@ func optionsOn(config kernel.Config, pattern *regexp.Regexp) (names []string) {
 	return names
 }
 
+// DetectorsOf returns the lines of a config without which its kernel could not have made a report.
+func DetectorsOf(title string, config kernel.Config) (lines []string) {
+	for _, detector := range detectors {
+		for _, name := range strings.Fields(detector.options) {
+			if config[name] == "y" && regexp.MustCompile(detector.title).MatchString(title) {
+				lines = append(lines, "CONFIG_"+name+"=y")
+			}
+		}
+	}
+	return lines
+}
+
 // assertionsOf returns the options of a kernel that its reproducer depends on, though the title does not tell.
 func assertionsOf(r Reproducer, config kernel.Config) (names []string) {
 	if assertion.MatchString(r.Title) {
@@ -80,8 +92,8 @@ func assertionsOf(r Reproducer, config kernel.Config) (names []string) {
 	return names
 }
 
-// blindness says why a kernel cannot show a crash even if it has the bug, or returns "".
-func (k Kernel) blindness(r Reproducer, cpus int) string {
+// Blindness says why a kernel cannot show a crash even if it has the bug, or returns "".
+func (k Kernel) Blindness(r Reproducer, cpus int) string {
 	if r.injectsFaults() && !k.Faults {
 		return "it injects a fault, and the kernel cannot: that needs CONFIG_FAULT_INJECTION and CONFIG_FAILSLAB"
 	}

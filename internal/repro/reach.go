@@ -149,10 +149,21 @@ func (r *run) isOwnAnswer(i int) bool {
 		r.got[i].Errno != int(unix.EOPNOTSUPP)
 }
 
-// checkCode looks for the code in question, once the calls' results are in order.
-func (r *run) checkCode() string {
+// lack says which of the code in question the kernel does not have, or returns "".
+func (r *reach) lack() string {
 	if p := r.absent(); p != nil {
 		return fmt.Sprintf("the kernel has neither %s nor any code from %s", p.Function, p.File)
+	}
+	if guilty := r.places[0]; r.symbols != nil && !guilty.exists && guilty.home == "" {
+		return "the kernel has no function " + guilty.Function
+	}
+	return ""
+}
+
+// checkCode looks for the code in question, once the calls' results are in order.
+func (r *run) checkCode() string {
+	if r.absent() != nil {
+		return r.lack()
 	}
 	if r.arrived {
 		return ""

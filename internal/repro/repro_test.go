@@ -190,7 +190,7 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 					recipe.Programs = append(recipe.Programs, p)
 				}
 				source, _ := C(`a title ??/ \`,
-					recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0, executor.Sandboxes[seed%3]})
+					recipe, COptions{seed&1 != 0, seed&2 != 0, seed&4 != 0, executor.Sandboxes[seed%3], []string{"a??/\n.ko"}})
 				gcc := exec.Command("gcc", "-xc", "-", "-S", "-o", "/dev/null", "-Wall", "-Wextra", "-Werror")
 				gcc.Stdin = strings.NewReader(source)
 				if output, err := gcc.CombinedOutput(); err != nil {

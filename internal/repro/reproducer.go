@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"longtail/internal/diag"
+	"longtail/internal/exec"
 	"longtail/internal/prog"
 )
 
@@ -22,6 +23,8 @@ type Recipe struct {
 	Parallel bool
 	// Traced asks for the calls' coverage.
 	Traced bool
+	// Observe, if set, gets each result of a program, by its index and with its coverage.
+	Observe func(int, *exec.Result)
 }
 
 // briefly returns the recipe that runs programs as few times as can be relied on. Which allocation
@@ -69,6 +72,7 @@ type Reproducer struct {
 	Leaks bool
 	// Unhonoured names the options of syzkaller's that it asks for, and that longtail does not have.
 	Unhonoured []string
+	options    optionsLine
 }
 
 // Text returns the content of repro.prog. Several programs are written as a log, which syz-execprog reads too.
@@ -124,10 +128,14 @@ func IsMeasured(text string) bool {
 	return runsLine.MatchString(text) && headerField(text, "Title") != ""
 }
 
+// HasOptions reports whether text starts as syzkaller's reproducers do.
+func HasOptions(text string) bool { return len(readOptionsLine(diag.Normalize(text))) > 0 }
+
 // ReadHeader returns a reproducer without its programs, which cannot be read until its descriptions are known.
 func ReadHeader(text string) (r Reproducer, err error) {
 	text = diag.Normalize(text)
-	r.obey(readOptionsLine(text))
+	r.options = readOptionsLine(text)
+	r.obey(r.options)
 	if match := runsLine.FindStringSubmatch(text); match != nil {
 		r.Runs, _ = strconv.Atoi(match[2])
 		crashed, _ := strconv.Atoi(match[1])
@@ -150,8 +158,9 @@ func Read(target *prog.Target, text string) (Reproducer, History, error) {
 	r, headerErr := ReadHeader(text)
 	text = diag.Normalize(text)
 	history, err := readHistory(target, text)
-	if err == nil {
-		err = readOptionsLine(text).injectFault(history.Programs[0])
+	// Each program of a log has its fault in its own heading.
+	if err == nil && len(history.Programs) == 1 {
+		err = r.options.injectFault(history.Programs[0])
 	}
 	r.Programs = history.Programs
 	// Someone has added or removed calls.

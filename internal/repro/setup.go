@@ -37,7 +37,8 @@ func (s Setup) number(name string) int {
 	return value
 }
 
-func (s Setup) modules() []string {
+// Modules returns the names or files of those that guests are told to load.
+func (s Setup) Modules() []string {
 	return strings.FieldsFunc(s["load-module"], func(r rune) bool { return r == ',' })
 }
 
@@ -88,7 +89,7 @@ func (r Reproducer) Weakening(needed, used Setup) string {
 		return "it is a leak, and ran without --leaks"
 	case needed["setup"] != "" && used["setup"] == "":
 		return "it had crashed with --setup " + needed["setup"] + ", and ran without"
-	case len(used.modules()) < len(needed.modules()):
+	case len(used.Modules()) < len(needed.Modules()):
 		return "it had crashed with --load-module " + needed["load-module"] + ", and ran with fewer modules"
 	}
 	return cmdlineWeakening(strings.Fields(needed["cmdline"]), strings.Fields(used["cmdline"]))

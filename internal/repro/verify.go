@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"longtail/internal/kernel"
 	"longtail/internal/prog"
@@ -25,6 +26,10 @@ type Check struct {
 	Config kernel.Config
 	// Weakening says why the guests' set-up cannot show that the crash is gone, or is "".
 	Weakening string
+	// IsForeign is set for a reproducer that longtail has not measured. Any crash then counts, whatever its title.
+	IsForeign bool
+	// TryC, if set, takes the place of the programs. With the outcome, it says where the run fell short.
+	TryC func(ctx context.Context, linger time.Duration) (_ Outcome, miss string, _ error)
 	// MostRuns is 0 for as many as it takes.
 	MostRuns int
 	Progress func(Verification)
@@ -42,6 +47,8 @@ type Verification struct {
 	Needed int `json:"runs_needed"`
 	// Survived is set if no guest went down in as many runs, however far they got.
 	Survived bool `json:"-"`
+	// Outcome is that of the run that crashed.
+	Outcome Outcome `json:"-"`
 }
 
 // maxDoubt is the chance that is left of calling a crash fixed by luck.
@@ -54,10 +61,19 @@ func (r Reproducer) runsNeeded() (needed int) {
 	if r.neverCrashed() {
 		return r.Runs
 	}
-	for doubt := 1.0; doubt > maxDoubt; needed++ {
-		doubt *= float64(r.Runs-r.Crashed+needed+1) / float64(r.Runs+needed+2)
+	for ChanceOfMissing(r.Crashed, r.Runs, needed) > maxDoubt {
+		needed++
 	}
 	return needed
+}
+
+// ChanceOfMissing returns the chance that a reproducer, which has crashed in some of its runs, misses so many in a row.
+func ChanceOfMissing(crashed, runs, misses int) float64 {
+	chance := 1.0
+	for i := range misses {
+		chance *= float64(runs-crashed+i+1) / float64(runs+i+2)
+	}
+	return chance
 }
 
 func (r Reproducer) neverCrashed() bool { return r.Runs > 0 && r.Crashed == 0 }
@@ -71,10 +87,17 @@ type verifier struct {
 	result Verification
 	// miss says where the latest run that does not count fell short. Other is the title of another crash.
 	miss, other string
+	// missOfC is what TryC has said of the latest run.
+	missOfC string
 }
 
 // Verify runs a reproducer until it crashes, or has missed often enough.
 func Verify(ctx context.Context, guests Guests, check Check) (Verification, error) {
+	// Whoever has passed it on has seen it crash once.
+	if check.IsForeign {
+		check.Crashed = 1
+		check.Runs = 1
+	}
 	v := &verifier{Check: check, guests: guests, kernel: guests.Kernel()}
 	v.result = Verification{Title: check.Title, Verdict: Undecided, Needed: check.runsNeeded()}
 	guests.Expect(check.Title)
@@ -94,7 +117,11 @@ func Verify(ctx context.Context, guests Guests, check Check) (Verification, erro
 		switch {
 		case outcome.Report == nil:
 			v.count(outcome)
-		case outcome.Report.Matches(v.Title):
+		case outcome.Report.Matches(v.Title) || v.IsForeign && outcome.Report.IsKernelFault():
+			v.result.Outcome = outcome
+			if v.IsForeign {
+				v.result.Title = outcome.Report.Title
+			}
 			v.result.Verdict = Crashes
 			v.result.Reason = fmt.Sprintf("it showed in run %d", v.result.Runs)
 			return v.result, nil
@@ -121,7 +148,17 @@ func (v *verifier) try(ctx context.Context, recipe Recipe) (Outcome, error) {
 	if v.Progress != nil {
 		v.Progress(v.result)
 	}
-	return v.guests.Try(ctx, recipe, max(lingerFor(v.Title, v.guests), longLinger))
+	if v.TryC == nil {
+		return v.guests.Try(ctx, recipe, Linger(v.Title, v.guests))
+	}
+	outcome, miss, err := v.TryC(ctx, Linger(v.Title, v.guests))
+	v.missOfC = miss
+	return outcome, err
+}
+
+// Linger returns how long to wait after a run, to be sure that it has not given a crash.
+func Linger(title string, guests Guests) time.Duration {
+	return max(lingerFor(title, guests), longLinger)
 }
 
 // isOver goes on while the crash may yet show, even if the verdict can no longer be Fixed.
@@ -137,7 +174,12 @@ func (v *verifier) isOver() bool {
 }
 
 func (v *verifier) count(outcome Outcome) {
-	miss := v.reach().miss(outcome.Calls)
+	miss := v.missOfC
+	if v.TryC == nil {
+		miss = v.reach().miss(outcome.Calls)
+	} else if miss == "" && len(v.Stack) > 0 {
+		miss = v.reach().lack()
+	}
 	if miss == "" {
 		v.result.Counted++
 	}
@@ -167,7 +209,10 @@ func (v *verifier) doubt() string {
 	if len(r.Assertions) == 0 {
 		r.Assertions = assertionsOf(r, v.Config)
 	}
-	return cmp.Or(v.Weakening, v.kernel.blindness(r, r.Setup.number("cpus")))
+	if len(v.kernel.Config) > 0 && r.Title == "" && v.kernel.Config.Sanitizer() == "" {
+		return "the kernel has no sanitizer, and nothing says that the crash needs none; give its --title"
+	}
+	return cmp.Or(v.Weakening, v.kernel.Blindness(r, r.Setup.number("cpus")))
 }
 
 func (v *verifier) conclude() {
@@ -184,6 +229,8 @@ func (v *verifier) conclude() {
 		r.Reason = doubt
 	case isShort && v.miss != "":
 		r.Reason = fmt.Sprintf("%d of %d runs got as far as the crash: %s", r.Counted, r.Runs, v.miss)
+	case v.IsForeign:
+		r.Reason = fmt.Sprintf("the kernel did not crash in %d runs, and had all that the calls asked for", r.Counted)
 	default:
 		r.Reason = fmt.Sprintf("it did not show in %d runs; it had shown in %d of %d", r.Counted, v.Crashed, v.Runs)
 	}
@@ -221,7 +268,7 @@ func shiftFaults(p *prog.Prog, shift int) *prog.Prog {
 func Replay(ctx context.Context, guests Guests, title string, history History) (bool, error) {
 	guests.Expect(title)
 	for _, recipe := range []Recipe{briefly(history.InFlight...), briefly(history.Programs...)} {
-		outcome, err := guests.Try(ctx, recipe, max(lingerFor(title, guests), longLinger))
+		outcome, err := guests.Try(ctx, recipe, Linger(title, guests))
 		if err != nil || outcome.Report != nil && outcome.Report.Matches(title) {
 			return err == nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -143,12 +144,41 @@ func awaitReady(ctx context.Context, guest *qemu.Guest) (frame uint32, err error
 		frame = uint32(number)
 		return nil
 	})
+	return frame, withLastWords(err)
+}
+
+// withLastWords gives a failed boot the executor's own reason, if it has given one.
+func withLastWords(err error) error {
 	if failure, ok := errors.AsType[*vm.BootError](err); ok {
 		if match := failedLine.FindStringSubmatch(failure.Console); match != nil {
 			failure.Reason = "the executor failed: " + match[1]
 		}
 	}
-	return frame, err
+	return err
+}
+
+// BootShell starts a guest whose init runs /longtail-shell on its terminal, once a first byte has come there.
+func BootShell(ctx context.Context, cfg qemu.Config) (*qemu.Guest, error) {
+	cfg.WithTerminal = true
+	own := []string{"LONGTAIL_PROCS=0", "LONGTAIL_SHELL=" + cfg.TerminalDevice()}
+	cfg.Cmdline = slices.Concat(cfg.InitramfsCmdline(), own, cfg.Cmdline)
+	return vm.Boot(func() (*qemu.Guest, error) {
+		guest, err := qemu.Start(cfg)
+		if err != nil {
+			return nil, err
+		}
+		err = guest.AwaitBoot(ctx, func(context.Context) error {
+			if !strings.Contains(guest.Console().Text(), "longtail: the shell is ready.") {
+				return errors.New("the shell is not ready")
+			}
+			return nil
+		})
+		if err != nil {
+			guest.Close()
+			return nil, withLastWords(err)
+		}
+		return guest, nil
+	})
 }
 
 // findRoot returns the root page, and the frames that its directory lists.

@@ -59,18 +59,7 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 		if uint32(i) < d.slot.calls {
 			record = d.slot.results[i]
 		}
-		call := exec.CallResult{
-			Started: record.flags&callStarted != 0, Finished: record.flags&callFinished != 0,
-			Blocked: record.flags&callBlocked != 0, FaultInjected: record.flags&callFaulted != 0,
-			Overflowed: record.flags&callOverflowed != 0, Errno: int(min(record.errno, maxErrno)),
-		}
-		switch {
-		case record.flags&callRejected != 0:
-			call.Rejection = max(call.Errno, 1)
-			call.Errno = 0
-		case record.flags&callUnanswered != 0:
-			call.Rejection = exec.NoAnswer
-		}
+		call := record.outcome()
 		switch pending.request.Collect {
 		case exec.CollectCoverage:
 			used := len(d.words)
@@ -98,6 +87,24 @@ func (d *decoder) decode(p *proc, pending pending) *exec.Result {
 	return &d.result
 }
 
+// outcome lacks the trace.
+func (record callRecord) outcome() exec.CallResult {
+	call := exec.CallResult{
+		Started: record.flags&callStarted != 0, Finished: record.flags&callFinished != 0,
+		Blocked: record.flags&callBlocked != 0, FaultInjected: record.flags&callFaulted != 0,
+		Overflowed: record.flags&callOverflowed != 0, Errno: int(min(record.errno, maxErrno)),
+		Returned: int64(record.returned[1])<<32 | int64(record.returned[0]),
+	}
+	switch {
+	case record.flags&callRejected != 0:
+		call.Rejection = max(call.Errno, 1)
+		call.Errno = 0
+	case record.flags&callUnanswered != 0:
+		call.Rejection = exec.NoAnswer
+	}
+	return call
+}
+
 // decodeLost returns what a proc's running program had reached when its guest went down.
 func (d *decoder) decodeLost(p *proc) *exec.Result {
 	p.readSlot(&d.slot)
@@ -105,6 +112,8 @@ func (d *decoder) decodeLost(p *proc) *exec.Result {
 	if p.oldest().request.Collect != exec.CollectCoverage {
 		return &exec.Result{Status: exec.Lost}
 	}
+	var begun []exec.CallResult
+	var ends []int
 	for _, record := range slices.Concat(d.slot.results[:min(d.slot.calls, maxCalls)], []callRecord{d.slot.release}) {
 		buffer := p.traces[record.thread%maxThreads]
 		if record.flags&(callStarted|callTraced) == callStarted && len(buffer) > 0 {
@@ -112,9 +121,16 @@ func (d *decoder) decodeLost(p *proc) *exec.Result {
 			record.traceEnd = *head[uint32](buffer)
 		}
 		d.trace(p, record)
+		begun, ends = append(begun, record.outcome()), append(ends, len(d.words))
 	}
 	d.moved.apply(d.words)
-	return &exec.Result{Status: exec.Lost, Trace: d.words}
+	start := 0
+	for i, end := range ends {
+		begun[i].Trace = d.words[start:end]
+		start = end
+	}
+	calls := min(len(begun)-1, len(p.oldest().request.Prog.Calls))
+	return &exec.Result{Status: exec.Lost, Trace: d.words, Begun: begun[:calls]}
 }
 
 func (d *decoder) trace(p *proc, record callRecord) []uint64 {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"longtail/executor"
 	"longtail/internal/exec"
 	"longtail/internal/prog"
 	"longtail/internal/testenv"
@@ -23,6 +24,9 @@ func TestExecutorCompilesWithoutWarnings(t *testing.T) {
 		if _, err := buildExecutor(t.Context(), arch, append(compilerFlags(arch), "-Werror")); err != nil {
 			t.Fatal(err)
 		}
+	}
+	if _, err := compile(t.Context(), "amd64", executor.Observer, "", "-c", "-Wall", "-Wextra", "-Werror"); err != nil {
+		t.Fatal(err)
 	}
 	if _, err := findCompiler("arm64", "this check"); err != nil {
 		t.Skip(err)

@@ -79,6 +79,7 @@ type callRecord struct {
 	flags, thread        uint8
 	errno                uint16
 	traceStart, traceEnd uint32
+	returned             [2]uint32
 }
 
 type slotRequest struct {

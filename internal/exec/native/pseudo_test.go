@@ -368,7 +368,7 @@ func checkEffectsInC(t *testing.T, cfg qemu.Config, target *prog.Target, effects
 	}
 	guests := &BareGuests{Config: cfg}
 	defer guests.Close()
-	loss, err := guests.Run(t.Context(), binary, time.Minute, nil)
+	loss, _, err := guests.Run(t.Context(), binary, time.Minute, nil)
 	if err != nil || loss == nil {
 		t.Fatal("the program did not reach its end:", err)
 	}

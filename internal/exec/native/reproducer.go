@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,26 +14,6 @@ import (
 	"longtail/internal/vm"
 	"longtail/internal/vm/qemu"
 )
-
-// CompileC returns a C reproducer as a static program. It is for guests, and is kept in no file here.
-func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
-	gcc, err := findCompiler(arch, "building a C reproducer")
-	if err != nil {
-		return nil, err
-	}
-	binary, err := qemu.MemoryFile("reproducer", nil, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer binary.Close()
-	cmd := exec.CommandContext(ctx, gcc, "-x", "c", "-", "-static", "-s", "-pthread", "-o", "/proc/self/fd/3")
-	cmd.Stdin = strings.NewReader(source)
-	cmd.ExtraFiles = []*os.File{binary}
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("gcc: %w: %.1000s", err, output)
-	}
-	return io.ReadAll(binary)
-}
 
 // reproducerLimit is when executor/src/reproducer.c kills a reproducer that repeats, or blocks.
 const reproducerLimit = 12 * time.Second
@@ -88,22 +65,23 @@ func (b *BareGuests) start(ctx context.Context) (guest *qemu.Guest, l layout, er
 // Run runs a program, and watches its guest a while longer. It returns nil if the guest lives.
 func (b *BareGuests) Run(
 	ctx context.Context, binary []byte, linger time.Duration, noise ltexec.Noise,
-) (*ltexec.Loss, error) {
+) (_ *ltexec.Loss, console string, _ error) {
 	if len(binary) > reproducerBytes {
-		return nil, fmt.Errorf("it compiles to %d bytes, over the limit of %d", len(binary), reproducerBytes)
+		return nil, "", fmt.Errorf("it compiles to %d bytes, over the limit of %d",
+			len(binary), reproducerBytes)
 	}
 	guest, l, err := b.start(ctx)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer guest.Close()
 	root, frames, err := findRoot(guest.RAM, l.rootFrame)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	room, err := newRegion(guest.RAM, frames[:reproducerBytes/pageSize])
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	room.write(binary, 0)
 	guest.Console().Except(noise)
@@ -115,7 +93,7 @@ func (b *BareGuests) Run(
 	} else if leak := firstLeak(guest.Console().Text(), noise); leak != "" {
 		loss = &ltexec.Loss{Reason: leaked, Console: leak}
 	}
-	return loss, err
+	return loss, guest.Console().Text(), err
 }
 
 func watchReproducer(

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"longtail/internal/crash"
+	"longtail/internal/exec/native"
 	"longtail/internal/guests"
+	"longtail/internal/kernel"
 	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/repro/queue"
@@ -38,8 +40,10 @@ func Judge(ctx context.Context, s *Subject, opts Options) (repro.Verification, e
 		return s.Undecided(err)
 	}
 	defer runner.Close()
-	check := repro.CheckOf(s.Known, s.Saved)
-	check.Setup = s.Setup
+	check, err := s.CheckIn(ctx, runner, opts)
+	if err != nil {
+		return s.Undecided(err)
+	}
 	check.MostRuns = opts.MostRuns
 	check.Weakening = s.Known.Weakening(s.Setup, opts.Guest.Setup)
 	check.Progress = func(v repro.Verification) {
@@ -49,13 +53,54 @@ func Judge(ctx context.Context, s *Subject, opts Options) (repro.Verification, e
 	if err != nil {
 		return s.Undecided(err)
 	}
+	if v.Outcome.Report != nil && check.IsForeign {
+		if err := runner.Keep(crash.NewStore(opts.Workdir), v.Outcome, s.Text); err != nil {
+			opts.Log.Warn("the crash could not be saved", "error", err)
+		}
+	}
 	// Only a kernel that crashes can tell what the C form and an ordinary user can do.
-	if v.Verdict == repro.Crashes && check.Weakening == "" && !s.IsFile {
+	if v.Verdict == repro.Crashes && check.Weakening == "" && !s.IsFile && !check.IsForeign {
 		if err := finishStages(ctx, runner, s.Saved, opts); err != nil {
 			opts.Log.Warn("the reproducer's remaining stages could not be finished", "error", err)
 		}
 	}
 	return v, nil
+}
+
+// CheckIn returns how to run a subject in a runner's guests.
+func (s *Subject) CheckIn(ctx context.Context, runner *guests.Runner, opts Options) (repro.Check, error) {
+	check := repro.CheckOf(s.Known, s.Saved)
+	check.Setup = s.Setup
+	check.IsForeign = s.IsForeign()
+	if len(check.Stack) == 0 {
+		check.Stack = repro.StackOf(check.Title, s.Report)
+	}
+	if len(check.Config) == 0 && s.Folder.Config != "" {
+		check.Config, _ = kernel.ReadConfig(s.Folder.Config)
+	}
+	if !s.IsC {
+		return check, nil
+	}
+	binary, err := native.CompileObserved(ctx, opts.Guest.Arch, s.Text)
+	if err != nil {
+		return check, fmt.Errorf("%s does not compile: %w", s.Name, err)
+	}
+	check.TryC = func(ctx context.Context, linger time.Duration) (repro.Outcome, string, error) {
+		outcome, err := runner.TryBinary(ctx, binary, linger)
+		return outcome, repro.Shortfall(outcome.Log, callNames(opts.Target)), err
+	}
+	return check, nil
+}
+
+func callNames(target *prog.Target) func(uint64) string {
+	return func(number uint64) string {
+		for _, call := range target.Syscalls {
+			if call.NR == number && !call.Pseudo {
+				return call.CallName
+			}
+		}
+		return fmt.Sprint("system call ", number)
+	}
 }
 
 // Undecided returns an error with the verdict that goes with it.

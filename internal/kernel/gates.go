@@ -1,4 +1,4 @@
-package patch
+package kernel
 
 import (
 	"cmp"
@@ -8,22 +8,22 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"longtail/internal/kernel"
 )
 
 // Gates tells from the makefiles and the conditionals which code a config leaves out, with no need to compile.
 // It knows only the usual forms, and takes any other for open.
 type Gates struct {
 	Source fs.FS
-	Config kernel.Config
+	Config Config
 	// Arch is amd64 or arm64.
 	Arch string
+	// consulted, if set, is told of each option that the makefiles ask for.
+	consulted func(option string)
 }
 
 // OfLine says why a line is not built, or returns "".
-func (g Gates) OfLine(file File) func(line int) string {
-	whole, closed := g.ofFile(file.Path), g.conditionals(file.Text)
+func (g Gates) OfLine(name string, text []string) func(line int) string {
+	whole, closed := g.ofFile(name), g.conditionals(text)
 	return func(line int) string { return cmp.Or(whole, closed[line]) }
 }
 
@@ -76,7 +76,21 @@ func (g Gates) ofEntry(dir, entry string, depth int) (reason string) {
 	return reason
 }
 
+// OptionsOf returns the config's lines that have a file built.
+func (g Gates) OptionsOf(name string) (lines []string) {
+	g.consulted = func(option string) {
+		if value := g.Config[option]; value == "y" || value == "m" {
+			lines = append(lines, "CONFIG_"+option+"="+value)
+		}
+	}
+	g.ofFile(name)
+	return lines
+}
+
 func (g Gates) needs(option string) string {
+	if g.consulted != nil {
+		g.consulted(option)
+	}
 	switch g.Config[option] {
 	case "y":
 		return ""

@@ -1,0 +1,38 @@
+package kernel_test
+
+import (
+	"testing"
+	"testing/fstest"
+
+	"longtail/internal/kernel"
+)
+
+func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
+	gates := kernel.Gates{Arch: "amd64", Config: kernel.Config{"ON": "y", "LOADED": "m"}, Source: fstest.MapFS{
+		"fs/Makefile": {
+			Data: []byte(
+				"obj-y := open.o \\\n\tboth.o\nobj-$(CONFIG_OFF) += off/ both.o\nobj-$(CONFIG_ON) += on/\nobj-$(CONFIG_LOADED) += m.o\n"),
+		},
+		"fs/on/Kbuild":  {Data: []byte("obj-$(CONFIG_ON) += on.o\non-y := a.o\non-$(CONFIG_ACL) += acl.o\n")},
+		"fs/off/Kbuild": {Data: []byte("obj-$(CONFIG_INNER) += a.o\n")},
+	}}
+	for path, want := range map[string]string{
+		"fs/open.c": "", "fs/both.c": "", "fs/on/a.c": "", "fs/unlisted.c": "", "fs/off/a.h": "",
+		"fs/on/acl.c": "CONFIG_ACL is not set", "fs/off/a.c": "CONFIG_OFF is not set",
+		"fs/m.c": "CONFIG_LOADED is a module; it needs =y", "arch/mips/a.c": "it is for another architecture",
+	} {
+		if got := gates.OfLine(path, nil)(1); got != want {
+			t.Errorf("%s: %q", path, got)
+		}
+	}
+	text := []string{
+		"#ifdef CONFIG_ON", "a", "#if IS_ENABLED(CONFIG_OFF) /* why */", "b", "#else", "c", "#endif", "#else", "d",
+		"#endif", "#if A || B", "e", "#endif",
+	}
+	closed := gates.OfLine("fs/open.c", text)
+	for line, want := range map[int]string{2: "", 4: "CONFIG_OFF is not set", 6: "", 9: "CONFIG_ON is set", 12: ""} {
+		if got := closed(line); got != want {
+			t.Errorf("line %d: %q", line, got)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"longtail/internal/exec/native"
+	"longtail/internal/guests"
+	"longtail/internal/hostdeps"
+	"longtail/internal/kernel"
+)
+
+// reporters are the functions with which the kernel's detectors begin a report. A kernel has some of them.
+var reporters = []string{
+	"kasan_report", "kasan_report_invalid_free", "kmsan_report", "kcsan_report_known_origin", "kfence_report_error",
+	"ubsan_prologue", "__warn", "oops_begin", "die", "debug_locks_off", "dump_stack_lvl", "panic",
+}
+
+// debugger is gdb, and the socket at which QEMU waits for it.
+type debugger struct{ dir string }
+
+func newDebugger(cfg *guests.Config) (*debugger, error) {
+	if err := hostdeps.Require("--gdb", gdbFor(cfg.Arch)); err != nil {
+		return nil, err
+	}
+	// Only this user may reach the socket, which gives all power over the guest.
+	dir, err := os.MkdirTemp("", "longtail-gdb")
+	if err != nil {
+		return nil, err
+	}
+	d := &debugger{dir}
+	cfg.Args = append(slices.Clip(cfg.Args), "-gdb", "chardev:gdb",
+		"-chardev", "socket,id=gdb,server=on,wait=off,path="+strings.ReplaceAll(d.socket(), ",", ",,"))
+	return d, nil
+}
+
+func gdbFor(arch string) hostdeps.Dep {
+	if arch == "arm64" {
+		return hostdeps.Dep{Name: "gdb-multiarch", Package: "gdb-multiarch"}
+	}
+	return hostdeps.GDB
+}
+
+func (d *debugger) socket() string { return filepath.Join(d.dir, "socket") }
+
+func (d *debugger) close() { os.RemoveAll(d.dir) }
+
+// run lets the guest's command start once gdb has its breakpoints in place, and waits for gdb.
+func (d *debugger) run(ctx context.Context, session *guests.Shell, opts Options) error {
+	cfg := opts.Guest
+	symbols, err := kernel.ReadSymbols(cmp.Or(cfg.Vmlinux, cfg.Kernel), cfg.Source, cfg.Modules...)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(session.Pause(), session.Begin(false)); err != nil {
+		return err
+	}
+	args := []string{"-q", "-iex", "set auto-load off", "-iex", "set confirm off", "-iex", "set pagination off"}
+	if symbols.Tree != "" {
+		args = append(args, "--directory", symbols.Tree)
+	}
+	for _, command := range d.commands(symbols, cfg.Modules, session.Console().Text()) {
+		args = append(args, "-ex", command)
+	}
+	vmlinux, _ := filepath.Abs(symbols.Objects[0])
+	// Ctrl-C is gdb's, to stop the guest with, so its end does not follow ctx.
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), gdbFor(cfg.Arch).Name, append(args, vmlinux)...)
+	cmd.Stdin = opts.Input
+	cmd.Stdout = opts.Output
+	cmd.Stderr = opts.Output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	return cmd.Run()
+}
+
+func (d *debugger) commands(symbols *kernel.Symbols, modules []kernel.Module, console string) (commands []string) {
+	for _, m := range modules {
+		object, _ := filepath.Abs(m.Object)
+		command := "add-symbol-file " + strconv.Quote(object)
+		sections := native.SectionsOf(console, m.Name)
+		for _, name := range slices.Sorted(maps.Keys(sections)) {
+			command += fmt.Sprintf(" -s %s %#x", name, sections[name])
+		}
+		if len(sections) > 0 {
+			commands = append(commands, command)
+		}
+	}
+	commands = append(commands, "target remote "+d.socket())
+	known := symbols.FunctionNames()
+	for _, function := range reporters {
+		if known[function] {
+			commands = append(commands, "break "+function)
+		}
+	}
+	return append(commands, "continue", "backtrace")
+}
