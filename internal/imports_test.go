@@ -64,7 +64,7 @@ var mayImport = map[string]string{
 	"hub":       "campaign corpus crash fuzz",
 	"jsonlimit": "",
 	"kernel":    "",
-	"module":    "calls campaign extract generate guests kernel prog repro target",
+	"module":    "calls campaign extract generate guests kernel prog report repro target",
 	"patch":     "aim campaign codemap crash guests kernel prog report repro",
 	"prog":      "fsimage usbid",
 	"repro":     "codemap cover crash exec executor fsck kernel prog",

@@ -17,6 +17,8 @@ static const char *const common[] = {
     "/sys/kernel/debug/tracing", "/sys/kernel/debug/block", "/sys/kernel/debug/bdi", "/sys/kernel/btf",
     "/sys/devices/system", "/sys/devices/virtual/bdi", "/sys/firmware", "/sys/module/*/!(parameters)",
     "*/@(power|uevent|queue|queues|mq|statistics|integrity|trace)",
+    "*/block/*/@(dev|ro|size|stat|range|ext_range|removable|hidden|capability|inflight|diskseq|partscan)",
+    "*/block/*/@(events*|*alignment*)", "?*/dev",
 };
 
 static int visit(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -155,7 +155,7 @@ func (cfg *Config) probe(
 
 // checkLikely fails if the guest has none of the calls that lead to the aim. The run would fuzz other code.
 func (cfg *Config) checkLikely() error {
-	var reasons []string
+	var reasons, later []string
 	for _, call := range cfg.Likely {
 		reason, disabled := cfg.Calls.Disabled[call.Name]
 		if !disabled {
@@ -163,7 +163,12 @@ func (cfg *Config) checkLikely() error {
 		}
 		if len(cfg.Target.Needs(call)) == 0 {
 			reasons = append(reasons, call.Name+": "+reason)
+		} else {
+			later = append(later, call.Name+": "+reason)
 		}
+	}
+	if reasons == nil {
+		reasons = later[:min(len(later), 1)]
 	}
 	if len(cfg.Likely) == 0 {
 		return nil

@@ -52,7 +52,7 @@ func (f *fuzzFlags) checkAim() error {
 // buildsKernel reports whether the flags ask for another kernel than the default one.
 func (f *aimFlags) buildsKernel() bool {
 	return f.build.Profile != "" && f.build.Profile != "default" || len(f.build.Fragments) > 0 ||
-		f.build.Sanitizer != "" || f.build.LLVM != ""
+		f.build.Sanitizer != "" || f.build.LLVM != "" || len(f.build.Enable) > 0
 }
 
 func printGoals(w io.Writer, goals []aim.Status) {

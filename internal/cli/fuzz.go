@@ -32,6 +32,8 @@ type fuzzFlags struct {
 	workdir, feedback     string
 	enable, disable       []string
 	configPath, generated string
+	// isOwnKernel is set if the user has named the kernel.
+	isOwnKernel bool
 	// kept is a corpus to start from.
 	kept    string
 	seeding seedingFlags
@@ -159,7 +161,8 @@ func patterns(lists []string) []string { return strings.Fields(strings.Join(list
 // fuzzResult has a summary whenever fuzzing has begun, even with an error, but none for a task.
 type fuzzResult struct {
 	*campaign.Summary
-	Patch *patch.Report `json:"patch,omitempty"`
+	Patch  *patch.Report  `json:"patch,omitempty"`
+	Driver *module.Report `json:"driver,omitempty"`
 }
 
 func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err error) {
@@ -200,7 +203,7 @@ func (a *app) fuzz(ctx context.Context, f *fuzzFlags) (result fuzzResult, err er
 		result.Patch, err = patch.Check(ctx, run, f.Config,
 			patch.Options{Change: f.aim.patch, Build: f.aim.build, Focus: driver.Focus})
 	case f.aim.module != "":
-		_, err = module.Fuzz(ctx, run, f.Config, driver)
+		result.Driver, err = a.fuzzDriver(ctx, f, run, driver)
 	default:
 		err = f.TakeAim(driver.Focus, nil)
 		if err == nil {
@@ -223,6 +226,7 @@ func (a *app) completeConfig(ctx context.Context, f *fuzzFlags) (err error) {
 	}
 	f.aim.build.Arch = f.guest.Arch
 	f.aim.build.Leaks = f.guest.Leaks
+	f.isOwnKernel = f.guest.Kernel != ""
 	if f.aim.patch == "" && f.guest.Kernel == "" && f.aim.buildsKernel() {
 		f.aim.build.Source = f.guest.Source
 		built, err := a.buildKernel(ctx, f.aim.build)
@@ -269,6 +273,9 @@ func (a *app) conclude(workdir string, result fuzzResult, err error) error {
 	return errors.Join(err, a.result(result, func(w io.Writer) {
 		if result.Summary != nil {
 			printSummary(w, result.Summary, workdir)
+		}
+		if result.Driver != nil {
+			printDriver(w, result.Driver)
 		}
 		if result.Patch != nil {
 			printPatch(w, result.Patch, workdir)

@@ -48,7 +48,7 @@ func findSanitizedBug(t *testing.T, path, call, title string) {
 	workdir := t.TempDir()
 	args := []string{
 		"fuzz", "--workdir", workdir, "--kernel", path, "--module", "testdata/sanitized", "--vms", "1",
-		"--enable", "openat$sanitized*,ioctl$sanitized_SANITIZED_" + call, "--max-crashes", "1", "--duration", "5m",
+		"--enable", "openat$gen_sanitized,ioctl$gen_sanitized_SANITIZED_" + call, "--max-crashes", "1", "--duration", "5m",
 		fmt.Sprint("--leaks=", crash.IsLeak(title)),
 	}
 	p := longtail(t, append(args, strings.Fields(os.Getenv("LONGTAIL_FLAGS"))...)...).exits(0, title)

@@ -32,7 +32,7 @@ func (g Gates) ofFile(name string) string {
 	if parts := strings.Split(name, "/"); len(parts) > 2 && parts[0] == "arch" && parts[1] != own {
 		return "it is for another architecture"
 	}
-	if path.Ext(name) == ".h" {
+	if path.Ext(name) == ".h" || !fs.ValidPath(name) {
 		return ""
 	}
 	// The outermost closed option is the one to set first.
@@ -85,6 +85,19 @@ func (g Gates) OptionsOf(name string) (lines []string) {
 	}
 	g.ofFile(name)
 	return lines
+}
+
+// Lacking returns the options that must be turned on to have a file built.
+func (g Gates) Lacking(name string) (options []string) {
+	g.consulted = func(option string) {
+		if value := g.Config[option]; value != "y" && value != "m" {
+			options = append(options, "CONFIG_"+option)
+		}
+	}
+	if reason := g.ofFile(name); !strings.HasPrefix(reason, "CONFIG_") {
+		return nil
+	}
+	return options
 }
 
 func (g Gates) needs(option string) string {

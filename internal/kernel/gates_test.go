@@ -1,6 +1,7 @@
 package kernel_test
 
 import (
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -33,6 +34,18 @@ func TestGatesNameTheOptionThatIsMissing(t *testing.T) {
 	for line, want := range map[int]string{2: "", 4: "CONFIG_OFF is not set", 6: "", 9: "CONFIG_ON is set", 12: ""} {
 		if got := closed(line); got != want {
 			t.Errorf("line %d: %q", line, got)
+		}
+	}
+}
+
+func TestTheOptionsThatBuildAFile(t *testing.T) {
+	gates := kernel.Gates{Config: kernel.Config{"NET": "y", "LLC": "m", "OTHER": "y"}, Source: fstest.MapFS{
+		"Kbuild":       {Data: []byte("obj-$(CONFIG_NET) += net/\n")},
+		"net/Makefile": {Data: []byte("obj-$(CONFIG_LLC) += llc.o\nllc-y := core.o\nobj-$(CONFIG_OTHER) += other.o\n")},
+	}}
+	for file, want := range map[string]string{"net/core.c": "CONFIG_LLC=m CONFIG_NET=y", "/outside/core.c": "", "": ""} {
+		if got := strings.Join(gates.OptionsOf(file), " "); got != want {
+			t.Errorf("%q: %s", file, got)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"longtail/internal/diag"
 )
 
 // BuildOf returns the trees that an image was built from and in, which building a module needs.
@@ -61,10 +63,13 @@ func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []str
 	if err := errors.Join(b.prepareForModules(ctx), copyModule(dir, out)); err != nil {
 		return nil, err
 	}
+	out = ModuleRoot(out)
 	// With M=, make writes only there.
 	external := &Built{Source: b.Objects, arch: b.arch, recipe: b.recipe, log: filepath.Join(out, "build.log")}
-	if err := external.make(ctx, nil, "modules", "M="+out); err != nil {
-		return nil, err
+	// Makefiles find their own headers by PWD.
+	args := append([]string{"modules", "M=" + out, "PWD=" + out}, ownOptions(out, config)...)
+	if err := external.make(ctx, nil, args...); err != nil {
+		return nil, b.explainModule(ctx, config, err)
 	}
 	order, err := os.ReadFile(filepath.Join(out, "modules.order"))
 	for _, line := range strings.Fields(string(order)) {
@@ -78,6 +83,42 @@ func (b *Built) BuildModule(ctx context.Context, dir, out string) (modules []str
 			fmt.Errorf("%s builds no module; its Kbuild or Makefile needs a line such as 'obj-m := driver.o'", dir))
 	}
 	return modules, nil
+}
+
+var moduleRule = regexp.MustCompile(`(?m)^\s*obj-(?:m|\$[({](CONFIG_\w+)[)}])\s*[:+]?=`)
+
+func moduleRules(dir string) [][]string {
+	text, err := os.ReadFile(filepath.Join(dir, "Kbuild"))
+	if err != nil {
+		text, _ = os.ReadFile(filepath.Join(dir, "Makefile"))
+	}
+	return moduleRule.FindAllStringSubmatch(diag.Normalize(string(text)), -1)
+}
+
+// ModuleRoot returns the directory of a driver's rules for kbuild: its top or, in a project that has tools
+// too, its one subdirectory with such rules.
+func ModuleRoot(dir string) string {
+	var found []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); moduleRules(path) != nil {
+			found = append(found, path)
+		}
+	}
+	if moduleRules(dir) == nil && len(found) == 1 {
+		return found[0]
+	}
+	return dir
+}
+
+// ownOptions turns on the options by which a driver's rules build it as a part of a kernel.
+func ownOptions(dir string, config Config) (variables []string) {
+	for _, rule := range moduleRules(dir) {
+		if value := config[strings.TrimPrefix(rule[1], "CONFIG_")]; rule[1] != "" && value != "y" {
+			variables = append(variables, rule[1]+"=m")
+		}
+	}
+	return variables
 }
 
 // prepareForModules writes only to longtail's own builds.
@@ -144,7 +185,7 @@ func copyModule(dir, out string) error {
 
 // ensureKbuild makes one module of all C files, if the directory does not say what to make of them.
 func ensureKbuild(dir, out string) error {
-	if exists(filepath.Join(out, "Kbuild")) || exists(filepath.Join(out, "Makefile")) {
+	if exists(filepath.Join(out, "Kbuild")) || exists(filepath.Join(out, "Makefile")) || ModuleRoot(out) != out {
 		return nil
 	}
 	sources, _ := fs.Glob(os.DirFS(out), "*.c")

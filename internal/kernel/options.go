@@ -29,6 +29,8 @@ type Options struct {
 	Config string
 	// Fragments names files of CONFIG_ lines, applied in order after all other options.
 	Fragments []string
+	// Enable names more options to build in, such as CONFIG_TUN.
+	Enable []string
 	// LLVM is kbuild's variable of that name, AnyLLVM, or "" for GCC.
 	LLVM string
 	// PlantedBugs links in a driver with deliberate bugs.
@@ -89,6 +91,9 @@ func (o Options) recipe(own Config) (r recipe, err error) {
 	}
 	if own["X86"] == "y" && o.arch() == "arm64" || own["ARM64"] == "y" && o.arch() != "arm64" {
 		return r, fmt.Errorf("the config is not one for %s; see --arch", o.arch())
+	}
+	for _, option := range o.Enable {
+		r.asked[strings.TrimPrefix(option, "CONFIG_")] = "y"
 	}
 	r.isWhole = len(own) > 0
 	sanitizer := cmp.Or(o.Sanitizer, own.Sanitizer(), "kasan")

@@ -17,7 +17,9 @@ import (
 type Driver struct {
 	Kernel *kernel.Built
 	// Home is where its copy lies in the workdir, and how the names of its files start.
-	Home    string
+	Home string
+	// Source is the directory of the original's rules for kbuild.
+	Source  string
 	Objects []string
 }
 
@@ -35,10 +37,13 @@ func Load(ctx context.Context, guest *guests.Config, dir, workdir string, log *s
 	}
 	log.Info("building the module", "dir", dir)
 	d.Home = filepath.Join(kernel.ModulePrefix, dirName(dir))
+	d.Source = kernel.ModuleRoot(dir)
 	d.Objects, err = d.Kernel.BuildModule(ctx, dir, filepath.Join(workdir, d.Home))
 	if err != nil {
 		return d, err
 	}
+	// A driver's files are named by the directory of its modules.
+	d.Home = filepath.Join(kernel.ModulePrefix, filepath.Base(filepath.Dir(d.Objects[0])))
 	names := append(guest.Setup.Modules(), d.Objects...)
 	guest.Setup = guest.Setup.With("load-module", strings.Join(names, ","))
 	return d, guest.FindModules(ctx, names, log)

@@ -4,6 +4,7 @@ package module
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,9 +28,9 @@ type Options struct {
 	Focus []string
 }
 
-// Fuzz runs a campaign on a driver. Cfg lacks the target and its calls. There is a summary whenever
+// Fuzz runs a campaign on a driver. Cfg lacks the target and its calls. There is a report whenever
 // fuzzing has begun, even with an error.
-func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts Options) (*campaign.Summary, error) {
+func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts Options) (*Report, error) {
 	if err := opts.Check(run.Workdir()); err != nil {
 		return nil, err
 	}
@@ -38,7 +39,12 @@ func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts
 		return nil, err
 	}
 	if opts.Target.Descriptions == "" {
-		opts.Target.Descriptions = describe(ctx, driver.Kernel, opts.Dir, filepath.Join(run.Workdir(), "descriptions"), cfg)
+		files, err := survey(ctx, cfg, driver)
+		if err != nil {
+			return nil, err
+		}
+		out := filepath.Join(run.Workdir(), "descriptions")
+		opts.Target.Descriptions = describe(ctx, driver.Kernel, driver.Source, out, files, cfg)
 		cfg.Guest.Setup = cfg.Guest.Setup.With("descriptions", opts.Target.Descriptions)
 	}
 	if err := cmp.Or(ctx.Err(), selectCalls(&cfg, opts)); err != nil {
@@ -52,7 +58,15 @@ func Fuzz(ctx context.Context, run *campaign.Campaign, cfg campaign.Config, opts
 	}
 	cfg.FinishRepro = true
 	err = run.Run(ctx, cfg)
-	return run.Summary(), err
+	if run.Summary() == nil {
+		return nil, err
+	}
+	report := newReport(run, cfg.Likely)
+	if err == nil && ctx.Err() == nil && !report.entered {
+		err = errors.New("no program has entered the driver; if it needs a parameter or a step before it makes " +
+			"its files, give --cmdline MODULE.NAME=VALUE or --setup, and else see --descriptions")
+	}
+	return report, err
 }
 
 // Check refuses what can be seen to be wrong before any slow step.

@@ -81,6 +81,7 @@ func (b *builder) finish(suffix []*Call) *Prog {
 	p.dropDanglingLinks()
 	b.enterRing(p)
 	p.placePointers()
+	p.linkTables()
 	return p
 }
 
@@ -161,6 +162,11 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		a.Inner = make([]*Arg, len(t.Fields))
 		for i := range t.Fields {
 			a.Inner[i] = b.arg(t.Fields[i].Type, t.Fields[i].dir(dir))
+		}
+		if fill := specialStructs[t.Name]; fill != nil {
+			fill(b, a)
+		} else if isTable(t.Name) {
+			b.addPolicies(a)
 		}
 	case *UnionType:
 		option := t.DefaultOption()

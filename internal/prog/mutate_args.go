@@ -36,7 +36,12 @@ func appeal(a *Arg) int {
 		return 10
 	case *VmaType:
 		return 6
-	case *StructType, *ConstType, *CsumType:
+	case *StructType:
+		if specialStructs[t.Name] != nil && isPlaceholder(a.field("name")) {
+			return 10
+		}
+		return 0
+	case *ConstType, *CsumType:
 		return 0
 	}
 	if a.Dir == DirOut {

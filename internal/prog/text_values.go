@@ -135,7 +135,7 @@ func (r *textReader) buffer(a *Arg, t *BufferType, v *value) {
 	case t.Kind == BufferCompressed && !isImage(a.Data):
 		r.mismatch(v.col, "", "the image is not zlib data of at most %d MiB", fsimage.MaxSize>>20)
 		a.Data = ""
-	case t.Kind == BufferString && len(t.Values) > 0 && !slices.Contains(t.Values, a.Data):
+	case t.Kind == BufferString && len(t.Values) > 0 && !slices.Contains(t.Values, a.Data) && !isPlaceholder(a):
 		r.mismatch(v.col, "one of them is "+strings.TrimRight(t.Values[0], "\x00")+`, with its \x00`,
 			"the string is none of those described")
 		a.Data = t.Values[0]

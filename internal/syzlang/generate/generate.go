@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"longtail/internal/diag"
 	"longtail/internal/syzlang"
 	"longtail/internal/syzlang/extract"
 	"longtail/internal/syzlang/generate/emit"
@@ -29,6 +30,8 @@ type Options struct {
 	Name string
 	// Devices replaces the paths that are found in a source, or guessed.
 	Devices []string
+	// Files, with OnBuiltin, holds those that the one directory's driver has made in a guest.
+	Files []File
 	// OnBuiltin derives descriptors from the built-in ones, so that all calls on files or sockets
 	// work on them. The result then compiles only with the built-in descriptions.
 	OnBuiltin bool
@@ -107,6 +110,10 @@ func (g *generator) each(ctx context.Context, paths []string) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		// A file that cannot be read is a mistake, where one that has nothing to describe is not.
+		if _, isMalformed := errors.AsType[*diag.Error](err); isMalformed {
+			return err
+		}
 		if err != nil {
 			failures = append(failures, err)
 		}
@@ -149,6 +156,7 @@ func (g *generator) file(ctx context.Context, path string) error {
 
 // driver describes one C file. If nothing says where its device is, the guess names it.
 func (g *generator) driver(path string, driver *ioctls.Driver, name string, devices []string, guess string) error {
+	devices = devicesAmong(g.Files, devices)
 	if len(g.Devices) > 0 {
 		devices = g.Devices
 	}
@@ -218,6 +226,11 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 		}
 		if err := g.driver(path, driver, name, devices, cmp.Or(module, subject(path))); err != nil &&
 			!errors.Is(err, ioctls.ErrNoCommands) {
+			return err
+		}
+	}
+	if len(g.Files) > 0 {
+		if err := g.files(dir, paths); err != nil {
 			return err
 		}
 	}

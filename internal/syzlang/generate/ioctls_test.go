@@ -5,12 +5,14 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"longtail/internal/prog"
 	"longtail/internal/syzlang"
+	"longtail/internal/testenv"
 )
 
 // fieldsInC returns the fields that have a name in C too.
@@ -163,4 +165,31 @@ func TestOnBuiltinDerivesItsDescriptors(t *testing.T) {
 			t.Errorf("%s returns %v", name, lineage)
 		}
 	}
+}
+
+func TestArgumentsAreReadFromTheCode(t *testing.T) {
+	generated, _ := compiled(t, filepath.Join(testenv.Kernel(t, false).Source, "drivers/net/tun.c"))
+	text := generated.Descriptions[0].Text.Text
+	for _, want := range []string{
+		`SIOCSIFHWADDR\(.*arg ptr\[\w+, ifreq`, `TUNSETOWNER\(.*arg intptr`, `# .*IFF_TUN\b`, `ifru_flags\s+flags\[`,
+	} {
+		if !regexp.MustCompile(want).MatchString(text) {
+			t.Errorf("no %s in\n%s", want, text)
+		}
+	}
+	generated, _ = compiled(t, write(t, "tabled.c", `#include <linux/fs.h>
+#include <linux/uaccess.h>
+enum { KIND_A = 7, KIND_B = 9 };
+struct thing { __u32 handle, kind; };
+#define MAKE _IOWR('t', 1, struct thing)
+#define DROP _IOW('t', 2, struct thing)
+#define NAME _IO('t', 3)
+#define LEVEL _IOW('t', 4, int)
+static long make(struct thing *t) { return t->kind == KIND_A || t->kind == KIND_B; }
+static long name(void __user *arg) { struct thing t; return copy_from_user(&t, arg, sizeof(t)); }
+static long level(unsigned long arg) { return arg > 3; }
+void *table[][2] = {{(void *)MAKE, make}, {(void *)DROP, make}, {(void *)NAME, name}, {(void *)LEVEL, level}};
+`))
+	holds(t, generated.Descriptions[0], "cmd const[0x7403], arg ptr[in, thing]", "cmd const[0x40047404], arg intptr",
+		"handle handle_int32[opt] kind flags[thing_kind, int32]", "thing_kind = 0x7, 0x9")
 }

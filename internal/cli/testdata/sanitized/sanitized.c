@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // One bug for each sanitizer.
+#include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/slab.h>

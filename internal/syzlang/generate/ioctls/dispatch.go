@@ -1,6 +1,7 @@
 package ioctls
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,7 +52,8 @@ func (d *dispatch) read(s *source, body tokens, command string) {
 				block = body.statement(next)
 				end = next + len(block)
 			}
-			if t == "switch" && len(subject) == 1 && subject[0] == command {
+			if t == "switch" && (slices.Equal(subject, tokens{command}) ||
+				slices.Equal(subject, tokens{"_IOC_NR", "(", command, ")"})) {
 				d.readSwitch(block)
 				i = end - 1
 				continue
@@ -95,6 +97,9 @@ func (d *dispatch) readSwitch(block tokens) {
 		if t == "case" && isName(block.at(i+1)) && block.at(i+2) == ":" {
 			labels = append(labels, block[i+1])
 			starts = append(starts, i+3)
+		} else if t == "case" && block.at(i+1) == "_IOC_NR" && block.at(i+5) == ":" {
+			labels = append(labels, block[i+3])
+			starts = append(starts, i+6)
 		}
 	}
 	finish(len(block))
@@ -112,6 +117,7 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 		}
 		known := s.aliases(f, f.dispatch.argument)
 		shared := usedOutside(f.dispatch.outside, known)
+		copies := s.copiedFirst(f, known)
 		for _, c := range f.dispatch.cases {
 			if usages[c.label] == nil {
 				labels = append(labels, c.label)
@@ -120,6 +126,20 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 			u := usages[c.label]
 			u.shared = u.shared || shared
 			(&tracer{s, u, map[*function]bool{f: true}}).trace(f, c.code, known)
+			for _, name := range c.code {
+				if cType := copies[name]; cType != "" {
+					u.used = true
+					u.pointer = true
+					u.in = true
+					u.pointee = cmp.Or(u.pointee, cType)
+				}
+			}
+		}
+	}
+	for _, row := range s.tableRows() {
+		if usages[row.label] == nil {
+			labels = append(labels, row.label)
+			usages[row.label] = s.usageOfHandler(row.handler)
 		}
 	}
 	return labels, usages

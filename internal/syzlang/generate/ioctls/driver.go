@@ -80,6 +80,7 @@ func Read(ctx context.Context, tree extract.Tree, path, text, module string) (*D
 		}
 	}
 	d.facts.values = d.values
+	d.noteHandles()
 	return d, err
 }
 

@@ -1,6 +1,7 @@
 package ioctls
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,6 +15,10 @@ type fieldFacts struct {
 	descriptors, addresses map[string]bool
 	// tested gives the constants that the code masks a field with.
 	tested map[string][]string
+	// compared gives those that it compares a field with, or switches on.
+	compared map[string][]string
+	// handles holds the fields that one command gives out for others.
+	handles map[string]bool
 	// families gives the constants that are named as flags, by their names up to that word.
 	families map[string][]string
 	values   map[string]uint64
@@ -28,7 +33,8 @@ var (
 func (s *source) fieldFacts(files []string) *fieldFacts {
 	facts := &fieldFacts{
 		descriptors: map[string]bool{}, addresses: map[string]bool{}, tested: map[string][]string{},
-		families: map[string][]string{},
+		families: map[string][]string{}, compared: map[string][]string{},
+		handles: map[string]bool{},
 	}
 	constants := s.constants(files)
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
@@ -37,12 +43,23 @@ func (s *source) fieldFacts(files []string) *fieldFacts {
 		}
 	}
 	for i, t := range s.own {
-		if field := s.own[:i].member(); t == "&" && field != "" && s.own.at(i+1) != "&" {
-			for _, name := range s.own.mask(i + 1) {
-				if constants[name] && !slices.Contains(facts.tested[field], name) {
-					facts.tested[field] = append(facts.tested[field], name)
+		note := func(uses map[string][]string, field string, names tokens) {
+			for _, name := range names {
+				if field != "" && constants[name] && !slices.Contains(uses[field], name) {
+					uses[field] = append(uses[field], name)
 				}
 			}
+		}
+		field := s.fieldOf(s.own[:i])
+		if t == "&" && s.own.at(i+1) != "&" {
+			note(facts.tested, field, s.own.mask(i+1))
+		} else if (t == "=" || t == "!") && s.own.at(i+1) == "=" {
+			note(facts.compared, field, tokens{s.own.at(i + 2)})
+		} else if t == "switch" {
+			subject, next := s.own.group(i + 1)
+			block, _ := s.own.group(next)
+			s.spend(block)
+			note(facts.compared, s.fieldOf(subject), block.labels())
 		} else if slices.Contains(takesDescriptor, t) || t == "u64_to_user_ptr" {
 			if args := s.own.call(i); args != nil && t == "u64_to_user_ptr" {
 				facts.addresses[args[0].member()] = true
@@ -52,6 +69,25 @@ func (s *source) fieldFacts(files []string) *fieldFacts {
 		}
 	}
 	return facts
+}
+
+// fieldOf is tokens.member, and sees through a macro such as ifr_flags, which stands for ifr_ifru.ifru_flags.
+func (s *source) fieldOf(expression tokens) string {
+	field := expression.member()
+	if m := s.macros[field]; m != nil && m.params == nil {
+		return cmp.Or(tokenize(m.body).member(), field)
+	}
+	return field
+}
+
+// labels returns the names after each "case".
+func (ts tokens) labels() (names tokens) {
+	for i, t := range ts {
+		if t == "case" {
+			names = append(names, ts.at(i+1))
+		}
+	}
+	return names
 }
 
 // mask returns the operand that starts at i, such as A, ~A or (A | B).
@@ -97,6 +133,7 @@ func (s *source) constants(files []string) map[string]bool {
 // constants returns the names whose values flagsFor needs.
 func (f *fieldFacts) constants() []string {
 	names := slices.Concat(slices.Concat(slices.Collect(maps.Values(f.tested))...),
+		slices.Concat(slices.Collect(maps.Values(f.compared))...),
 		slices.Concat(slices.Collect(maps.Values(f.families))...))
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -104,12 +141,17 @@ func (f *fieldFacts) constants() []string {
 
 // flagsFor returns the likely values of a field that is named as flags: the family that shares the
 // most words with the field and its struct, or else what the code tests.
+// Any other has those that it is compared with.
 func (f *fieldFacts) flagsFor(structName, field string, size int64) (members []emit.Constant) {
-	if !emit.HasWord(field, "flags", "flag", "options", "features") {
-		return nil
-	}
 	own := emit.Words(structName + "_" + field)
 	names, best := f.tested[field], 0
+	if !emit.HasWord(field, "flags", "flag", "options", "features") {
+		// One constant is as likely to be a bound, or a value that stands for none.
+		names = f.compared[field]
+		if len(names) < 2 {
+			return nil
+		}
+	}
 	for _, family := range slices.Sorted(maps.Keys(f.families)) {
 		words := emit.Words(family[:strings.LastIndexByte(family, '_')])
 		foreign := slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(own, word) })

@@ -3,6 +3,7 @@ package ioctls
 import (
 	"debug/dwarf"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ var (
 	descriptorName = regexp.MustCompile(`(?i)(^|_)(mem|event|pid|sock|irq)?fd\d?($|_(in|out)$)`)
 	addressName    = regexp.MustCompile(`(?i)(^|_)(u?ptr|pointer|buf|buffer|uaddr)$|^(ptr|p)_`)
 	paddingName    = regexp.MustCompile(`(?i)^_*(pad|padding|reserved|resv|rsvd|unused|spare|mbz)_?\d*$`)
+	handleName     = regexp.MustCompile(`(?i)(^|_)(handle|id|cookie|token)$`)
 	ownSizeName    = regexp.MustCompile(`^(argsz|struct_size|structsize)$`)
 
 	byteWords  = []string{"size", "sz", "bytes"}
@@ -47,9 +49,31 @@ func (c *converter) describeMembers(a *aggregate, members []*member) {
 			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && array.Count > 0 && paddingName.MatchString(m.name) &&
 				isPlainInteger(array.Type) {
 				m.text = fmt.Sprintf("array[const[0, %s], %d]", integer(array.Type), array.Count)
+			} else if ok && m.name == "ifrn_name" {
+				// Random bytes are no name of a network device.
+				names := c.out.Strings("interfaces", "", "lo", "dummy0", "syz_tun", "syz0", "syz1")
+				m.text = fmt.Sprintf("%s, %d]", strings.TrimSuffix(names, "]"), array.Count)
 			}
 		}
 	}
+}
+
+func handleKey(name string, t dwarf.Type) string { return name + " " + integer(t) }
+
+// noteHandles finds the fields that are named as handles, and that a command both takes and gives back.
+func (d *Driver) noteHandles() {
+	uses := map[string]int{}
+	for _, c := range d.commands {
+		s, isStruct := bare(d.types[c.expression]).(*dwarf.StructType)
+		for i := 0; isStruct && s.Kind == "struct" && i < len(s.Field); i++ {
+			if f := s.Field[i]; handleName.MatchString(f.Name) && isPlainInteger(f.Type) && f.BitSize == 0 {
+				key := handleKey(f.Name, f.Type)
+				uses[key]++
+				d.facts.handles[key] = d.facts.handles[key] || d.values[c.expression]&readBit != 0
+			}
+		}
+	}
+	maps.DeleteFunc(d.facts.handles, func(key string, _ bool) bool { return uses[key] < 2 })
 }
 
 func isPlainInteger(t dwarf.Type) bool {
@@ -66,6 +90,8 @@ func (c *converter) meaning(a *aggregate, m, target *member, base string) string
 	switch {
 	case base == "int32" && (descriptorName.MatchString(m.name) || c.facts.descriptors[m.name]):
 		return c.descriptor()
+	case c.facts.handles[handleKey(m.name, m.typ)]:
+		return c.out.Resource(m.name+"_"+base, "["+base+"]: 0, 1") + "[opt]"
 	case c.isAddress(m):
 		return "ptr64[inout, " + anyBytes + "]"
 	case paddingName.MatchString(m.name):

@@ -2,6 +2,7 @@ package ioctls
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -170,7 +171,7 @@ func (t *tracer) pass(f *function, code tokens, name string, args []tokens, plac
 		}
 	case callee == nil:
 		// A macro, such as min or BIT, works on a number.
-		t.escapes = t.escapes || t.macros[name] == nil && name != "u64_to_user_ptr"
+		t.escapes = t.escapes || t.macros[name] == nil && name != "u64_to_user_ptr" && mayTakeAddress(name, args)
 	case place >= len(callee.params) || len(t.visited) >= maxTraced:
 		t.escapes = true
 	case !t.visited[callee]:
@@ -180,6 +181,28 @@ func (t *tracer) pass(f *function, code tokens, name string, args []tokens, plac
 			t.trace(callee, callee.body, t.aliases(callee, place))
 		}
 	}
+}
+
+var passesOn = regexp.MustCompile(`ioctl|user|copy`)
+
+// mayTakeAddress reports whether a function of the kernel's can take an integer for an address: it says so,
+// or is given the command too. Others, such as make_kuid, take a number.
+func mayTakeAddress(name string, args []tokens) bool {
+	isCommand := func(arg tokens) bool { return len(arg) == 1 && commandName.MatchString(arg[0]) }
+	return passesOn.MatchString(name) || slices.ContainsFunc(args, isCommand)
+}
+
+// copiedFirst returns the variables that code outside all cases fills from the argument, with their types.
+func (s *source) copiedFirst(f *function, known variables) variables {
+	copies, code := variables{}, f.dispatch.outside
+	for i, name := range code {
+		if args := code.call(i); name == "copy_from_user" && len(args) == 3 {
+			if _, ok := known[args[1].operand()]; ok && s.typeOf(f, nil, args[0]) != "" {
+				copies[args[0].at(len(args[0])-1)] = s.typeOf(f, nil, args[0])
+			}
+		}
+	}
+	return copies
 }
 
 // copiedTypes returns the structs that the code reads from user space anywhere.
