@@ -46,7 +46,7 @@ var mayImport = map[string]string{
 	"flatrpc":   "exec prog qemu ssh vm wire",
 	"wire":      "",
 	"native":    "descriptions exec executor kernel prog qemu syzlang vm",
-	"fleet":     "broker campaign corpus crash fuzz",
+	"fleet":     "broker campaign corpus cover crash fuzz pool stats",
 	"broker":    "",
 	"fsimage":   "",
 	"fsck":      "fsimage",
@@ -92,7 +92,7 @@ var mayImport = map[string]string{
 	"vm":        "",
 	"qemu":      "vm",
 	"ssh":       "vm",
-	"web":       "campaign codemap corpus crash intake kernel queue report seed stats",
+	"web":       "campaign codemap corpus crash intake kernel queue report seed stats strategy",
 }
 
 var leaves = []string{"ctoken", "diag", "disk", "git", "hostdeps", "jsonlimit", "version"}

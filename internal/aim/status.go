@@ -69,3 +69,18 @@ func (s *Stage) linesOf(goal Goal) (count report.Count) {
 	}
 	return count
 }
+
+// Progress says in a few words how far programs have come.
+func (s Status) Progress() string {
+	switch s.Nearest {
+	case cover.Inside.String():
+		return "entered"
+	case cover.Far.String():
+		return "not entered, and no code around it has run"
+	case cover.SameDirectory.String(), cover.SameFile.String():
+		return "not entered, but other code in " + s.Nearest + " has run"
+	case cover.AtCall.String():
+		return "not entered, but a line that calls it has run"
+	}
+	return "not entered, but " + s.Nearest + " has run"
+}

@@ -38,7 +38,7 @@ type progress struct {
 	code      func() (*codemap.Map, error)
 	began     time.Time
 	cpuBefore time.Duration
-	ended     atomic.Pointer[time.Time]
+	ended     atomic.Pointer[End]
 	// warns is set once the kernel has shown a warning that it can survive.
 	warns atomic.Bool
 }

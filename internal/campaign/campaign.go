@@ -15,7 +15,6 @@ import (
 	"longtail/internal/corpus"
 	"longtail/internal/disk"
 	"longtail/internal/exec"
-	"longtail/internal/fuzz"
 	"longtail/internal/guests"
 	"longtail/internal/timeouts"
 )
@@ -89,8 +88,6 @@ func (c *Campaign) Close() error {
 	return c.store.Close()
 }
 
-var errDone = errors.New("the run is over")
-
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
 func (c *Campaign) Run(ctx context.Context, cfg Config) error {
 	c.cfg = cfg.withDefaults()
@@ -150,12 +147,9 @@ func (c *Campaign) fuzz(parent context.Context, launcher *guests.Launcher, first
 		start(func() error { return task(ctx, c) })
 	}
 	<-ctx.Done()
-	run.ended.Store(new(time.Now()))
+	end, err := endOf(parent, ctx)
+	run.ended.Store(end)
 	workers.Wait()
-	err = context.Cause(ctx)
-	if errors.Is(err, errDone) || errors.Is(err, fuzz.ErrMaxExecs) || parent.Err() != nil {
-		err = nil
-	}
 	return errors.Join(err, run.fuzzer.Close(), c.save())
 }
 
@@ -168,7 +162,7 @@ func (cfg Config) tasks() []Task {
 		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return c.Seeds().Watch(ctx, cfg.SeedDir) })
 	}
 	if cfg.Task != nil {
-		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or(cfg.Task(ctx, c), errDone) })
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or[error](cfg.Task(ctx, c), errDone) })
 	}
 	return tasks
 }
@@ -198,5 +192,5 @@ func endInTime(ctx context.Context, c *Campaign) error {
 	for c.inFlight.Load() > 0 && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	return errDone
+	return errTimeIsUp
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -102,6 +103,16 @@ func TestFakeMachinesShareOneRun(t *testing.T) {
 	}
 	if status.RunExecs != 10000 || execs != 10000 || status.Corpus == 0 || status.Renewals == 0 || status.Skipped == 0 {
 		t.Errorf("guests ran %d: %+v", execs, status.Summary)
+	}
+	seconds := 0.0
+	for _, activity := range Activities {
+		seconds += status.GuestSeconds[activity.Key]
+	}
+	if math.Abs(seconds-4*status.RunSeconds) > 1e-6 || status.GuestSeconds[booting] == 0 {
+		t.Errorf("4 guests spent %v in %v s", status.GuestSeconds, status.RunSeconds)
+	}
+	if status.Running || status.End.Failed || !strings.Contains(status.End.Reason, "--max-execs") {
+		t.Errorf("%+v", status.End)
 	}
 	if saved, err := c.Crashes().Find(fakeTitle); err != nil || saved.Count != status.Restarts {
 		t.Error(saved, err, c.Titles())

@@ -8,6 +8,7 @@ import (
 	"longtail/internal/crash"
 	"longtail/internal/disk"
 	"longtail/internal/repro/queue"
+	"longtail/internal/version"
 )
 
 // Machine is what one run of a fleet last said of itself.
@@ -25,7 +26,7 @@ type Machine struct {
 	CallsEnabled   int     `json:"calls_enabled"`
 	CallsSucceeded int     `json:"calls_succeeded"`
 	Restarts       int     `json:"restarts"`
-	// Behind counts the fleet's programs that it has yet to look at.
+	// Behind counts the batches of the fleet's programs that it has yet to look at.
 	Behind uint64 `json:"behind"`
 	// Reproducing has the titles that it is working on.
 	Reproducing []string `json:"reproducing"`
@@ -52,7 +53,9 @@ func (c *Campaign) Fuzzed() float64 { return c.earlier.Seconds }
 // Show stores the status of a fleet, for a workdir that gathers its results and fuzzes nothing itself.
 func (c *Campaign) Show(s *Status) error {
 	s.Paused = c.room.Paused()
-	if err := c.store.Save(runKey, savedRun{Seconds: s.Seconds, Restarts: s.Restarts}); err != nil {
+	s.Version = version.String()
+	run := savedRun{Seconds: s.Seconds, Restarts: s.Restarts, Disabled: s.DisabledCalls}
+	if err := c.store.Save(runKey, run); err != nil {
 		return err
 	}
 	return c.saveStatus(s)

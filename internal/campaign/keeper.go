@@ -26,19 +26,19 @@ func (c *Campaign) keeper(launcher *guests.Launcher, index int) keeper {
 // One failed boot can be bad luck. This many in a row will not mend by themselves.
 const maxFailedStarts = 3
 
-const stopped = "stopped"
+func (k keeper) enter(activity string) { k.state.enter(activity, k.campaign.started.Load().elapsed()) }
 
 // keep goes on until ctx ends. It starts with an executor, if it is given one.
 func (k keeper) keep(ctx context.Context, first exec.Executor) (err error) {
 	c := k.campaign
-	defer k.state.enter(stopped)
+	defer k.enter(stopped)
 	if first != nil {
 		err = k.fuzz(ctx, first)
 	}
 	for err == nil && ctx.Err() == nil {
 		switch {
 		case c.repros.isDue(k.index):
-			k.state.enter("reproducing")
+			k.enter(reproducing)
 			err = c.repros.workOnNext(ctx, k.launcher, k.index)
 		case c.races.bookTurn():
 			err = c.races.takeTurn(ctx, k)
@@ -50,7 +50,7 @@ func (k keeper) keep(ctx context.Context, first exec.Executor) (err error) {
 }
 
 func (k keeper) startAndFuzz(ctx context.Context) error {
-	k.state.enter("booting")
+	k.enter(booting)
 	for failures := 1; ; failures++ {
 		executor, err := k.launcher.Start(ctx, k.index)
 		if err == nil {
@@ -73,9 +73,9 @@ func (k keeper) fuzz(ctx context.Context, executor exec.Executor) error {
 	}
 	turn, endTurn := k.campaign.repros.untilDue(life, k.index)
 	defer endTurn()
-	losses := k.state.losses()
+	losses := k.state.snapshot().Restarts
 	err := k.serve(ctx, turn, executor, nil)
-	if k.state.losses() == losses && errors.Is(life.Err(), context.DeadlineExceeded) {
+	if k.state.snapshot().Restarts == losses && errors.Is(life.Err(), context.DeadlineExceeded) {
 		k.campaign.renewals.Add(1)
 	}
 	return err
@@ -92,7 +92,11 @@ func (k keeper) serve(ctx, turn context.Context, executor exec.Executor, source 
 		own.SurviveWarnings(k.tolerate)
 	}
 	guests.ForFuzzing(executor, c.crashes.knownNoise())
-	k.state.enter("fuzzing")
+	if source == nil {
+		k.enter(fuzzing)
+	} else {
+		k.enter(racing)
+	}
 	c.up.Add(1)
 	loss := executor.Run(ctx,
 		&guestSource{campaign: c, executor: executor, fuzzer: source, state: k.state, turn: turn, stop: stop})
@@ -113,7 +117,7 @@ func (k keeper) noteLoss(loss *exec.Loss) error {
 		return err
 	}
 	if c.cfg.MaxCrashes > 0 && len(c.Titles()) >= c.cfg.MaxCrashes {
-		return errDone
+		return errMaxCrashes
 	}
 	run := c.started.Load()
 	if run == nil && c.fruitless.Add(1) >= int64(maxFailedStarts*c.cfg.VMs) {

@@ -50,7 +50,7 @@ func (r *racer) bookTurn() bool {
 
 // takeTurn races in the place of a keeper's usual guest.
 func (r *racer) takeTurn(ctx context.Context, k keeper) error {
-	k.state.enter("booting")
+	k.enter(booting)
 	executor, err := r.start(ctx, k)
 	if err != nil {
 		if ctx.Err() == nil {

@@ -64,8 +64,9 @@ func (s *guestSource) Done(request *exec.Request, result *exec.Result) {
 		s.campaign.probes.Done(request, result)
 		return
 	}
+	// The run's total goes up first, so that no guest is ever seen ahead of it.
 	if result.Status != exec.NotRun && result.Status != exec.Refused {
-		s.state.execs.Add(1)
+		defer s.state.execs.Add(1)
 	}
 	ran := exec.Execution{Prog: request.Prog, Started: time.Now().Add(-result.Elapsed)}
 	s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], ran)

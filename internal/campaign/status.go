@@ -3,8 +3,6 @@ package campaign
 import (
 	"errors"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"longtail/internal/fuzz/stats"
@@ -25,60 +23,20 @@ type Status struct {
 // IsFleet reports whether the counts are those of many machines.
 func (s *Status) IsFleet() bool { return s.Machines != nil }
 
-// Guest is what one of a run's guests, and those that have replaced it, have done.
-type Guest struct {
-	Index int `json:"index"`
-	// State is "booting", "fuzzing", "reproducing" or "stopped".
-	State    string    `json:"state"`
-	Since    time.Time `json:"since"`
-	Execs    int64     `json:"execs"`
-	Restarts int       `json:"restarts"`
-	// LastLoss is the title with which it last went down.
-	LastLoss string `json:"last_loss,omitempty"`
-}
-
-type guestState struct {
-	mu    sync.Mutex
-	shown Guest
-	execs atomic.Int64
-}
-
-func (g *guestState) enter(state string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.shown.State = state
-	g.shown.Since = time.Now()
-}
-
-func (g *guestState) noteLoss(title string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.shown.Restarts++
-	g.shown.LastLoss = title
-}
-
-func (g *guestState) losses() int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.shown.Restarts
-}
-
 // Status returns nil before fuzzing has begun. It is safe to call at any time.
 func (c *Campaign) Status() *Status {
-	summary := c.Summary()
-	if summary == nil {
+	run := c.started.Load()
+	if run == nil {
 		return nil
 	}
-	run := c.started.Load()
-	s := &Status{Summary: *summary, Running: run.ended.Load() == nil, Updated: time.Now(), Areas: run.fuzzer.Areas()}
+	s := &Status{Updated: time.Now(), Areas: run.fuzzer.Areas()}
+	// The guests go on counting, so they are read before their total.
 	for i := range c.guests {
-		g := &c.guests[i]
-		g.mu.Lock()
-		shown := g.shown
-		g.mu.Unlock()
-		shown.Index, shown.Execs = i, g.execs.Load()
-		s.Guests = append(s.Guests, shown)
+		s.Guests = append(s.Guests, c.guests[i].snapshot())
+		s.Guests[i].Index = i
 	}
+	s.Summary = *c.Summary()
+	s.Running = s.End == nil
 	return s
 }
 

@@ -9,12 +9,18 @@ import (
 	"longtail/internal/exec/native"
 	"longtail/internal/fuzz/stats"
 	"longtail/internal/repro"
+	"longtail/internal/version"
 	"longtail/internal/vm/qemu"
 )
 
 // Summary is the state of a run. Counts include a workdir's earlier runs; rates and shares do not.
 type Summary struct {
 	stats.Run
+	// Version is that of the longtail which has made the run.
+	Version string `json:"version"`
+	// End is nil while it fuzzes.
+	End *End `json:"end,omitempty"`
+
 	ExecsPerSecond float64 `json:"execs_per_second"`
 	Seconds        float64 `json:"seconds"`
 	RunSeconds     float64 `json:"run_seconds"`
@@ -56,6 +62,8 @@ type Summary struct {
 	// Executor is "native" or "syz". Only the native one tells its GuestTime.
 	Executor  string        `json:"executor"`
 	GuestTime native.Shares `json:"guest_time"`
+	// GuestSeconds is by the keys of Activities, and adds up to RunSeconds for each guest.
+	GuestSeconds map[string]float64 `json:"guest_seconds"`
 	// HostCores and HostMemoryMiB are longtail's own use, QEMU apart: the mean and the peak.
 	HostCores     float64 `json:"host_cores"`
 	HostMemoryMiB int64   `json:"host_memory_mib"`
@@ -84,7 +92,7 @@ func (p *progress) elapsed() time.Duration {
 		return 0
 	}
 	if ended := p.ended.Load(); ended != nil {
-		return ended.Sub(p.began)
+		return ended.Time.Sub(p.began)
 	}
 	return time.Since(p.began)
 }
@@ -100,8 +108,10 @@ func (c *Campaign) Summary() *Summary {
 	if run == nil {
 		return nil
 	}
+	elapsed := run.elapsed()
 	s := &Summary{
-		Run: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: run.elapsed().Seconds(),
+		Version: version.String(), End: run.ended.Load(),
+		Run: run.fuzzer.Stats(), Seconds: c.fuzzed().Seconds(), RunSeconds: elapsed.Seconds(),
 		Crashes: int(c.crashes.stored.Load()), Restarts: c.earlier.Restarts + int(c.restarts.Load()),
 		VMs: c.cfg.VMs, VMsUp: int(c.up.Load()), Procs: c.cfg.Guest.Procs, Accel: run.guests.Accel,
 		Paused:   c.room.Paused(),
@@ -109,6 +119,7 @@ func (c *Campaign) Summary() *Summary {
 		GuestTime: run.guests.Usage.Shares(),
 	}
 	c.repros.fill(s)
+	s.GuestSeconds = guestSeconds(c.guests, elapsed, s.GuestTime)
 	s.TimeoutsUnsaved = c.timeouts.Unsaved()
 	s.Unsaved = c.crashes.unsaved.all()
 	s.Renewals = int(c.renewals.Load())

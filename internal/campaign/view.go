@@ -80,8 +80,10 @@ func (v *View) Status() (*Status, error) {
 		return nil, err
 	}
 	s.TimeoutsUnsaved = timeouts.NewStore(v.workdir).Unsaved()
-	// A run that was killed could not say that it had ended.
-	s.Running = s.Running && time.Since(s.Updated) < 4*saveInterval
+	if s.Running && time.Since(s.Updated) >= 4*saveInterval {
+		s.Running = false
+		s.End = &End{Time: s.Updated, Reason: "it was killed, or its machine went down", Failed: true}
+	}
 	if !s.Running {
 		s.Reproducing = nil
 		for i := range s.Guests {

@@ -58,15 +58,18 @@ func (f *aimFlags) buildsKernel() bool {
 func printGoals(w io.Writer, goals []aim.Status) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, g := range goals {
-		how := "by " + strings.Join(g.Calls[:min(len(g.Calls), 3)], ", ")
-		if g.Entered && len(g.Calls) == 0 {
-			how = "entered at a crash, or as a program's files were closed"
-		} else if len(g.Calls) == 0 {
-			how = "no call comes near; it may need a description, a device or a kernel option"
-		} else if !g.Entered {
-			how = "not entered; got to " + g.Nearest + " " + how
+		how, calls := g.Progress(), strings.Join(g.Calls[:min(len(g.Calls), 3)], ", ")
+		switch {
+		case g.Entered && calls == "":
+			how += " at a crash, or as a program's files were closed"
+		case g.Entered:
+			how += " by " + calls
+		case calls == "":
+			how += "; it may need a description, a device or a kernel option"
+		default:
+			how += "; the closest calls are " + calls
 		}
-		fmt.Fprintf(table, "  focus     %s\t%d of %d lines\t%s\n", diag.Printable(g.Name), g.Lines.Reached,
+		fmt.Fprintf(table, "  focus     %s\t%d of %d lines reached\t%s\n", diag.Printable(g.Name), g.Lines.Reached,
 			g.Lines.Total, how)
 	}
 	table.Flush()

@@ -135,3 +135,29 @@ func (b browser) checkThemes(name string) {
 		b.t.Errorf("%s looks the same in light and dark", name)
 	}
 }
+
+func (b browser) newTab() browser {
+	tab, closeTab := chromedp.NewContext(b.tab)
+	b.t.Cleanup(closeTab)
+	return browser{b.t, tab}
+}
+
+// copyProgram presses the first Copy button with the keyboard, and returns what a paste then gives.
+func (b browser) copyProgram() string {
+	b.t.Helper()
+	act(b, chromedp.Focus(chromedp.CSS("button.copy")))
+	act(b, chromedp.KeyEvent(kb.Enter))
+	b.eval(`document.body.appendChild(document.createElement("textarea")).focus()`)
+	paste := input.DispatchKeyEventParams{Type: "keyDown", Commands: []string{"paste"}}
+	if _, err := chromedp.Call(b.tab, input.DispatchKeyEvent, paste); err != nil {
+		b.t.Fatal(err)
+	}
+	return b.eval(`document.querySelector("textarea").value`)
+}
+
+func (b browser) resize(width int64) {
+	size := emulation.SetDeviceMetricsOverrideParams{Width: width, Height: 800}
+	if _, err := chromedp.Call(b.tab, emulation.SetDeviceMetricsOverride, size); err != nil {
+		b.t.Fatal(err)
+	}
+}

@@ -41,7 +41,7 @@ func callsCommand(a *app) *cobra.Command {
 			}
 			return a.result(states, func(w io.Writer) {
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-				fmt.Fprintln(table, "CALL\tSTATE\tMADE\tSUCCEEDED\tINPUTS\tEDGES\tREASON")
+				fmt.Fprintln(table, "CALL\tSTATE\tTIMES CALLED\tSUCCEEDED\tPROGRAMS KEPT\tTHEIR EDGES\tWHY IT FAILS")
 				for _, c := range states {
 					fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", c.Name, c.State, c.Execs, c.Succeeded, c.Inputs,
 						c.Coverage, c.Reason)

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"longtail/internal/testenv"
+	"longtail/internal/version"
 )
 
 func TestBadUsageExitsWith2(t *testing.T) {
@@ -20,8 +22,11 @@ func TestBadUsageExitsWith2(t *testing.T) {
 }
 
 func TestTheVersionIsTheBuilds(t *testing.T) {
-	if out := longtail(t, "--version").exits(0).stdout.String(); !strings.HasPrefix(out, "longtail version ") {
-		t.Error(out)
+	longtail(t, "--version").exits(0, "longtail version "+version.Number)
+	pages := t.TempDir()
+	longtail(t, "man-pages", pages).exits(0)
+	if page, _ := os.ReadFile(filepath.Join(pages, "longtail-crash-list.1")); !strings.Contains(string(page), "workdir") {
+		t.Errorf("%s", page)
 	}
 }
 

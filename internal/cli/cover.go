@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -66,14 +64,8 @@ func coverCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-var fileAndLine = regexp.MustCompile(`^(.+):(\d{1,9})$`)
-
 func (a *app) cover(f coverFlags, view *campaign.View, coverage *report.Coverage, name string) error {
-	line := 0
-	if match := fileAndLine.FindStringSubmatch(name); match != nil {
-		name = match[1]
-		line, _ = strconv.Atoi(match[2])
-	}
+	name, line := codemap.CutLine(name)
 	selected, err := coverage.Select(name)
 	if err != nil {
 		return diag.UsageError{Err: err}
@@ -90,7 +82,7 @@ func (a *app) cover(f coverFlags, view *campaign.View, coverage *report.Coverage
 		return a.compareCoverage(f, coverage, selected, name)
 	case f.frontier:
 		gaps := coverage.Frontier(selected.Functions, f.limit)
-		return a.result(gaps, func(w io.Writer) { printGaps(w, gaps) })
+		return a.result(gaps, func(w io.Writer) { printGaps(w, gaps, coverage.List(name, selected)) })
 	}
 	shown := struct {
 		report.Listing
@@ -144,25 +136,33 @@ func printListing(w io.Writer, l report.Listing, source []report.SourceLine) {
 		fmt.Fprintf(w, "%1s %5d  %s\n", mark, line.Number, diag.PrintableLines(line.Text))
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tLINES\tOF\t%\tFUNCTIONS\tOF")
+	fmt.Fprintln(table, "NAME\tLINES REACHED\tFUNCTIONS ENTERED")
 	l.Name = "total"
 	for _, e := range append(l.Entries, l.Entry) {
 		if l.Kind == report.Function && e.Line > 0 {
 			e.Name = e.Path + ":" + e.Name
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", diag.Printable(e.Name), e.Lines.Reached, e.Lines.Total,
+		fmt.Fprintf(table, "%s\t%d of %d (%d%%)\t%d of %d\n", diag.Printable(e.Name), e.Lines.Reached, e.Lines.Total,
 			e.Lines.Percent(), e.Functions.Reached, e.Functions.Total)
 	}
 	table.Flush()
 }
 
-func printGaps(w io.Writer, gaps []report.Gap) {
+func printGaps(w io.Writer, gaps []report.Gap, all report.Listing) {
+	if all.Lines.Reached == 0 {
+		fmt.Fprintf(w, "None of its %s lines has been reached, so there is no frontier.\n"+
+			"Try 'longtail fuzz --focus' on it; 'longtail calls --rare' lists the calls that fail.\n",
+			count(all.Lines.Total))
+		return
+	}
+	fmt.Fprintf(w, "%s of %s lines have been reached (%d%%), and %s functions have not been entered.\n",
+		count(all.Lines.Reached), count(all.Lines.Total), all.Lines.Percent(), count(all.Functions.Missed()))
 	if len(gaps) == 0 {
-		fmt.Fprintln(w, "No unreached code there lies next to reached code.")
+		fmt.Fprintln(w, "No unreached line follows a reached one.")
 		return
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BLOCKS\tUNREACHED\tIN\tLEADS TO")
+	fmt.Fprintln(table, "BLOCKS BEHIND IT\tUNREACHED LINES\tIN FUNCTION\tLEADS TO")
 	for _, g := range gaps {
 		fmt.Fprintf(table, "%d\t%s:%d-%d\t%s\t%s\n", g.Blocks, diag.Printable(g.Path), g.From, g.To,
 			diag.Printable(g.Function), diag.Printable(strings.Join(g.LeadsTo, ", ")))
@@ -212,7 +212,7 @@ func (a *app) compareCoverage(f coverFlags, here *report.Coverage, ours codemap.
 		fmt.Fprintf(w, "Lines reached: %s by both, %s only in %s, %s only in %s\n\n", count(c.Both), count(c.OnlyHere),
 			f.workdir, count(c.OnlyThere), f.compare)
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "ONLY HERE\tONLY THERE\tFUNCTION")
+		fmt.Fprintln(table, "LINES ONLY HERE\tLINES ONLY THERE\tFUNCTION")
 		for _, d := range c.Functions[:min(len(c.Functions), f.limit)] {
 			fmt.Fprintf(table, "%d\t%d\t%s\n", len(d.OnlyHere), len(d.OnlyThere), diag.Printable(d.Path+":"+d.Function))
 		}

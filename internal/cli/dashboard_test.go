@@ -62,9 +62,7 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	// The keyboard keeps its place while the page changes.
 	b.follow(chromedp.KeyEvent(kb.Enter), "newest first")
 	b.search("listen", "listen")
-	// Case does not count, and a long program is cut short.
-	if b.eval(
-		`[...document.querySelectorAll("pre")].every((p) => /listen/i.test(p.innerText) || p.innerText.length > 2000)`) != "true" {
+	if b.eval(`[...document.querySelectorAll("pre")].every((p) => /listen/i.test(p.innerText))`) != "true" {
 		t.Error("the search has let other programs through")
 	}
 	b.checkThemes("corpus")
@@ -73,23 +71,33 @@ func TestAFocusedRunInABrowser(t *testing.T) {
 	b.search("SETVAL", "semctl$SETVAL")
 	b.open(url+"/executions", "survey", "net/unix/af_unix.c:unix_listen")
 	b.checkThemes("executions")
+	checkExecutions(b)
 	b.open(url+"/coverage/", "net/", "The largest unreached code")
 	b.checkThemes("directory")
 	b.search("unix_listen", "net/unix/af_unix.c:unix_listen")
 	b.click("td a", "unix_listen(struct socket")
 	b.click(".source > :target ~ .reached a", ".prog · kept")
-	if program := b.eval(`document.querySelector("aside pre").innerText`); !strings.Contains(program, "listen") {
-		t.Error(program)
-	}
+	program, line := b.copyProgram(), b.eval("location.hash.slice(2)")
 	b.checkThemes("source")
+	checkFinding(b, url)
 	if _, metrics := ask(t, "GET", url+"/metrics",
 		nil); !regexp.MustCompile(
 		`(?s)longtail_execs_total [1-9].*longtail_focus_lines_reached\{goal="net/unix/af_unix.c:unix_listen"\} [1-9]`).MatchString(metrics) {
 		t.Error(metrics)
 	}
 	t.Run("another site cannot post", func(t *testing.T) { postFromAnotherSite(browser{t, b.tab}, url) })
+	// These are more than a browser has connections for, and only the overview renews its content.
+	tabs := []browser{b}
+	b.open(url, "running")
+	for range 7 {
+		tab := b.newTab()
+		tab.open(url+"/corpus", "running")
+		tabs = append(tabs, tab)
+	}
 	var summary campaign.Summary
 	p.interrupt().decode(&summary)
+	checkEnd(p, tabs, summary.End)
+	t.Run("a line's program reaches it", func(t *testing.T) { checkReaches(t, workdir, program, line) })
 	if len(summary.Focus) != 2 || !summary.Focus[0].Entered ||
 		slices.Max(slices.Collect(maps.Values(summary.Seeds))) > 0 {
 		t.Errorf("%+v, and the seeds %v", summary.Focus, summary.Seeds)
@@ -126,6 +134,9 @@ func checkCover(b browser, workdir string) {
 	b.checkThemes("static")
 	line := regexp.MustCompile(`(?m)^\+ +(\d+)`).FindStringSubmatch(cover("unix_listen").exits(0).stdout.String())
 	cover("net/unix/af_unix.c:"+line[1]).exits(0, "listen")
+	cover("--frontier", "drivers/misc/lkdtm/bugs.c").exits(0, "None of its")
+	cover("af_unix.c").exits(0, "LINES REACHED", "unix_listen")
+	cover("inode.c").exits(2, "fs/inode.c", "give more of the path")
 	cover("--compare", workdir, "net/unix").exits(0, fmt.Sprintf("%s by both, 0 only in", count(listing.Lines.Reached)))
 }
 
@@ -172,20 +183,26 @@ func checkServing(t *testing.T, workdir, driver string, found crash.Crash) {
 		os.Symlink(secret, planted.Path(crash.ReproFile)) != nil {
 		t.Fatal(err)
 	}
+	long := "write(1, &AUTO='" + markup + strings.Repeat("long ", 2000) + "', AUTO)\n"
 	longtail(t, "corpus", "import", "--workdir", workdir,
-		filepath.Dir(writeFile(t, "p", "write(1, &AUTO='"+markup+"', AUTO)\n"))).exits(0)
+		filepath.Dir(writeFile(t, "p", long))).exits(0)
 	p := longtail(t, "serve", "--workdir", workdir).start()
 	url, b := p.awaitURL(), newBrowser(t)
-	b.open(url+"/crashes", "not running", markup, "C and program")
+	b.open(url+"/crashes", "finished", "--max-crashes", markup, "C and program")
 	b.checkThemes("crashes")
 	b.click("a[href$='"+found.ID+"']", "C reproducer", "NOTEPAD_MARK", "BUG: KASAN")
 	b.checkThemes("crash")
+	checkFrames(b)
 	b.click(".facts a[href^='/coverage/']", "notepad_resize(struct", markup)
 	if b.eval(`document.querySelectorAll(".reached").length > 10`) != "true" {
 		t.Error("the module has no coverage")
 	}
 	b.open(url+"/crashes/"+planted.ID, markup)
-	b.open(url+"/corpus?q=%3Cscript%3E", markup)
+	b.open(url+"/corpus?q=%3Cscript%3E", markup, "1 of ")
+	b.search(b.eval(`document.querySelector(".program a").innerText`), markup, "1 of ")
+	if copied := b.copyProgram(); copied != long {
+		t.Errorf("%d of %d bytes were copied", len(copied), len(long))
+	}
 	b.open(url+"/coverage/?q=%3Cimg+src%3Dx%3E", "<img src=x>")
 	b.checkThemes("error")
 
@@ -197,6 +214,7 @@ func checkServing(t *testing.T, workdir, driver string, found crash.Crash) {
 		"/corpus/" + up:   404,
 		"/coverage/" + up: 404, driver + "/" + up: 404, "/coverage/?q=" + secret: 404, "/assets/" + up: 404,
 		"/corpus?q=" + strings.Repeat("a", 3000): 414, "/syscalls?json=1": 503,
+		"/coverage/.gitignore": 404, "/coverage/" + up + ".c": 404,
 	} {
 		if status, answer := ask(t, "GET", url+path, nil); status != want || strings.Contains(answer, "top secret") {
 			t.Errorf("%.200s: %d %.200s", path, status, answer)

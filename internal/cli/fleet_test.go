@@ -125,6 +125,9 @@ func TestAFleetOfTwoKernels(t *testing.T) {
 	storedCall := regexp.MustCompile(`(\w+)[$(]`).FindStringSubmatch(findingsIn(t, center)[0].Text)[1]
 	b.open(said.URL+"/corpus?q="+storedCall, ".prog")
 	b.open(said.URL+"/coverage/fs/pipe.c", "pipe_write")
+	p.await("the machines' details", func() bool { return statusOf(t, center).GuestSeconds["reproducing"] > 0 })
+	b.open(said.URL+"/calls?q=pipe", "succeeded")
+	b.open(said.URL+"/executions", "reproducing crashes", "makes a new program")
 	p.interrupt()
 	server.interrupt()
 	if strings.Count(server.stderr.String(), "new crash") != 1 {

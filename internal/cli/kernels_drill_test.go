@@ -63,9 +63,7 @@ func findSanitizedBug(t *testing.T, path, call, title string) {
 
 // TestDrillUnderKVM runs longtail inside one of its own emulated guests, whose CPU has AMD's virtualisation.
 func TestDrillUnderKVM(t *testing.T) {
-	if os.Getenv("LONGTAIL_DRILLS") == "" {
-		t.Skip("'make drills' runs this")
-	}
+	needDrills(t)
 	fragments := []string{"../testenv/debug.config", writeFile(t, "share.config", "CONFIG_VIRTIO_MENU=y\n")}
 	outer, err := kernel.Build(t.Context(), kernel.Options{Fragments: fragments})
 	if err != nil {
@@ -79,14 +77,14 @@ func TestDrillUnderKVM(t *testing.T) {
 			--enable 'openat$planted,ioctl$PLANTED_LABEL' &&
 		%[2]s crash list --workdir /run/w && %[2]s crash show planted_label --workdir /run/w`,
 		cache, self, testenv.Kernel(t, true).Image)
-	script := fmt.Sprintf(`set -e; ip link set lo up; cd /share
+	outerScript := fmt.Sprintf(`set -e; ip link set lo up; cd /share
 		mount -o bind /dev dev; mount -t proc proc proc; mount -t tmpfs run run; chroot . /bin/sh %s`,
 		writeFile(t, "inner.sh", inner))
 	// The executor is compiled here first, since the guest cannot write to the cache.
 	longtail(t, "run", writeFile(t, "p", "getpid()")).exits(0)
 	config := writeConfig(t, object{"vm": object{"mem": 4096, "qemu_args": "-cpu max"}})
 	p := longtail(t, "shell", "--config", config, "--kernel", outer.Image, "--cmdline", "lockdep.prove_locking=0",
-		"--share", "/", "--read-only", "--run", script)
+		"--share", "/", "--read-only", "--run", outerScript)
 	p.exits(0, "QEMU can use it", "accel=kvm", "planted.c:", "Crashed in 5 of 5 runs")
 	t.Log(p.stdout.String())
 	if strings.Contains(p.stdout.String(), "snapshot") {

@@ -190,6 +190,6 @@ func (e *evaluation) print(w io.Writer) {
 	fmt.Fprintf(
 		w, "seeds              %d\nvalid              %d (%.1f%%), with %.1f%% of their calls kept\nran                %d\n",
 		e.Seeds, e.Valid, 100*e.ValidShare, 100*e.CallsKeptShare, e.Ran)
-	fmt.Fprintf(w, "targets covered    %d\ntargets succeeded  %d\ncontext effective  %d\ngain               %d edges\n",
+	fmt.Fprintf(w, "targets in corpus  %d\ntargets succeeded  %d\norder matters in   %d\nnew edges          %d\n",
 		e.Covered, e.Succeeded, e.ContextEffective, e.Gain)
 }

@@ -26,7 +26,7 @@ func seedListCommand(a *app) *cobra.Command {
 			}
 			return a.result(verdicts, func(w io.Writer) {
 				table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-				fmt.Fprintln(table, "SOURCE\tVERDICT\tGAIN\tREASON")
+				fmt.Fprintln(table, "SOURCE\tVERDICT\tNEW EDGES\tREASON")
 				for _, v := range verdicts {
 					fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", diag.Printable(v.Source), v.State, v.Gain,
 						diag.Printable(v.Reason))

@@ -70,8 +70,8 @@ func (v *view) logLine(s *campaign.Summary, rate float64) {
 }
 
 func (v *view) draw(s *campaign.Summary, rate float64) {
-	panel := fmt.Sprintf("\n%s  guests    %d of %d up, %s, %d restarts\n",
-		progressLines(s, rate), s.VMsUp, s.VMs, s.Accel, s.Restarts)
+	panel := fmt.Sprintf("\n%s  guests    %d of %d fuzzing, %s, %d restarts\n",
+		progressLines(s, fmt.Sprintf("%.0f a second now", rate)), s.VMsUp, s.VMs, s.Accel, s.Restarts)
 	if s.Paused {
 		panel += "  paused    the disk is full; the run goes on once there is room\n"
 	}
@@ -108,23 +108,37 @@ func (v *view) replacePanel(above, panel string) {
 
 func count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
 
-func progressLines(s *campaign.Summary, rate float64) string {
-	coverage := count(s.Coverage) + " blocks"
+func progressLines(s *campaign.Summary, rate string) string {
+	coverage := count(s.Coverage) + " kernel blocks reached"
 	if s.Feedback == "errno" {
-		coverage = "none: without KCOV, errnos are the feedback"
+		coverage = "none: the kernel has no KCOV, so only errnos guide the fuzzer"
 	}
-	return fmt.Sprintf("  time      %v\n  execs     %s (%.0f a second)\n  coverage  %s\n  corpus    %s programs\n"+
-		"  calls     %d enabled, %d covered, %d succeeded\n  crashes   %d\n",
-		time.Duration(s.Seconds)*time.Second, count(s.Execs), rate, coverage, count(s.Corpus),
-		s.CallsEnabled, s.CallsCovered, s.CallsSucceeded, s.Crashes)
+	corpus := count(s.Corpus) + " programs kept"
+	if s.Corpus == 0 && s.Feedback == "off" {
+		corpus = "empty: no program is kept with --feedback off"
+	} else if s.Corpus == 0 {
+		corpus = "empty so far: a program is kept once its new coverage has shown again in a second run"
+	}
+	return fmt.Sprintf("  time      %v\n  execs     %s programs run, %s\n  coverage  %s\n  corpus    %s\n"+
+		"  calls     %s of the %s enabled have succeeded\n  crashes   %d\n",
+		time.Duration(s.Seconds)*time.Second, count(s.Execs), rate, coverage, corpus,
+		count(s.CallsSucceeded), count(s.CallsEnabled), s.Crashes)
+}
+
+// timeSpent leaves out what rounds to nothing.
+func timeSpent(s *campaign.Summary) string {
+	var parts []string
+	for _, activity := range campaign.Activities {
+		if share := 100 * s.GuestSeconds[activity.Key] / (s.RunSeconds * float64(s.VMs)); share > 0.5 {
+			parts = append(parts, fmt.Sprintf("%.0f%% %s", share, activity.Label))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func printSummary(w io.Writer, s *campaign.Summary, workdir string) {
-	fmt.Fprintf(w, "%s  restarts  %d\n", progressLines(s, s.ExecsPerSecond), s.Restarts)
-	if t := s.GuestTime; s.Executor == nativeExecutor {
-		fmt.Fprintf(w, "  guests    %.0f%% kernel, %.0f%% executor, %.0f%% waiting, %.0f%% idle for the host\n",
-			100*t.Kernel, 100*t.Executor, 100*t.Waiting, 100*t.Host)
-	}
+	fmt.Fprint(w, progressLines(s, fmt.Sprintf("%.0f a second on average", s.ExecsPerSecond)))
+	fmt.Fprintf(w, "  restarts  %d\n  guests    %s\n", s.Restarts, timeSpent(s))
 	if s.TimeoutsUnsaved > 0 {
 		fmt.Fprintf(w, "  timeouts  %s counted and not saved: timeouts/ is full\n", count(s.TimeoutsUnsaved))
 	}

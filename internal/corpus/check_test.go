@@ -170,7 +170,8 @@ func BenchmarkOpen100000Programs(b *testing.B) {
 	for i := range 100_000 {
 		findings = append(findings, Finding{Kernel: "k", Record: numberedRecord(i)})
 	}
-	must(b, errors.Join(store.AddAll(findings), store.Close()))
+	_, replaceErr := store.ReplaceAll(findings)
+	must(b, errors.Join(replaceErr, store.Close()))
 	for b.Loop() {
 		store, err := Open(workdir)
 		must(b, err)

@@ -11,6 +11,8 @@ type Finding struct {
 	ID     int64
 	Kernel string
 	Record
+	// Claims is for ReplaceAll: those whose edges it has taken over.
+	Claims []Claim
 }
 
 // Findings returns those with an ID above after, oldest first.

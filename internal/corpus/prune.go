@@ -14,22 +14,39 @@ type Claim struct {
 // Replace is Add for a record that has taken over the edges of some claims. It returns the hashes of
 // the programs that this leaves with no reason to be kept, which are deleted. The record's own may be one.
 func (s *Store) Replace(kernel string, record Record, claims []Claim) (pruned []string, err error) {
-	err = s.change(func(tx *sql.Tx) (err error) {
-		hashes := []string{Hash(record.Text)}
-		for i := 0; i < len(claims) && err == nil; i++ {
-			hashes = append(hashes, claims[i].Hash)
-			_, err = tx.Exec("UPDATE signals SET edges = x'' WHERE hash = ? AND kernel = ? AND call = ?",
-				claims[i].Hash, kernel, claims[i].Call)
+	return s.ReplaceAll([]Finding{{Kernel: kernel, Record: record, Claims: claims}})
+}
+
+// ReplaceAll is Replace for several programs, in one commit.
+func (s *Store) ReplaceAll(all []Finding) (pruned []string, err error) {
+	err = s.change(func(tx *sql.Tx) error {
+		pruned = nil
+		for _, r := range all {
+			idle, err := replace(tx, r)
+			if err != nil {
+				return err
+			}
+			pruned = append(pruned, idle...)
 		}
-		if err == nil {
-			err = insertRecord(tx, kernel, record)
-		}
-		if err == nil {
-			pruned, err = pruneIdle(tx, hashes)
-		}
-		return err
+		return nil
 	})
 	return pruned, err
+}
+
+func replace(tx *sql.Tx, r Finding) (pruned []string, err error) {
+	hashes := []string{Hash(r.Text)}
+	for _, claim := range r.Claims {
+		hashes = append(hashes, claim.Hash)
+		_, err := tx.Exec("UPDATE signals SET edges = x'' WHERE hash = ? AND kernel = ? AND call = ?",
+			claim.Hash, r.Kernel, claim.Call)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := insertRecord(tx, r.Kernel, r.Record); err != nil {
+		return nil, err
+	}
+	return pruneIdle(tx, hashes)
 }
 
 // Disown takes edges from a claim, and reports whether that has left its program with no reason to be kept.

@@ -38,7 +38,9 @@ func killedWorkdir(t *testing.T) string {
 	for i := range checkpointed {
 		findings = append(findings, Finding{Kernel: "k", Record: numberedRecord(i)})
 	}
-	must(t, store.AddAll(findings))
+	if _, err := store.ReplaceAll(findings); err != nil {
+		t.Fatal(err)
+	}
 	_, err = store.writer.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
 	must(t, err)
 	for i := range logged {

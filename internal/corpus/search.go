@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,14 +31,34 @@ func (s *Store) programs(condition string, args ...any) ([]Program, error) {
 	return append([]Program{}, programs...), err
 }
 
-// Search returns the newest programs that hold all of the words, among those with an ID below before.
+// Search returns the newest programs that match all of the words, among those with an ID below before.
+// A word matches a part of the text, or the start of the name.
 func (s *Store) Search(words []string, before int64, limit int) ([]Program, error) {
-	args := []any{before}
+	condition, args := matching(words)
+	return s.programs(condition+" AND rowid < ? ORDER BY rowid DESC LIMIT ?", append(args, before, limit)...)
+}
+
+// Matches counts all that Search would find.
+func (s *Store) Matches(words []string) (int, error) {
+	condition, args := matching(words)
+	return scalar[int](s, "SELECT count(*) FROM programs WHERE "+condition, args...)
+}
+
+// Fewer digits could be a word, or part of a number.
+var programName = regexp.MustCompile(`(?i)^([0-9a-f]{6,40})(?:\.prog)?$`)
+
+func matching(words []string) (condition string, args []any) {
+	condition = "true"
 	for _, word := range words {
+		condition += ` AND (text LIKE ? ESCAPE '\'`
 		args = append(args, "%"+likeEscaper.Replace(word)+"%")
+		if name := programName.FindStringSubmatch(word); name != nil {
+			condition += " OR hash LIKE ?"
+			args = append(args, name[1]+"%")
+		}
+		condition += ")"
 	}
-	return s.programs("rowid < ?"+strings.Repeat(` AND text LIKE ? ESCAPE '\'`, len(words))+
-		" ORDER BY rowid DESC LIMIT ?", append(args, limit)...)
+	return condition, args
 }
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`)

@@ -3,6 +3,7 @@ package corpus
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -28,6 +29,12 @@ func TestSearchingAndWitnesses(t *testing.T) {
 		expect("set_a(100%)\nb()")(store.Search(words, math.MaxInt64, 9))
 	}
 	expect()(store.Search([]string{"' OR 1=1 --"}, math.MaxInt64, 9))
+	for _, name := range []string{Hash("b()"), strings.ToUpper(Hash("b()")[:12]) + ".prog"} {
+		expect("b()")(store.Search([]string{name}, math.MaxInt64, 9))
+	}
+	if matches, err := store.Matches([]string{"b()"}); matches != 2 {
+		t.Error(matches, err)
+	}
 	expect("b()", "set_a(100%)\nb()")(store.Reaching("k", []uint32{7}, 9))
 	expect()(store.Reaching("other", []uint32{7}, 9))
 }

@@ -49,18 +49,6 @@ func (s *Store) Add(kernel string, record Record) error {
 	return err
 }
 
-// AddAll is Add for several programs, in one commit.
-func (s *Store) AddAll(findings []Finding) error {
-	return s.change(func(tx *sql.Tx) error {
-		for _, f := range findings {
-			if err := insertRecord(tx, f.Kernel, f.Record); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 func insertRecord(tx *sql.Tx, kernel string, record Record) error {
 	hash := Hash(record.Text)
 	_, err := insertProgram(tx, record.Text, true)

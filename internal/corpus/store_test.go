@@ -113,7 +113,9 @@ func TestPagesHoldEveryRecordOnce(t *testing.T) {
 		findings = append(findings, Finding{Kernel: "k", Record: record})
 		want = append(want, record)
 	}
-	must(t, store.AddAll(findings))
+	if _, err := store.ReplaceAll(findings); err != nil {
+		t.Fatal(err)
+	}
 	must(t, store.EachRecord("k", func(record Record) { got = append(got, record) }))
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%d records of %d, or changed ones", len(got), len(want))

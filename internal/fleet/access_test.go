@@ -149,6 +149,6 @@ func TestAnExistingServerWithCredsAndItsOwnAuthority(t *testing.T) {
 	mirror, _ := startMirror(t, access)
 	link, found := connect(t, access), corpus.Record{Text: "getpid()", Signals: []corpus.Signal{{Edges: []uint32{1}}}}
 	await(t, "the streams", func() bool { id, _ := link.identify(t.Context()); return id != "" })
-	must(t, link.publish(t.Context(), fuzz.Shared{Finding: corpus.Finding{Kernel: "k", Record: found}}))
+	must(t, link.publish(t.Context(), "", fuzz.Shared{Finding: corpus.Finding{Kernel: "k", Record: found}}))
 	await(t, "the program", func() bool { count, _ := mirror.Store().Count(); return count == 1 })
 }

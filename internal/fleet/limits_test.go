@@ -17,6 +17,7 @@ func TestAMessageIsCountedBeforeItIsDecoded(t *testing.T) {
 		into                any
 	}{
 		"a program": {`{"edges": [`, "0,", "0]}", new(program)},
+		"a batch":   {`[{"edges": [`, "0,", "0]}]", new([]program)},
 		"a machine": {`{"reproducing": [`, `"",`, `""]}`, new(campaign.Machine)},
 		"a crash":   {`{"files": {`, `"":"",`, `"":""}}`, new(part)},
 	} {
@@ -34,18 +35,18 @@ func TestAMessageIsCountedBeforeItIsDecoded(t *testing.T) {
 
 func TestLargeProgramsAreHandedOverFewAtATime(t *testing.T) {
 	link := connect(t, at(newFleet(t)))
-	packed, err := encode(program{Text: strings.Repeat("a", maxUnpacked/2)})
+	packed, err := encode([]program{{Text: strings.Repeat("a", maxUnpacked/2)}})
 	must(t, err)
 	const sent = 8
 	for range sent {
-		_, err := link.js.Publish(t.Context(), programSubject, packed)
+		_, err := link.js.Publish(t.Context(), subjectOf("group"), packed)
 		must(t, err)
 	}
 	into, _ := openWorkdir(t)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	received := 0
-	err = link.receivePrograms(ctx, into.Store(), func(found []fuzz.Shared, left uint64) error {
+	err = link.receiveNews(ctx, into.Store(), "", func(found []fuzz.Shared, left uint64) error {
 		received += len(found)
 		if len(found) > 2 || int(left) != sent-received {
 			t.Errorf("%d at once, and %d left after %d", len(found), left, received)

@@ -18,9 +18,10 @@ var ValidName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // Member is one run's part in a fleet.
 type Member struct {
 	*Link
-	name   string
-	run    *campaign.Campaign
-	behind atomic.Uint64
+	name string
+	run  *campaign.Campaign
+	// behind and behindOthers count the batches that wait, of its own group and of others.
+	behind, behindOthers atomic.Uint64
 	// reported is the last of the heartbeats.
 	reported campaign.Machine
 
@@ -47,10 +48,17 @@ const (
 // Run is a campaign.Task, for a run with InFleet. The fleet is never a reason to stop fuzzing.
 func (m *Member) Run(ctx context.Context, run *campaign.Campaign) error {
 	m.run = run
-	out := &sender{Link: m.Link, store: run.Store(), findings: run.Fuzzer().Findings}
+	group := run.Seeds().Setting
+	out := &sender{Link: m.Link, store: run.Store(), findings: run.Fuzzer().Findings, group: group}
+	others := &otherGroups{m.Link, run.Store(), subjectOf(group), m.receiver(&m.behindOthers), map[string]uint64{}}
+	receive := func(ctx context.Context) error {
+		return m.receiveNews(ctx, run.Store(), subjectOf(group), m.receiver(&m.behind))
+	}
 	var loops sync.WaitGroup
 	loops.Go(func() { m.repeat(ctx, "sending programs to the fleet", sendInterval, out.send) })
-	loops.Go(func() { m.repeat(ctx, "receiving the fleet's programs", 0, m.receive) })
+	loops.Go(func() { m.repeat(ctx, "receiving the fleet's programs", 0, receive) })
+	loops.Go(func() { m.repeat(ctx, "receiving other kernels' programs", otherGroupsInterval, others.receive) })
+	loops.Go(func() { m.keepTellingDetails(ctx) })
 	loops.Go(func() { m.repeat(ctx, "sending crashes to the fleet", heartbeatInterval, m.tellCrashes) })
 	loops.Go(func() { m.repeat(ctx, "reporting to the fleet", heartbeatInterval, m.report) })
 	for range run.Reproducers() {
@@ -60,19 +68,19 @@ func (m *Member) Run(ctx context.Context, run *campaign.Campaign) error {
 
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
 	defer stop()
-	if err := errors.Join(m.tellCrashes(ctx), out.send(ctx), m.heartbeat(ctx, "stopped")); err != nil {
+	if errors.Join(m.tellCrashes(ctx), out.send(ctx), m.tellDetails(ctx), m.heartbeat(ctx, "stopped")) != nil {
 		m.log.Warn("the fleet may lack this machine's latest findings; the next run in this workdir sends them")
 	}
 	return nil
 }
 
-func (m *Member) receive(ctx context.Context) error {
-	return m.receivePrograms(ctx, m.run.Store(), func(found []fuzz.Shared, left uint64) error {
-		m.behind.Store(left + uint64(len(found)))
+func (m *Member) receiver(behind *atomic.Uint64) receiver {
+	return func(found []fuzz.Shared, left uint64) error {
+		behind.Store(left + 1)
 		_, err := m.run.Seeds().Receive(found)
-		m.behind.Store(left)
+		behind.Store(left)
 		return err
-	})
+	}
 }
 
 func (m *Member) report(ctx context.Context) error {
@@ -85,8 +93,8 @@ func (m *Member) report(ctx context.Context) error {
 func (m *Member) heartbeat(ctx context.Context, state string) error {
 	s, before := m.run.Summary(), m.reported
 	now := campaign.Machine{
-		Name: m.name, State: state, Kernel: m.run.Kernel(), VMs: s.VMs, Restarts: s.Restarts, Behind: m.behind.Load(),
-		Reproducing: []string{},
+		Name: m.name, State: state, Kernel: m.run.Kernel(), VMs: s.VMs, Restarts: s.Restarts,
+		Behind: m.behind.Load() + m.behindOthers.Load(), Reproducing: []string{},
 		Sample: campaign.Sample{
 			Seconds: s.Seconds, Execs: s.Execs, Coverage: s.Coverage, Corpus: s.Corpus, Crashes: s.Crashes,
 		},

@@ -23,10 +23,11 @@ var (
 		maxUnpacked>>20, maxPacked)
 )
 
-// limitsOf leaves room for a program's edges and blocks, and for a title for each of a machine's guests.
+// limitsOf leaves room for programs' edges and blocks, for every call's counts, and for
+// a title for each of a machine's guests.
 func limitsOf(value any) jsonlimit.Limits {
 	switch value.(type) {
-	case program, *program:
+	case program, *program, []program, *[]program, details, *details:
 		return jsonlimit.Limits{Values: 1 << 20, Depth: 16}
 	}
 	return jsonlimit.Limits{Values: 1 << 12, Depth: 16}

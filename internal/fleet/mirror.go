@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"longtail/internal/campaign"
-	"longtail/internal/corpus"
 	"longtail/internal/crash"
 	"longtail/internal/fuzz"
 )
@@ -26,12 +25,8 @@ type mirror struct {
 	// sightings is by a crash's ID, and then by machine.
 	sightings map[string]map[string]sighting
 	kernels   map[string]*reach
-}
-
-// reach is what the stored programs cover of one kernel.
-type reach struct {
-	edges, blocks map[uint32]bool
-	unsaved       bool
+	details   details
+	pruned    int
 }
 
 // Mirror makes the fleet's streams if need be, calls ready, and fills a workdir until ctx ends.
@@ -56,15 +51,17 @@ func (l *Link) Mirror(ctx context.Context, into *campaign.Campaign, replicas int
 		})
 	var loops sync.WaitGroup
 	for what, step := range map[string]func(context.Context) error{
-		"programs": func(ctx context.Context) error { return l.receivePrograms(ctx, into.Store(), m.keepPrograms) },
+		"finds":    (&relay{Link: l}).run,
+		"details":  m.gatherDetails,
+		"programs": func(ctx context.Context) error { return l.receiveNews(ctx, into.Store(), "", m.keepPrograms) },
 		"crashes": func(ctx context.Context) error {
-			return l.resume(ctx, into.Store(), streamOf(crashBucket), m.keepParts)
+			return l.resume(ctx, into.Store(), feed{stream: streamOf(crashBucket)}, m.keepParts)
 		},
 		"sightings": func(ctx context.Context) error {
-			return l.follow(ctx, streamOf(sightingBucket), 0, m.noteSightings)
+			return l.follow(ctx, feed{stream: streamOf(sightingBucket)}, 0, m.noteSightings)
 		},
 		"machines": func(ctx context.Context) error {
-			return l.follow(ctx, streamOf(machineBucket), 0, m.noteMachines)
+			return l.follow(ctx, feed{stream: streamOf(machineBucket)}, 0, m.noteMachines)
 		},
 		"status": func(context.Context) error { return m.show(true) },
 	} {
@@ -72,64 +69,6 @@ func (l *Link) Mirror(ctx context.Context, into *campaign.Campaign, replicas int
 	}
 	loops.Wait()
 	return m.show(false)
-}
-
-// reachOf reads what is stored for a kernel when it is first wanted. The caller holds the lock.
-func (m *mirror) reachOf(kernel string) (*reach, error) {
-	if r := m.kernels[kernel]; r != nil {
-		return r, nil
-	}
-	records, err := m.into.Store().Records(kernel)
-	if err != nil {
-		return nil, err
-	}
-	if len(m.kernels) >= corpus.KernelsKept {
-		clear(m.kernels)
-	}
-	r := &reach{edges: map[uint32]bool{}, blocks: map[uint32]bool{}}
-	for _, record := range records {
-		r.add(record)
-	}
-	m.kernels[kernel] = r
-	return r, nil
-}
-
-func (r *reach) add(record corpus.Record) {
-	for _, signal := range record.Signals {
-		for _, edge := range signal.Edges {
-			r.edges[edge] = true
-		}
-	}
-	for _, block := range record.Blocks {
-		r.unsaved = r.unsaved || !r.blocks[block]
-		r.blocks[block] = true
-	}
-}
-
-// keepPrograms stores those that have a new edge. Many machines find the same ones at once.
-func (m *mirror) keepPrograms(found []fuzz.Shared, _ uint64) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var kept []corpus.Finding
-	for _, s := range found {
-		r, err := m.reachOf(s.Kernel)
-		if err != nil {
-			clear(m.kernels)
-			return err
-		}
-		signal := &s.Signals[0]
-		signal.Edges = slices.DeleteFunc(signal.Edges, func(edge uint32) bool { return r.edges[edge] })
-		if len(signal.Edges) > 0 {
-			kept = append(kept, s.Finding)
-			r.add(s.Record)
-		}
-	}
-	err := m.into.Store().AddAll(kept)
-	// The programs come again, and must then still be new.
-	if err != nil {
-		clear(m.kernels)
-	}
-	return err
 }
 
 func (m *mirror) keepParts(b batch) error {
@@ -215,6 +154,11 @@ func (m *mirror) show(running bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &campaign.Status{Running: running, Updated: time.Now(), Machines: []campaign.Machine{}}
+	if !running {
+		s.End = campaign.Interrupted()
+	}
+	m.details.fill(s)
+	s.Pruned = m.pruned
 	s.RunSeconds = time.Since(m.began).Seconds()
 	s.Seconds = m.into.Fuzzed() + s.RunSeconds
 	var errs []error

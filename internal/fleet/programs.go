@@ -16,6 +16,8 @@ type program struct {
 	Text    string `json:"text"`
 	Kernel  string `json:"kernel"`
 	Setting string `json:"setting"`
+	// Group is that of its finder, or "" for all who have its kernel.
+	Group string `json:"group,omitempty"`
 	// The rest is as in corpus.Signal and corpus.Record.
 	Call       int      `json:"call"`
 	Edges      []uint32 `json:"edges"`
@@ -31,6 +33,7 @@ type sender struct {
 	*Link
 	store    places
 	findings Findings
+	group    string
 	// key is where sent is saved, or "" if it must be loaded again.
 	key    string
 	sent   int64
@@ -53,7 +56,7 @@ func (s *sender) send(ctx context.Context) (err error) {
 			return nil
 		}
 		for i := 0; i < len(found) && err == nil; i++ {
-			err = s.publish(ctx, found[i])
+			err = s.publish(ctx, s.group, found[i])
 			s.sent = found[i].ID
 		}
 		if err == nil {
@@ -64,13 +67,13 @@ func (s *sender) send(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *Link) publish(ctx context.Context, s fuzz.Shared) error {
+func (l *Link) publish(ctx context.Context, group string, s fuzz.Shared) error {
 	if s.Received {
 		return nil
 	}
 	signal := s.Signals[0]
 	packed, err := encode(program{
-		s.Text, s.Kernel, s.Setting, signal.Call, signal.Edges, s.Blocks, signal.Cost.Microseconds(),
+		s.Text, s.Kernel, s.Setting, group, signal.Call, signal.Edges, s.Blocks, signal.Cost.Microseconds(),
 	})
 	if errors.Is(err, errTooLarge) {
 		l.log.Warn("a program stays on this machine", "hash", corpus.Hash(s.Text), "error", err)
@@ -79,32 +82,6 @@ func (l *Link) publish(ctx context.Context, s fuzz.Shared) error {
 	// With an ID, the server drops what is sent again because its answer was lost.
 	_, err = l.js.Publish(ctx, programSubject, packed, jetstream.WithMsgID(corpus.Hash(string(packed))))
 	return err
-}
-
-// receivePrograms hands over all that the fleet has found, this machine's own too, and how many more wait.
-func (l *Link) receivePrograms(
-	ctx context.Context, store places, handle func(found []fuzz.Shared, left uint64) error,
-) error {
-	return l.resume(ctx, store, programStream, func(b batch) error {
-		var found []fuzz.Shared
-		size := 0
-		for i, message := range b.messages {
-			var p program
-			if !l.read(message, &p) {
-				continue
-			}
-			found, size = append(found, p.shared()), size+p.size()
-			// A batch of small messages can unpack to a gigabyte.
-			if size >= maxUnpacked {
-				if err := handle(found, b.left+uint64(len(b.messages)-i-1)); err != nil {
-					return err
-				}
-				found = nil
-				size = 0
-			}
-		}
-		return handle(found, b.left)
-	})
 }
 
 func (p program) size() int {

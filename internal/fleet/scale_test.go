@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,38 +39,20 @@ func (m *memory) Load(key string, value any) error {
 	return nil
 }
 
-// replayed is one of a recorded run's findings, and how long after its start that came.
-type replayed struct {
-	fuzz.Shared
-	after time.Duration
-}
-
-func readRecording(b *testing.B, workdir string) (all []replayed) {
-	store, err := corpus.OpenExisting(workdir)
-	must(b, err)
-	defer store.Close()
-	found, err := findingsOf(store)(0, math.MaxInt32)
-	must(b, err)
-	var began time.Time
-	for _, each := range found {
-		p, _ := store.Program(corpus.Hash(each.Text))
-		began = cmp.Or(began, p.Added)
-		all = append(all, replayed{each, p.Added.Sub(began)})
-	}
-	slices.SortStableFunc(all, func(a, b replayed) int { return cmp.Compare(a.after, b.after) })
-	return all
-}
-
 const replayTime = time.Minute
 
-// BenchmarkFleet has machines replay the findings of the workdir in RECORDED_RUN at their recorded
-// pace, each from another point in it, against a 'longtail fleet serve'. All get all, as real ones do.
+// BenchmarkFleet has simulated machines find all the programs of the workdir in RECORDED_RUN within a minute,
+// against a 'longtail fleet serve'. Each finds one a second, so many find each program at the same time.
 func BenchmarkFleet(b *testing.B) {
 	if os.Getenv("RECORDED_RUN") == "" {
 		b.Skip("set RECORDED_RUN to the workdir of a run, and build bin/longtail")
 	}
-	recording := readRecording(b, os.Getenv("RECORDED_RUN"))
-	for _, machines := range []int{20, 100, 200} {
+	store, err := corpus.OpenExisting(os.Getenv("RECORDED_RUN"))
+	must(b, err)
+	defer store.Close()
+	recording, err := findingsOf(store)(0, math.MaxInt32)
+	must(b, err)
+	for _, machines := range []int{200, 1000} {
 		b.Run(strconv.Itoa(machines), func(b *testing.B) { replay(b, recording, machines) })
 	}
 }
@@ -88,87 +70,131 @@ func startServer(b *testing.B) (Access, procfs.Proc) {
 	return Access{Servers: []string{said.Address}}, process
 }
 
-func replay(b *testing.B, recording []replayed, machines int) {
+// simulation is the machines of one replay. They share two cores, so each message is decoded once for them all.
+type simulation struct {
+	began   time.Time
+	decoded sync.Map
+
+	mu   sync.Mutex
+	lags []time.Duration
+	// edges counts each machine's.
+	edges []int
+}
+
+// delivery is a batch of news: when each of its programs was found, and how many new edges they have.
+type delivery struct {
+	found []time.Duration
+	edges int
+}
+
+func (s *simulation) receiver(link *Link, machine int, seen map[uint32]bool) func(batch) error {
+	return func(b batch) error {
+		for _, message := range b.messages {
+			meta, _ := message.Metadata()
+			decode, _ := s.decoded.LoadOrStore(meta.Sequence.Stream, sync.OnceValue(func() (d delivery) {
+				var programs []program
+				link.read(message, &programs)
+				for _, p := range programs {
+					after, _ := time.ParseDuration(strings.Fields(p.Setting)[1])
+					d.found = append(d.found, after)
+					d.edges += countNew(seen, p.Edges)
+				}
+				return d
+			}))
+			d, now := decode.(func() delivery)(), time.Since(s.began)
+			s.mu.Lock()
+			s.edges[machine] += d.edges
+			for _, found := range d.found {
+				s.lags = append(s.lags, now-found)
+			}
+			s.mu.Unlock()
+		}
+		return nil
+	}
+}
+
+func countNew(seen map[uint32]bool, edges []uint32) int {
+	before := len(seen)
+	for _, edge := range edges {
+		seen[edge] = true
+	}
+	return len(seen) - before
+}
+
+// findsOf returns what a machine finds: each second, one of the programs that are due in that second.
+func findsOf(recording []fuzz.Shared, machine int, phase time.Duration) (own []fuzz.Shared, times []time.Duration) {
+	seconds := int(replayTime / time.Second)
+	for second := range seconds {
+		due := recording[len(recording)*second/seconds : len(recording)*(second+1)/seconds]
+		found := due[machine%len(due)]
+		found.ID = int64(second + 1)
+		times = append(times, time.Duration(second)*time.Second+phase)
+		// The setting carries the time of the find, and makes each machine's message its own.
+		found.Setting = fmt.Sprint(machine, " ", times[second])
+		own = append(own, found)
+	}
+	return own, times
+}
+
+func replay(b *testing.B, recording []fuzz.Shared, machines int) {
 	access, server := startServer(b)
 	self, _ := procfs.Self()
 	var links []*Link
 	for range machines {
 		links = append(links, connect(b, access))
 	}
-	var mu sync.Mutex
-	var lags []time.Duration
-	var published int
-	var delivered atomic.Int64
 	serverBefore, _ := server.Stat()
 	selfBefore, _ := self.Stat()
-	began := time.Now().Add(sendInterval)
+	// They have all joined by then.
+	s := &simulation{began: time.Now().Add(5 * time.Second), edges: make([]int, machines)}
+	all, seen, rnd := map[uint32]bool{}, map[uint32]bool{}, rand.New(rand.NewPCG(1, 0))
 	for i, link := range links {
-		start := (recording[len(recording)-1].after - replayTime) * time.Duration(i) / time.Duration(machines)
-		var own []replayed
-		for _, r := range recording {
-			r.after -= start
-			if r.after >= 0 && r.after < replayTime {
-				// The setting carries the time of the find, and makes each machine's message its own.
-				r.ID = int64(len(own) + 1)
-				r.Setting = fmt.Sprint(i, " ", r.after)
-				own = append(own, r)
-			}
+		own, times := findsOf(recording, i, time.Duration(rnd.Int64N(int64(time.Second))))
+		for _, found := range own {
+			countNew(all, found.Signals[0].Edges)
 		}
-		published += len(own)
 		store := &memory{}
-		out := &sender{Link: link, store: store, findings: func(after int64, limit int) (due []fuzz.Shared, err error) {
-			for _, r := range own[after:] {
-				if len(due) < limit && time.Since(began) >= r.after {
-					due = append(due, r.Shared)
-				}
-			}
-			return due, nil
+		out := &sender{Link: link, store: store, group: "all", findings: func(after int64, _ int) ([]fuzz.Shared, error) {
+			due, _ := slices.BinarySearch(times, time.Since(s.began))
+			return own[min(int(after), due):due], nil
 		}}
-		receive := func(found []fuzz.Shared, _ uint64) error {
-			mu.Lock()
-			defer mu.Unlock()
-			for _, s := range found {
-				after, _ := time.ParseDuration(strings.Fields(s.Setting)[1])
-				lags = append(lags, time.Since(began)-after)
-			}
-			delivered.Add(int64(len(found)))
-			return nil
+		others := &otherGroups{link, store, subjectOf("all"), nil, map[string]uint64{}}
+		every := func(interval time.Duration, step func(context.Context) error) {
+			// Real machines do not tick in step.
+			phase := time.Duration(rnd.Int64N(int64(interval) + 1))
+			background(b, func(ctx context.Context) {
+				time.Sleep(phase)
+				link.repeat(ctx, "simulating", interval, step)
+			})
 		}
-		// Real machines do not tick in step.
-		phase := sendInterval * time.Duration(i) / time.Duration(machines)
-		background(b, func(ctx context.Context) {
-			time.Sleep(phase)
-			link.repeat(ctx, "sending", sendInterval, out.send)
+		every(sendInterval, out.send)
+		every(otherGroupsInterval, others.receive)
+		every(0, func(ctx context.Context) error {
+			return link.resume(ctx, store, feed{stream: newsStream, subject: subjectOf("all")}, s.receiver(link, i, seen))
 		})
-		background(b, func(ctx context.Context) {
-			link.repeat(ctx, "receiving", 0, func(ctx context.Context) error {
-				return link.receivePrograms(ctx, store, receive)
-			})
-		})
-		background(b, func(ctx context.Context) {
-			time.Sleep(phase * (heartbeatInterval / sendInterval))
-			link.repeat(ctx, "reporting", heartbeatInterval, func(ctx context.Context) error {
-				return link.put(ctx, machineBucket, strconv.Itoa(i), campaign.Machine{State: "fuzzing"})
-			})
+		every(heartbeatInterval, func(ctx context.Context) error {
+			return link.put(ctx, machineBucket, strconv.Itoa(i), campaign.Machine{State: "fuzzing"})
 		})
 	}
-	time.Sleep(replayTime)
-	await(b, "every machine to have every program", func() bool {
-		return delivered.Load() >= int64(published*machines)
+	time.Sleep(time.Until(s.began) + replayTime)
+	await(b, "every machine to have every edge", func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return slices.Min(s.edges) == len(all) && slices.Max(s.edges) == len(all)
 	})
-	seconds := time.Since(began).Seconds()
+	seconds := time.Since(s.began).Seconds()
 	serverAfter, _ := server.Stat()
 	selfAfter, _ := self.Stat()
 	var bytes uint64
 	for _, link := range links {
 		bytes += link.conn.Stats().InBytes
 	}
-	mu.Lock()
-	defer mu.Unlock()
-	slices.Sort(lags)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lags := slices.Sorted(slices.Values(s.lags))
 	for unit, value := range map[string]float64{
-		"published/s": float64(published) / seconds, "delivered/s": float64(len(lags)) / seconds,
-		"MB/s":         float64(bytes) / 1e6 / seconds,
+		"found/s": float64(machines) * replayTime.Seconds() / seconds, "new/s": float64(len(lags)/machines) / seconds,
+		"MB/s": float64(bytes) / 1e6 / seconds, "edges-on-each": float64(len(all)),
 		"s-median-lag": lags[len(lags)/2].Seconds(), "s-p99-lag": lags[len(lags)*99/100].Seconds(), "ns/op": 0,
 		"server-cores":   (serverAfter.CPUTime() - serverBefore.CPUTime()) / seconds,
 		"server-MiB":     float64(serverAfter.ResidentMemory() >> 20),

@@ -145,7 +145,8 @@ func TestACorpusThatLoadsWhileFuzzingComesInWhole(t *testing.T) {
 		record := corpus.Record{Text: fmt.Sprintf("# %d\nsyz_open()\n", i), Signals: signals}
 		findings = append(findings, corpus.Finding{Kernel: fuzztest.KernelName, Record: record})
 	}
-	if err := errors.Join(store.AddAll(findings), store.Close()); err != nil {
+	_, replaceErr := store.ReplaceAll(findings)
+	if err := errors.Join(replaceErr, store.Close()); err != nil {
 		t.Fatal(err)
 	}
 	_, f := fuzztest.Run{Workdir: workdir, MaxExecs: 3000}.Do(t)

@@ -27,6 +27,16 @@ func LoadSaved(store *corpus.Store) (Saved, error) {
 	return saved, err
 }
 
+// SaveCalls replaces the statistics of some calls.
+func SaveCalls(store *corpus.Store, calls map[string]stats.Call) error {
+	saved, err := LoadSaved(store)
+	if err != nil {
+		return err
+	}
+	maps.Copy(saved.Calls, calls)
+	return store.Save(statsKey, saved)
+}
+
 // LoadBlocks returns the keys of the blocks that a workdir's runs have reached on a kernel.
 func LoadBlocks(store *corpus.Store, kernel string) (keys []uint32, err error) {
 	err = store.Load(blocksKey+kernel, &keys)

@@ -44,7 +44,7 @@ func BenchmarkCorpusSize(b *testing.B) {
 			record := corpus.Record{Text: p.Text(), Signals: []corpus.Signal{signal}}
 			findings = append(findings, corpus.Finding{Record: record})
 		}
-		if err := store.AddAll(findings); err != nil {
+		if _, err := store.ReplaceAll(findings); err != nil {
 			b.Fatal(err)
 		}
 		b.Run(fmt.Sprint(size), func(b *testing.B) {

@@ -16,6 +16,8 @@ type Sources struct {
 	Tree, builtIn string
 	// roots are tried in order.
 	roots []sourceRoot
+	// objects are the places where the headers that a build generates may be.
+	objects []string
 }
 
 // sourceRoot is a directory, and what the names of its files start with.
@@ -32,6 +34,7 @@ func IsTree(dir string) bool {
 func newSources(vmlinux, given, builtIn string, modules []Module) Sources {
 	beside := filepath.Dir(vmlinux)
 	s := Sources{builtIn: builtIn, roots: []sourceRoot{{"", filepath.Join(beside, changedDir)}}}
+	s.objects = []string{beside, filepath.Join(beside, objectsLink), filepath.Join(beside, "..", "objects")}
 	for _, tree := range []string{given, filepath.Join(beside, sourceLink), builtIn} {
 		if tree != "" && IsTree(tree) {
 			s.Tree = tree
@@ -77,6 +80,11 @@ func (s Sources) open(name string) (*os.File, error) {
 			if file, err := os.OpenInRoot(root.dir, rest); err == nil {
 				return file, nil
 			}
+		}
+	}
+	for i := 0; i < len(s.objects) && generatedFile.FindString(name) == name; i++ {
+		if file, err := os.OpenInRoot(s.objects[i], name); err == nil {
+			return file, nil
 		}
 	}
 	return nil, fmt.Errorf("%s is not among the kernel's sources; name them with --kernel-source", name)

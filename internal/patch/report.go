@@ -12,6 +12,7 @@ import (
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
 	"longtail/internal/kernel"
+	"longtail/internal/version"
 )
 
 // The states of a Line.
@@ -41,6 +42,8 @@ type Line struct {
 // Report says how a run has tested a patch.
 type Report struct {
 	Patch string `json:"patch"`
+	// Version is longtail's.
+	Version string `json:"version"`
 	// Counts has the number of lines in each state.
 	Counts  map[string]int `json:"counts"`
 	Lines   []Line         `json:"lines"`
@@ -56,7 +59,7 @@ type Report struct {
 
 // NewReport lists a patch's lines of code, with those marked that the gates keep out.
 func NewReport(p *Patch, gates kernel.Gates) *Report {
-	r := &Report{Patch: p.Name, Lines: []Line{}, Crashes: []Crash{}, inert: !p.changesBuild}
+	r := &Report{Patch: p.Name, Version: version.String(), Lines: []Line{}, Crashes: []Crash{}, inert: !p.changesBuild}
 	for _, file := range p.Files {
 		if !file.IsCode() {
 			continue

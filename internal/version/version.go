@@ -4,20 +4,26 @@ package version
 import (
 	"fmt"
 	"runtime/debug"
+	"sync"
 )
 
-// String returns the version and, where the build knows it, the commit.
-func String() string {
-	build, ok := debug.ReadBuildInfo()
-	if !ok {
-		return "unknown"
-	}
-	// A version that is no tag ends in its commit, and 'go install' gives no other sign of that.
-	text := build.Main.Version
-	for _, setting := range build.Settings {
-		if setting.Key == "vcs.revision" {
-			text += fmt.Sprintf(" (commit %.12s)", setting.Value)
+// Number is the release. scripts/release.sh names the packages by it.
+const Number = "0.1.0"
+
+// String returns the number and, where the build knows it, the commit.
+var String = sync.OnceValue(func() string {
+	settings := map[string]string{}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range build.Settings {
+			settings[setting.Key] = setting.Value
 		}
 	}
-	return text
-}
+	switch commit := settings["vcs.revision"]; {
+	case commit == "":
+		return Number
+	case settings["vcs.modified"] == "true":
+		return fmt.Sprintf("%s (commit %.12s, with changes)", Number, commit)
+	default:
+		return fmt.Sprintf("%s (commit %.12s)", Number, commit)
+	}
+})

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"longtail/internal/campaign"
+	"longtail/internal/corpus"
 	"longtail/internal/cover/codemap"
 	"longtail/internal/cover/report"
 	"longtail/internal/disk"
@@ -28,7 +30,7 @@ type coveragePage struct {
 	Problem string
 	// Line is the one whose Programs are shown, or 0.
 	Line     int
-	Programs []programRow
+	Programs []corpus.Program
 
 	// root leads to the top of a static copy, and is "" on the server. Top is what the copy holds.
 	root, top string
@@ -95,27 +97,63 @@ func (s *Server) selectCode(name string) (*report.Coverage, codemap.Selection, e
 	}
 	selected, err := c.Select(name)
 	if err != nil {
-		return nil, selected, pageError{err, http.StatusNotFound}
+		return c, selected, pageError{err, http.StatusNotFound}
 	}
 	return c, selected, nil
 }
 
+func sourceLink(file string, line int) string {
+	address := "/coverage/" + escapePath(file)
+	if line > 0 {
+		address += fmt.Sprint("#L", line)
+	}
+	return address
+}
+
 func (s *Server) coverage(r *http.Request, _ *campaign.Status) (page, error) {
-	name := r.PathValue("path") + r.FormValue("q")
+	name, line := codemap.CutLine(r.PathValue("path") + r.FormValue("q"))
 	c, selected, err := s.selectCode(name)
+	if ambiguous, ok := errors.AsType[*codemap.AmbiguousError](err); ok {
+		return choices(ambiguous, line), nil
+	}
+	if c != nil && selected.File == nil && isSource(name) {
+		if text, absent := c.Read(name); absent == nil {
+			return untraced(name, line, text), nil
+		}
+	}
 	if err != nil {
 		return page{}, err
+	}
+	if selected.File != nil && (line > 0 || selected.Path != name) {
+		return page{redirect: sourceLink(selected.Path, line)}, nil
 	}
 	p := newCoveragePage(c, name, selected)
 	p.Line, _ = strconv.Atoi(r.FormValue("line"))
 	if p.Line > 0 && selected.File != nil {
-		programs, err := s.view.Reaching(c.Map, selected.File.Line(p.Line))
-		p.Programs = programRows(programs)
-		if err != nil {
-			return page{}, err
-		}
+		p.Programs, err = s.view.Reaching(c.Map, selected.File.Line(p.Line))
 	}
-	return p.page(), nil
+	return p.page(), err
+}
+
+func choices(ambiguous *codemap.AmbiguousError, line int) page {
+	var links []span
+	for _, file := range ambiguous.Paths {
+		links = append(links, span{file, sourceLink(file, line)})
+	}
+	return page{template: "choices", Title: "Which " + ambiguous.Name + "?", Data: links}
+}
+
+// isSource keeps a tree's other files, such as its signing key, from being served.
+func isSource(name string) bool {
+	return slices.Contains([]string{".c", ".h", ".S", ".rs"}, path.Ext(name))
+}
+
+// untraced shows a file that KCOV says nothing of.
+func untraced(name string, line int, text string) page {
+	if line > 0 {
+		return page{redirect: sourceLink(name, line)}
+	}
+	return page{template: "source", Title: name, Data: report.Unmarked(text)}
 }
 
 // WriteCoverage writes the pages of a directory or a file, which need no server, and returns the path of the first.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
+	"regexp"
 	"slices"
 
 	"longtail/internal/campaign"
@@ -75,9 +77,27 @@ func (s *Server) crash(r *http.Request, status *campaign.Status) (page, error) {
 		return page{}, err
 	}
 	return page{template: "crash", Title: row.Title, Data: map[string]any{
-		"Crash": row, "Report": row.Read("report0"), "Reproducer": row.ReproducerFile(crash.ReproFile),
+		"Crash": row, "Report": linkFrames(row.Read("report0")), "Reproducer": row.ReproducerFile(crash.ReproFile),
 		"HasC": row.Reproduced && slices.Contains(row.Files, crash.ReproCFile),
 	}}, nil
+}
+
+// span is a piece of text, which may be a link.
+type span struct{ Text, Link string }
+
+var sourcePlace = regexp.MustCompile(`[\w./+-]+\.(?:c|h|S|rs):\d{1,9}`)
+
+// linkFrames cuts a report at each FILE:LINE.
+func linkFrames(report string) (spans []span) {
+	done := 0
+	for _, at := range sourcePlace.FindAllStringIndex(report, -1) {
+		place := report[at[0]:at[1]]
+		// The kernel's own words name a file by the path that it was compiled with, which Find can take.
+		link := "/coverage/?q=" + url.QueryEscape(place)
+		spans = append(spans, span{Text: report[done:at[0]]}, span{place, link})
+		done = at[1]
+	}
+	return append(spans, span{Text: report[done:]})
 }
 
 func (s *Server) crashFile(w http.ResponseWriter, r *http.Request) {

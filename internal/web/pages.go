@@ -56,6 +56,8 @@ var templates = func() map[string]*template.Template {
 // page is what a template is given.
 type page struct {
 	template string
+	// redirect, if set, is the address to go to in the place of a page.
+	redirect string
 	Title    string
 	// Section is the entry of the menu that it belongs to.
 	Section string
@@ -63,6 +65,7 @@ type page struct {
 	Root    string
 	Workdir string
 	Status  *campaign.Status
+	State   state
 	Data    any
 }
 
@@ -73,6 +76,8 @@ type pageError struct {
 	error
 	status int
 }
+
+func (e pageError) Unwrap() error { return e.error }
 
 func notFound(format string, args ...any) error {
 	return pageError{fmt.Errorf(format, args...), http.StatusNotFound}
@@ -93,13 +98,17 @@ func (s *Server) show(section string, build func(*http.Request, *campaign.Status
 		} else if err == nil {
 			p, err = build(r, status)
 		}
+		if p.redirect != "" {
+			http.Redirect(w, r, p.redirect, http.StatusFound)
+			return
+		}
 		code := http.StatusOK
 		if err != nil {
 			p, code = page{template: "error", Title: "This cannot be shown", Data: err.Error()}, statusOf(err)
 		}
-		p.Section, p.Root, p.Status, p.Workdir = section, "/", status, filepath.Base(s.view.Workdir())
+		p.Section = section
 		var body bytes.Buffer
-		if err := p.write(&body); err != nil {
+		if err := s.framed(p, status).write(&body); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
@@ -107,6 +116,15 @@ func (s *Server) show(section string, build func(*http.Request, *campaign.Status
 		w.WriteHeader(code)
 		_, _ = body.WriteTo(w)
 	}
+}
+
+// framed adds what the layout shows.
+func (s *Server) framed(p page, status *campaign.Status) page {
+	p.Root = "/"
+	p.Status = status
+	p.State = s.stateOf(status)
+	p.Workdir = filepath.Base(s.view.Workdir())
+	return p
 }
 
 func statusOf(err error) int {

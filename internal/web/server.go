@@ -41,6 +41,9 @@ type Server struct {
 	// bodies bounds the requests' bytes. A repair can take far more than its text, so one is made at a time.
 	bodies    *semaphore.Weighted
 	repairing sync.Mutex
+	// closing ends when Close begins.
+	closing      context.Context
+	beginClosing context.CancelFunc
 }
 
 // Listen serves a view, and closes it in the end. An address with no host means loopback; any other host needs a token.
@@ -68,7 +71,9 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 		slots: make(chan struct{}, intake.AtOnce),
 	}
 	s.bodies = semaphore.NewWeighted(maxBodiesBytes)
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	routes := http.NewServeMux()
+	routes.HandleFunc("GET /state", s.header)
 	routes.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, json.RawMessage(openAPI))
 	})
@@ -101,6 +106,7 @@ func Listen(address, token string, view *campaign.View) (_ *Server, err error) {
 
 // Close gives the requests in progress a moment to be answered, and stops the server.
 func (s *Server) Close() {
+	s.beginClosing()
 	ctx, stop := context.WithTimeout(context.Background(), time.Second)
 	defer stop()
 	if s.server.Shutdown(ctx) != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"longtail/internal/diag"
@@ -20,11 +22,59 @@ type Selection struct {
 	ByName bool
 }
 
-// Select reads a directory, a file, a function, or FILE:FUNCTION.
+// AmbiguousError is the answer to a name that several files end in.
+type AmbiguousError struct {
+	Name  string
+	Paths []string
+}
+
+func (e *AmbiguousError) Error() string {
+	const shown = 8
+	return fmt.Sprintf("%d files are called %s, among them %s; give more of the path", len(e.Paths), e.Name,
+		strings.Join(e.Paths[:min(len(e.Paths), shown)], ", "))
+}
+
+var (
+	lineSuffix = regexp.MustCompile(`^(.+?):(\d{1,9})(?::\d+)?:?$`)
+	// A frame of a stack has its offset after the function's name.
+	callSuffix = regexp.MustCompile(`(?:\(\)|\+0x\w+(?:/0x\w+)?)$`)
+)
+
+// CutLine splits FILE:LINE, as a report or a compiler gives it. The line is 0 for any other name.
+func CutLine(name string) (file string, line int) {
+	name = strings.TrimSpace(name)
+	if match := lineSuffix.FindStringSubmatch(name); match != nil {
+		line, _ = strconv.Atoi(match[2])
+		return match[1], line
+	}
+	return name, 0
+}
+
+// complete returns the path of the one file that ends in a name, or else the name.
+func (m *Map) complete(name string) (string, error) {
+	if m.File(name) != nil || m.Has(name) {
+		return name, nil
+	}
+	var paths []string
+	for _, file := range m.Files {
+		if strings.HasSuffix(file.Path, "/"+name) {
+			paths = append(paths, file.Path)
+		}
+	}
+	if len(paths) > 1 {
+		return "", &AmbiguousError{name, paths}
+	}
+	return append(paths, name)[0], nil
+}
+
+// Select reads a directory, a file or the end of its path, a function, or FILE:FUNCTION.
 func (m *Map) Select(name string) (s Selection, err error) {
-	name = strings.TrimSuffix(strings.TrimSpace(name), "()")
+	name = callSuffix.ReplaceAllString(strings.TrimSpace(name), "")
 	where, function, narrowed := strings.Cut(name, ":")
-	s.Path = m.clean(where)
+	s.Path, err = m.complete(m.clean(where))
+	if err != nil {
+		return s, err
+	}
 	if m.File(s.Path) != nil {
 		s.File = m.File(s.Path)
 		s.Functions = s.File.Functions

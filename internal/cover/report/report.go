@@ -155,13 +155,19 @@ type SourceLine struct {
 	Text   string `json:"text"`
 }
 
-// Annotate returns every line of a file. Without its source, the error comes with the lines that have code.
-func (c *Coverage) Annotate(file *codemap.File) ([]SourceLine, error) {
-	text, err := c.Read(file.Path)
+// Unmarked numbers the lines of a text.
+func Unmarked(text string) []SourceLine {
 	lines := []SourceLine{}
 	for line := range strings.Lines(text) {
 		lines = append(lines, SourceLine{Number: len(lines) + 1, Text: strings.TrimRight(line, "\r\n")})
 	}
+	return lines
+}
+
+// Annotate returns every line of a file. Without its source, the error comes with the lines that have code.
+func (c *Coverage) Annotate(file *codemap.File) ([]SourceLine, error) {
+	text, err := c.Read(file.Path)
+	lines := Unmarked(text)
 	written := len(lines)
 	for _, line := range file.Lines {
 		state := Missed

@@ -63,6 +63,11 @@ func (p *Pool) Keep(c Candidate) (bool, error) {
 // drift towards long, slow programs that each reach a little of everything.
 const extraCalls, costFactor, costSlack = 1, 2, time.Millisecond
 
+// MayReplace reports whether a program is simple enough to take the place of an older one.
+func MayReplace(calls, oldCalls int, cost, oldCost time.Duration) bool {
+	return calls <= oldCalls+extraCalls && cost <= costFactor*oldCost+costSlack
+}
+
 // SubsumedBy returns the entries that a candidate makes needless, given all the edges that its call reaches.
 func (p *Pool) SubsumedBy(c Candidate, reached []uint32) (subsumed []*Entry) {
 	if p.cfg.NoPruning {
@@ -77,7 +82,7 @@ func (p *Pool) SubsumedBy(c Candidate, reached []uint32) (subsumed []*Entry) {
 	entries := p.byCall[c.Calls[signal.Call].ID].entries
 	// A call's first program is its plainest example, which the planner and the model build on.
 	for _, e := range entries[min(len(entries), 1):] {
-		isSimpler := len(c.Calls) > len(e.Calls)+extraCalls || signal.Cost > costFactor*e.Cost+costSlack
+		isSimpler := !MayReplace(len(c.Calls), len(e.Calls), signal.Cost, e.Cost)
 		if e.hash == hash || isSimpler || slices.ContainsFunc(e.edges, isMissed) {
 			continue
 		}

@@ -13,11 +13,11 @@ var followUps = []prog.Mutation{
 }
 
 // mutation returns the strategy that changes a stored program in one way.
-func mutation(how prog.Mutation) Kind {
+func mutation(how prog.Mutation, about string) Kind {
 	start := func(env *Env) Strategy {
 		return Func(func(rnd *rand.Rand, area *schedule.Area) *Trial { return env.mutate(rnd, area, how) })
 	}
-	return Kind{Name: how.String(), New: start}
+	return Kind{Name: how.String(), About: about, New: start}
 }
 
 func (env *Env) mutate(rnd *rand.Rand, area *schedule.Area, how prog.Mutation) *Trial {

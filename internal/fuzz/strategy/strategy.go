@@ -13,26 +13,26 @@ import (
 
 // All lists the strategies of an ordinary run.
 var All = []Kind{
-	{Name: "generate", New: newGenerate},
-	mutation(prog.MutateInsert),
-	mutation(prog.MutateRemove),
-	mutation(prog.MutateArgs),
-	mutation(prog.MutateSplice),
-	mutation(prog.MutateRepeat),
-	mutation(prog.MutateRace),
-	mutation(prog.MutateBurst),
-	{Name: "hints", New: newHints, Firm: true},
-	{Name: "faults", New: newFaults},
-	{Name: "collide", New: newCollide},
-	{Name: "images", New: newImages, Share: imageShare},
-	{Name: "usb", New: newUSB, Share: usbShare},
+	{Name: "generate", About: "makes a new program", New: newGenerate},
+	mutation(prog.MutateInsert, "adds a call to a stored program"),
+	mutation(prog.MutateRemove, "takes a call out of a stored program"),
+	mutation(prog.MutateArgs, "changes a call's arguments"),
+	mutation(prog.MutateSplice, "joins two stored programs"),
+	mutation(prog.MutateRepeat, "makes one of a program's calls again"),
+	mutation(prog.MutateRace, "runs two of a program's calls at once"),
+	mutation(prog.MutateBurst, "adds several calls on one resource"),
+	{Name: "hints", About: "tries the values that the kernel compared arguments with", New: newHints, Firm: true},
+	{Name: "faults", About: "fails each allocation of a call in turn", New: newFaults},
+	{Name: "collide", About: "races a call with each call that set it up", New: newCollide},
+	{Name: "images", About: "corrupts a disk image, and works on its files", New: newImages, Share: imageShare},
+	{Name: "usb", About: "plugs in a new USB device", New: newUSB, Share: usbShare},
 }
 
 // Kind is a line of the list.
 type Kind struct {
-	// Name is shown in the statistics.
-	Name string
-	New  func(*Env) Strategy
+	// Name and About are shown in the statistics.
+	Name, About string
+	New         func(*Env) Strategy
 	// Share, if set, is its part of the turns in the areas where it has work. The others compete for the rest.
 	Share float64
 	// Firm is set if it gives up no turn to those that have a Share.
