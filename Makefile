@@ -23,8 +23,8 @@ test: build
 
 # The fleet's drill makes network namespaces, which takes root.
 drills: build
-	@scripts/setup.sh iproute2
-	LONGTAIL_DRILLS=1 go test -v -timeout 40m -run TestDrill ./internal/cli
+	@scripts/setup.sh busybox-static dpkg gdb git iproute2 jq
+	LONGTAIL_DRILLS=1 go test -v -timeout 3h -run TestDrill ./internal/cli
 
 release: setup
 	scripts/release.sh

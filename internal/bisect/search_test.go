@@ -12,9 +12,10 @@ func withMerges(count int) *history {
 	var lines []string
 	for i := range count {
 		line := fmt.Sprint(i, " ", i+1)
-		if i%10 == 0 {
+		switch i % 10 {
+		case 0:
 			line = fmt.Sprint(i, " ", i+5, " ", i+1)
-		} else if i%10 == 4 {
+		case 4:
 			line = fmt.Sprint(i, " ", i+4)
 		}
 		lines = append(lines, line)

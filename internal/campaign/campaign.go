@@ -162,7 +162,9 @@ func (cfg Config) tasks() []Task {
 		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return c.Seeds().Watch(ctx, cfg.SeedDir) })
 	}
 	if cfg.Task != nil {
-		tasks = append(tasks, func(ctx context.Context, c *Campaign) error { return cmp.Or[error](cfg.Task(ctx, c), errDone) })
+		tasks = append(tasks, func(ctx context.Context, c *Campaign) error {
+			return cmp.Or[error](cfg.Task(ctx, c), errDone)
+		})
 	}
 	return tasks
 }

@@ -19,7 +19,7 @@ const (
 	modulesOrder = "modules.order"
 	// modulesDir holds those of a kernel in the cache.
 	modulesDir = "modules"
-	// NoModules, as the name of a module, turns off the loading of a build's own.
+	// NoModules is the name that turns off the loading of a build's own modules.
 	NoModules = "none"
 )
 

@@ -85,6 +85,7 @@ func (r *Report) Markdown() string {
 			md.WriteString("\n\n" + block(text.String()))
 		}
 	}
+	fmt.Fprintf(&md, "\nBy longtail %s.\n", r.Version)
 	return md.String()
 }
 

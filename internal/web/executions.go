@@ -58,7 +58,8 @@ func (s *Server) executions(_ *http.Request, status *campaign.Status) (page, err
 	var all float64
 	for _, a := range campaign.Activities {
 		if seconds := status.GuestSeconds[a.Key]; seconds > 0 {
-			activities = append(activities, timeRow{Name: a.Label, About: a.About, Strategy: stats.Strategy{Seconds: seconds}})
+			work := stats.Strategy{Seconds: seconds}
+			activities = append(activities, timeRow{Name: a.Label, About: a.About, Strategy: work})
 			all += seconds
 		}
 	}

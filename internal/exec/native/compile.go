@@ -2,7 +2,6 @@ package native
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -38,13 +37,16 @@ func compile(ctx context.Context, arch, source, second string, flags ...string) 
 	if err != nil {
 		return nil, err
 	}
-	binary, binaryErr := qemu.MemoryFile("reproducer", nil, 0)
-	defer binary.Close()
-	other, otherErr := qemu.MemoryFile("observer", []byte(second), len(second))
-	defer other.Close()
-	if err := errors.Join(binaryErr, otherErr); err != nil {
+	binary, err := qemu.MemoryFile("reproducer", nil, 0)
+	if err != nil {
 		return nil, err
 	}
+	defer binary.Close()
+	other, err := qemu.MemoryFile("observer", []byte(second), len(second))
+	if err != nil {
+		return nil, err
+	}
+	defer other.Close()
 	args := []string{"-static", "-s", "-pthread", "-o", "/proc/self/fd/3", "-x", "c", "-"}
 	if second != "" {
 		args = append(args, "/proc/self/fd/4")

@@ -11,7 +11,7 @@ import (
 	"longtail/internal/exec"
 )
 
-// LeakOptions, on the kernel's command line, has a guest scan for leaks.
+// LeakOptions is what the kernel's command line needs for a guest to scan for leaks.
 var LeakOptions = []string{"kmemleak=on", "LONGTAIL_LEAKS=1"}
 
 const (
@@ -66,7 +66,7 @@ func (e *Executor) tendLeaks() (isDue bool, reason string) {
 	}
 	isLate := len(s.unscanned) >= programsPerScan || len(s.unscanned) > 0 && time.Since(s.last) > scanInterval
 	switch {
-	case s.waiting == nil && !(isLate && e.ScansByItself):
+	case s.waiting == nil && (!isLate || !e.ScansByItself):
 		return false, ""
 	case slices.ContainsFunc(e.procs, func(p *proc) bool { return p.inFlight() > 0 }):
 	case s.began.IsZero():
