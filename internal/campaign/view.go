@@ -2,7 +2,9 @@ package campaign
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"longtail/internal/exec"
 	"longtail/internal/fuzz"
 	"longtail/internal/guests"
+	"longtail/internal/kernel"
 	"longtail/internal/repro/queue"
 	"longtail/internal/timeouts"
 )
@@ -29,9 +32,10 @@ type View struct {
 	// Live is the run of this process, or nil.
 	Live *Campaign
 
-	workdir       string
-	given         KernelChoice
-	givenIdentity func() string
+	workdir string
+	given   KernelChoice
+	// givenKernel is the given image, with its build's modules.
+	givenKernel func() savedKernel
 
 	mu       sync.Mutex
 	identity string
@@ -44,13 +48,21 @@ func OpenView(workdir string, given KernelChoice) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	givenIdentity := sync.OnceValue(func() string {
-		identity, _ := guests.KernelIdentity(given.Image, exec.Features{Coverage: true})
-		return identity
+	givenKernel := sync.OnceValue(func() (k savedKernel) {
+		if given.Image == "" {
+			return k
+		}
+		modules, _, _ := kernel.FindModules(context.Background(), given.Image, nil)
+		for _, m := range modules {
+			path, _ := filepath.Abs(m.Path)
+			k.Modules = append(k.Modules, path)
+		}
+		k.Identity, _ = guests.KernelIdentity(given.Image, exec.Features{Coverage: true}, modules...)
+		return k
 	})
 	return &View{
 		Store: store, Crashes: crash.NewStore(workdir), Losses: crash.NewLossStore(workdir), Queue: queue.Of(workdir),
-		workdir: workdir, given: given, givenIdentity: givenIdentity,
+		workdir: workdir, given: given, givenKernel: givenKernel,
 	}, nil
 }
 
@@ -119,8 +131,8 @@ func (v *View) kernel() (saved savedKernel, err error) {
 		return saved, err
 	}
 	// A fleet's workdir has no kernel of its own, and may hold the coverage of several.
-	if keys, _ := fuzz.LoadBlocks(v.Store, v.givenIdentity()); len(keys) > 0 {
-		return savedKernel{Identity: v.givenIdentity()}, nil
+	if keys, _ := fuzz.LoadBlocks(v.Store, v.givenKernel().Identity); len(keys) > 0 {
+		return v.givenKernel(), nil
 	}
 	saved.Identity, err = v.Store.LatestKernel()
 	return saved, err

@@ -23,7 +23,7 @@ type evaluateFlags struct {
 	repair bool
 }
 
-// evaluation holds the measures of a set of seeds. docs/seeding.md defines them.
+// evaluation holds the measures of a set of seeds. docs/json.md defines them.
 type evaluation struct {
 	Seeds            int     `json:"seeds"`
 	Valid            int     `json:"valid"`

@@ -61,6 +61,11 @@ func TestSeedsComeFromFilesAndTheAPI(t *testing.T) {
 	p.awaitLog("fuzzing")
 	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(p.stderr.String())
 	p.await("the API", func() bool { status, _ := ask(t, "GET", url+"/syscalls?json=1", nil); return status == 200 })
+	// The seed "plain" has nothing new only once a generated program has made its call.
+	p.await("getuid to have run", func() bool {
+		_, rare := ask(t, "GET", url+"/api/v1/calls/rare", nil)
+		return regexp.MustCompile(`"name":"getuid"[^}]*"succeeded":[1-9]`).MatchString(rare)
+	})
 	// No generated program has this name.
 	deep := `mkdir(&AUTO='./a\x00', 0x1ff)` + "\n" + `mkdir(&AUTO='./a/../a/../a/../` + strings.Repeat("/", 3000) +
 		`b/.\x00', 0x1ff)`

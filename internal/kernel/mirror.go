@@ -92,7 +92,12 @@ func sourceFiles(ctx context.Context, tree string) ([]string, error) {
 		return nil, err
 	}
 	repository := filepath.Join(tree, ".git")
+	args := []string{"ls-files", "-z", "--cached", "--others", "--exclude-per-directory=.gitignore"}
 	if !exists(repository) {
+		// Debian's source package ignores all of the top directory.
+		for _, name := range []string{"[^.]*/", "COPYING", "Kbuild", "Kconfig", "MAINTAINERS", "Makefile"} {
+			args = append(args, "--exclude=!/"+name)
+		}
 		empty, err := os.MkdirTemp("", "longtail-git")
 		if err != nil {
 			return nil, err
@@ -103,8 +108,7 @@ func sourceFiles(ctx context.Context, tree string) ([]string, error) {
 		}
 		repository = filepath.Join(empty, ".git")
 	}
-	list, err := git.Run(ctx, tree, nil, "--git-dir="+repository, "--work-tree=.", "ls-files", "-z", "--cached",
-		"--others", "--exclude-per-directory=.gitignore")
+	list, err := git.Run(ctx, tree, nil, append([]string{"--git-dir=" + repository, "--work-tree=."}, args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("listing the files of %s: %w", tree, err)
 	}
