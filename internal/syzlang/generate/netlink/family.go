@@ -42,14 +42,19 @@ type generator struct {
 func Describe(path, text string, options Options) (*emit.File, error) {
 	text = diag.Normalize(text)
 	g := &generator{path: path, lines: strings.Split(text, "\n")}
+	hasRequests := false
 	if err := diag.Catch[*diag.Error](func() {
 		g.parse(text)
 		g.out = emit.NewFile(cmp.Or(options.Name, g.Name.text))
 		g.index()
 		g.connect(options.OnBuiltin)
-		g.requests()
+		hasRequests = g.requests()
 	}); err != nil {
 		return nil, err
+	}
+	// This is no *diag.Error, since the file is well formed.
+	if !hasRequests {
+		return nil, fmt.Errorf("%s: no operation of %.100q is a request; give one a do or a dump", path, g.Name.text)
 	}
 	return g.out, nil
 }

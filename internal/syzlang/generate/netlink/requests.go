@@ -29,7 +29,8 @@ type request struct {
 	listed  []word
 }
 
-func (g *generator) requests() {
+// requests reports whether the family has any.
+func (g *generator) requests() bool {
 	most := uint64(math.MaxUint8)
 	if g.raw() {
 		most = math.MaxUint16
@@ -57,9 +58,6 @@ func (g *generator) requests() {
 		}
 		command++
 	}
-	if len(all) == 0 {
-		g.fail(g.Operations.List[0].Name, "give one a do or a dump", "no operation of %.100q is a request", g.Name.text)
-	}
 	begin := slices.IndexFunc(all, func(r request) bool { return r.Name.text == "batch-begin" })
 	end := slices.IndexFunc(all, func(r request) bool { return r.Name.text == "batch-end" })
 	for i, r := range all {
@@ -70,6 +68,7 @@ func (g *generator) requests() {
 		g.out.Call("sendmsg", r.name(), "", "fd "+g.socket, fmt.Sprintf("message ptr[in, %s[%s]]", g.msghdr(), message),
 			"flags const[0]")
 	}
+	return len(all) > 0
 }
 
 func (r request) name() string {
