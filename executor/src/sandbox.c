@@ -22,7 +22,7 @@ static void renew_mounts(void)
 		fail("mounting the working directory, which needs CONFIG_TMPFS");
 }
 
-static void limit(int resource, rlim_t value)
+static void set_limit(int resource, rlim_t value)
 {
 	setrlimit(resource, &(struct rlimit){value, value});
 }
@@ -67,9 +67,9 @@ void sandbox_enter(void)
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(NULL_FD, fd);
 	setsid();
-	limit(RLIMIT_AS, 256 << 20);
-	limit(RLIMIT_FSIZE, 16 << 20);
-	limit(RLIMIT_CORE, 0);
+	set_limit(RLIMIT_AS, 256 << 20);
+	set_limit(RLIMIT_FSIZE, 16 << 20);
+	set_limit(RLIMIT_CORE, 0);
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++)
 		getrlimit(resource, &limits[resource]);
 }
@@ -111,7 +111,7 @@ void sandbox_suit(const struct slot *slot)
 
 void sandbox_confine_worker(void)
 {
-	limit(RLIMIT_NOFILE, PROGRAM_FDS);
+	set_limit(RLIMIT_NOFILE, PROGRAM_FDS);
 	drop_privileges();
 }
 

@@ -201,6 +201,23 @@ func TestGeneratedProgramsCompileAsC(t *testing.T) {
 	}
 }
 
+// A helper is taken by its name, so a variable of that name would bring it in unused.
+func TestEachPseudoCallCompilesAlone(t *testing.T) {
+	target, seen := testenv.Builtin(t).Target, map[string]bool{}
+	for _, call := range target.Syscalls {
+		if !call.Pseudo || !executor.HasPseudoCall(call.CallName) || seen[call.CallName] {
+			continue
+		}
+		seen[call.CallName] = true
+		source, _ := C("", Recipe{Programs: []*prog.Prog{target.DefaultProg(call)}}, COptions{})
+		gcc := exec.Command("gcc", "-xc", "-", "-S", "-o", "/dev/null", "-Wall", "-Wextra", "-Werror")
+		gcc.Stdin = strings.NewReader(source)
+		if output, err := gcc.CombinedOutput(); err != nil {
+			t.Errorf("%s: %.500s", call.Name, output)
+		}
+	}
+}
+
 func TestCHasNamesAndOnlyTheHelpersThatItNeeds(t *testing.T) {
 	p := testenv.Parse(t, testenv.Builtin(t).Target, "r0 = eventfd2(0x1, EFD_NONBLOCK)\nclose(r0)")
 	source, _ := C("", Recipe{Programs: []*prog.Prog{p}}, COptions{})
