@@ -81,14 +81,27 @@ type compiler struct {
 	used map[*file]map[string]pos
 	// missing names a constant with no value that the declaration being compiled has used.
 	missing string
+	// severalTails is set by CompileWithTails.
+	severalTails bool
 }
 
 // Compile turns descriptions and their constants into the target for one architecture.
 func Compile(sources []Source, arch string) (*Result, error) {
+	return compileSources(sources, arch, false)
+}
+
+// CompileWithTails is Compile, but a struct that is not packed may end in several fields of no fixed size,
+// as in syzkaller-rust's dialect.
+func CompileWithTails(sources []Source, arch string) (*Result, error) {
+	return compileSources(sources, arch, true)
+}
+
+func compileSources(sources []Source, arch string, severalTails bool) (*Result, error) {
 	c, err := newCompiler(sources, arch)
 	if err != nil {
 		return nil, err
 	}
+	c.severalTails = severalTails
 	calls, dropped := c.compileAll()
 	if err := joinErrors(c.errs); err != nil {
 		return nil, err

@@ -105,7 +105,9 @@ func (c *compiler) layOutStruct(a *aggregate, t *prog.StructType) {
 		f := &t.Fields[i]
 		c.layOut(f.Type)
 		common, align := f.Type.Common(), uint64(1)
-		if !a.packed {
+		// A tail starts where the one before it ends.
+		followsTail := i != 0 && i != t.Overlay && t.Fields[i-1].Type.Common().Varlen
+		if !a.packed && !followsTail {
 			align = common.Align
 		}
 		if i == t.Overlay {
@@ -120,7 +122,7 @@ func (c *compiler) layOutStruct(a *aggregate, t *prog.StructType) {
 				bit += common.Size * 8
 			}
 		}
-		if common.Varlen && !a.packed && i != len(t.Fields)-1 && i != t.Overlay-1 {
+		if common.Varlen && !a.packed && i != len(t.Fields)-1 && i != t.Overlay-1 && !c.tailGoesOn(t.Fields[i+1]) {
 			panic(a.decl.fields[i].errorf("move it to the end, or add [packed] after the struct",
 				"field %s has no fixed size, and others follow it", f.Name))
 		}
@@ -135,6 +137,15 @@ func (c *compiler) layOutStruct(a *aggregate, t *prog.StructType) {
 	if !varlen {
 		t.Size = roundUp(t.Size, t.Align)
 	}
+}
+
+// tailGoesOn reports whether next may follow a field of no fixed size in a struct that is not packed.
+func (c *compiler) tailGoesOn(next prog.Field) bool {
+	if !c.severalTails {
+		return false
+	}
+	c.layOut(next.Type)
+	return next.Type.Common().Varlen
 }
 
 // placeBitfield continues the storage unit around bit if the field fits there, or starts the next.

@@ -122,7 +122,7 @@ func (s Spec) Compile() (l Compiled, err error) {
 	if err != nil {
 		return l, err
 	}
-	l.Result, err = syzlang.Compile(translation.Sources, arch)
+	l.Result, err = syzlang.CompileWithTails(translation.Sources, arch)
 	l.order = translation.Calls
 	return l, err
 }

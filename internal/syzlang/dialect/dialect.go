@@ -3,6 +3,7 @@
 package dialect
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -16,7 +17,8 @@ import (
 
 // marks matches lines that only the dialect allows.
 var marks = regexp.MustCompile(
-	`(?m)^[ \t]*(?:const[ \t]+\w+[ \t]*=|(?:constset|flagset|syscall)[ \t]+\w|include[ \t]+"|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|` +
+	`(?m)^[ \t]*(?:const[ \t]+\w+[ \t]*=|(?:constset|flagset|syscall)[ \t]+\w|` +
+		`include[ \t]+(?:"|\S+\.txt\b)|resource[ \t]+\w+\[(?:\d|\w+\][ \t]*=)|\w+[ \t]+\w+\[[^#"\n]*;|` +
 		`type[ \t]+\w+[ \t]*\{|[\w$]+@\d|[\w$]+\([^#"\n]*(?:;|\)[ \t]*(?:int|void)\b|\w[ \t]+filename[ \t]*[,)]))`)
 
 // Detect reports whether any of the sources is in the dialect.
@@ -26,7 +28,7 @@ func Detect(sources []syzlang.Source) bool {
 	})
 }
 
-// Translation is a set of dialect files as syzlang.
+// Translation is a set of dialect files as syzlang, for syzlang.CompileWithTails.
 type Translation struct {
 	Sources []syzlang.Source
 	// Calls names the calls in the order of their declarations, by which a corpus.json refers to them.
@@ -41,6 +43,8 @@ type translator struct {
 	// aliases gives the text of each type that is another's name.
 	aliases        map[string]string
 	seen, declared map[string]bool
+	// added holds the declarations that have no line in the user's files.
+	added []string
 }
 
 // Translate translates sources and the files that they include. The dialect has no numbers for
@@ -62,7 +66,8 @@ func Translate(sources []syzlang.Source, numbers map[string]uint64) (*Translatio
 	for _, name := range slices.Sorted(maps.Keys(t.consts)) {
 		text += fmt.Sprintf("%s = %d\n", name, t.consts[name])
 	}
-	t.Sources = append(t.Sources, syzlang.Source{Name: "<dialect>.const", Text: text})
+	t.Sources = append(t.Sources, syzlang.Source{Name: "<dialect>.const", Text: text},
+		syzlang.Source{Name: "<dialect>.txt", Text: strings.Join(t.added, "\n") + "\n"})
 	return &t.Translation, nil
 }
 
@@ -79,16 +84,18 @@ func (t *translator) add(sources []syzlang.Source) error {
 }
 
 var (
-	includeLine  = regexp.MustCompile(`^include\s+"([^"]+)"$`)
+	includeLine  = regexp.MustCompile(`^include\s+"?([^"<][^"]*)"?$`)
+	headerLine   = regexp.MustCompile(`^(?:incdir\s+"|include\s+"<)`)
 	constLine    = regexp.MustCompile(`^(?:const|define)\s+(\w+)\s*[=\s]\s*(.+)$`)
 	setLine      = regexp.MustCompile(`^(?:(?:constset|flagset)\s+)?(\w+)(?:\[(\d+)\])?\s*=(.*)$`)
 	resourceLine = regexp.MustCompile(`^resource\s+(\w+)\[(\w+)\]\s*(?:[=:](.*))?$`)
 	openingLine  = regexp.MustCompile(`^(?:type\s+)?([\w$]+)(\[.*\])?\s*([{\[])$`)
 	aliasLine    = regexp.MustCompile(`^type\s+([\w$]+)(\[[^\]]*\])?\s+(.+)$`)
 	callLine     = regexp.MustCompile(
-		`^(?:syscall\s+)?([\w$]+)(?:@\d+)?\s*(?:->\s*(\w+)\s*)?\(([^()]*)\)\s*(\w+)?\s*(\(.*\))?$`)
+		`^(?:syscall\s+)?([\w$]+)(?:@\w+)?\s*(?:->\s*(\w+)\s*)?\(([^()]*)\)\s*(\w+)?\s*(\(.*\))?$`)
 	fieldLine = regexp.MustCompile(`^(\w+)\s+(.+?)\s*(\([^()]*\))?$`)
 	code      = regexp.MustCompile(`^(?:"[^"]*"|'.'|[^#])*`)
+	attrGap   = regexp.MustCompile(`\)\s*\(`)
 	keptAttr  = regexp.MustCompile(`\b(?:packed|varlen|(?:size|align)\[\w+\])`)
 )
 
@@ -101,32 +108,20 @@ type block struct {
 
 func (t *translator) file(source syzlang.Source) error {
 	lines := strings.Split(diag.Normalize(source.Text), "\n")
-	// A set or an alias may be used above its declaration.
-	for _, line := range lines {
-		if m := setLine.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
-			t.setBases[m[1]] = intOfSize(m[2])
-		}
-		if m := aliasLine.FindStringSubmatch(strings.TrimSpace(code.FindString(line))); m != nil && m[2] == "" {
-			t.aliases[m[1]] = m[3]
-		}
+	if err := t.include(source.Name, lines); err != nil {
+		return err
 	}
+	t.lookAhead(lines)
 	var open *block
 	for i, original := range lines {
 		line := strings.TrimSpace(code.FindString(original))
 		var err error
-		switch m := includeLine.FindStringSubmatch(line); {
-		case m != nil:
-			var included []syzlang.Source
-			included, err = syzlang.ReadPath(filepath.Join(filepath.Dir(source.Name), m[1]))
-			if err == nil {
-				if err := t.add(included); err != nil {
-					return err
-				}
-			}
-			line = ""
+		switch {
 		case line == "":
 		case open != nil:
 			line, open, err = t.inBlock(line, open)
+		case includeLine.MatchString(line) || headerLine.MatchString(line):
+			line = ""
 		default:
 			line, open, err = t.declaration(line)
 		}
@@ -139,6 +134,67 @@ func (t *translator) file(source syzlang.Source) error {
 	return nil
 }
 
+// include translates the files that a file includes. Their calls come first, wherever the line stands.
+func (t *translator) include(name string, lines []string) error {
+	inBlock := false
+	for i, original := range lines {
+		line := strings.TrimSpace(code.FindString(original))
+		inBlock = openingLine.MatchString(line) || inBlock && !closesBlock(line)
+		m := includeLine.FindStringSubmatch(line)
+		if m == nil || inBlock {
+			continue
+		}
+		path := m[1]
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(name), path)
+		}
+		included, err := syzlang.ReadPath(path)
+		if err != nil {
+			return &diag.Error{File: name, Line: i + 1, Col: 1, Message: err.Error(), Source: original}
+		}
+		if err := t.add(included); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookAhead notes the constants, sets and aliases, which may be used above their declarations.
+func (t *translator) lookAhead(lines []string) {
+	for _, line := range lines {
+		line = strings.TrimSpace(code.FindString(line))
+		if m := constLine.FindStringSubmatch(line); m != nil {
+			_, known := t.consts[m[1]]
+			// An error is reported when the line's turn comes.
+			if value, err := t.evaluate(m[2]); err == nil && !known {
+				t.consts[m[1]] = value
+			}
+		} else if m := setLine.FindStringSubmatch(line); m != nil {
+			t.setBases[m[1]] = intOfSize(cmp.Or(m[2], plainSetSize))
+		} else if m := aliasLine.FindStringSubmatch(line); m != nil && m[2] == "" {
+			t.aliases[m[1]] = m[3]
+		}
+	}
+}
+
+// plainSetSize is the bytes of a set that gives no size.
+const plainSetSize = "4"
+
+func closesBlock(line string) bool {
+	return strings.HasPrefix(line, "}") || strings.HasPrefix(line, "]")
+}
+
+// define sets a constant. A define may be C that only a compiler understands, and then it has no value.
+func (t *translator) define(line, name, expression string) error {
+	value, err := t.evaluate(expression)
+	if err == nil {
+		t.consts[name] = value
+	} else if strings.HasPrefix(line, "define") {
+		return nil
+	}
+	return err
+}
+
 // isFirst reports whether a name is new, and marks it as declared.
 func (t *translator) isFirst(kind, name string) bool {
 	first := !t.declared[kind+name]
@@ -149,8 +205,7 @@ func (t *translator) isFirst(kind, name string) bool {
 func (t *translator) declaration(line string) (out string, open *block, err error) {
 	var kind, name string
 	if m := constLine.FindStringSubmatch(line); m != nil {
-		t.consts[m[1]], err = t.evaluate(m[2])
-		return "", nil, err
+		return "", nil, t.define(line, m[1], m[2])
 	} else if m := resourceLine.FindStringSubmatch(line); m != nil {
 		kind, name, out = "type ", m[1], fmt.Sprintf("resource %s[%s]", m[1], intOfSize(m[2]))
 		if m[3] != "" {
@@ -183,7 +238,7 @@ func (t *translator) declaration(line string) (out string, open *block, err erro
 }
 
 func (t *translator) inBlock(line string, open *block) (out string, still *block, err error) {
-	if line[0] == '}' || line[0] == ']' {
+	if closesBlock(line) {
 		// A struct's size varies by itself, and other attributes mean nothing in the dialect.
 		attrs := slices.DeleteFunc(keptAttr.FindAllString(line, -1), func(attr string) bool {
 			return attr != "varlen" && !strings.HasPrefix(attr, "size") && open.opening == "[" ||
@@ -220,5 +275,5 @@ func (t *translator) call(m []string, err *error) string {
 	if result == "int" || result == "void" {
 		result = ""
 	}
-	return fmt.Sprintf("%s(%s) %s %s", m[1], strings.Join(args, ", "), result, m[5])
+	return fmt.Sprintf("%s(%s) %s %s", m[1], strings.Join(args, ", "), result, attrGap.ReplaceAllString(m[5], ", "))
 }

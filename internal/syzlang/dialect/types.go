@@ -46,7 +46,10 @@ func split(list string) (items []string) {
 var (
 	identifier = regexp.MustCompile(`\b[A-Za-z_]\w*`)
 	arithmetic = regexp.MustCompile(`^[\w\s|&^~<>+*/()'-]{1,1000}$`)
-	computed   = regexp.MustCompile(`^[^"'\[:]*(?:\||<<|\b0o)[^"'\[:]*$`)
+	computed   = regexp.MustCompile(`^[^"'\[:]*(?:\||<<|\b0o|\b\d\w*_)[^"'\[:]*$`)
+	// Go would take these for octal.
+	leadingZeros = regexp.MustCompile(`\b0+(\d)`)
+	sizedValues  = regexp.MustCompile(`^\s*([1248])\s*;(.*)\]$`)
 )
 
 // evaluate computes a constant expression. Go's syntax for those is the dialect's, but for "~".
@@ -61,6 +64,7 @@ func (t *translator) evaluate(expression string) (_ uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
+	numbers = leadingZeros.ReplaceAllString(numbers, "$1")
 	if arithmetic.MatchString(expression) {
 		result, err := types.Eval(token.NewFileSet(), nil, token.NoPos,
 			"("+strings.ReplaceAll(numbers, "~", "^")+") & (1<<64 - 1)")
@@ -74,6 +78,9 @@ func (t *translator) evaluate(expression string) (_ uint64, err error) {
 
 // value leaves names and plain numbers to the compiler, and works out the rest.
 func (t *translator) value(text string, err *error) string {
+	if low, high, isRange := strings.Cut(text, ":"); isRange && !strings.ContainsAny(high, `"':`) {
+		return t.value(low, err) + ":" + t.value(high, err)
+	}
 	if !computed.MatchString(text) {
 		return text
 	}
@@ -110,12 +117,16 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 	}
 	name, args := strings.TrimSpace(name), split(strings.TrimSuffix(list, "]"))
 	own, based := ownArgs[name]
-	switch {
+	switch m := sizedValues.FindStringSubmatch(list); {
+	case m != nil && (name == "const" || name == "flags") && !strings.HasPrefix(strings.TrimSpace(m[2]), "int"):
+		return fmt.Sprintf("flags[%s, %s]", t.addSet(t.values(m[2], err)), intOfSize(m[1]))
+	case name == "glob" && len(args) == 1 && !strings.ContainsAny(args[0], "*?[:"):
+		name = t.addPathType()
 	case name == "fmt" && len(args) == 2:
 		return t.typ(args[1], isArgument, err)
 	case name == "text":
 		return "buffer[in]"
-	case name == "buffer" && len(args) == 1 && !slices.Contains([]string{"in", "out", "inout"}, args[0]):
+	case name == "buffer" && len(args) == 1 && !isDirection(args[0]):
 		name = "array"
 		args = []string{"int8", args[0]}
 	case based && len(args) > 0:
@@ -128,9 +139,14 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 			args = append(args, cmp.Or(base, "intptr"))
 		}
 	case name == "string" || name == "stringnoz":
+		args = t.gatherStrings(args)
 	default:
 		for i := range args {
 			args[i] = t.typ(args[i], false, err)
+		}
+		// Behind a pointer, a buffer is the bytes themselves.
+		if (name == "ptr" || name == "ptr64") && len(args) > 1 && strings.HasPrefix(args[1], "buffer[") {
+			args[1] = "array[int8]"
 		}
 	}
 	text = t.value(name, err)
@@ -143,13 +159,15 @@ func (t *translator) typ(text string, isArgument bool, err *error) string {
 	return text
 }
 
+func isDirection(word string) bool { return word == "in" || word == "out" || word == "inout" }
+
 // liesInMemory holds for the translated types that an argument can only point to, and for their aliases.
 func (t *translator) liesInMemory(text string) bool {
 	for range maxBrackets {
 		name, _, _ := strings.Cut(text, "[")
 		aliased, isAlias := t.aliases[name]
 		if !isAlias {
-			return slices.Contains([]string{"filename", "string", "stringnoz", "array"}, name)
+			return slices.Contains([]string{"filename", "string", "stringnoz", "array", "glob", pathType}, name)
 		}
 		// An error is reported at the alias's own line.
 		text = t.typ(aliased, false, new(error))
