@@ -98,7 +98,8 @@ func (t typ) bitfield() (length, size uint64) {
 // runSize returns the bytes that the run of bitfields at the start of fields takes.
 func runSize(fields []typ) uint64 {
 	for _, f := range fields {
-		if length, size := f.bitfield(); length == 0 || size != 0 {
+		// A constant bitfield that is not the last of its run is exported as Void.
+		if length, size := f.bitfield(); f.word != "Void" && (length == 0 || size != 0) {
 			return max(size, 1)
 		}
 	}
@@ -124,6 +125,9 @@ func (r *reader) structure(a *aggregate) prog.Type {
 			if length > 64 || bit > scalar.Int().Size*8 {
 				refuse("bitfield %.50q does not fit its unit", a.Names[i])
 			}
+		case a.Names[i] == "" && each.Struct != nil:
+			// Padding of over 8 bytes is a struct of pieces, whose last may have any size.
+			size = each.Struct.Size
 		case a.Names[i] != "" || each.Const == nil:
 			field = r.read(each)
 			if !a.Packed {
