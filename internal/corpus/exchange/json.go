@@ -38,6 +38,11 @@ type rustMemory struct {
 		Value  rustValue
 	}
 	ElementSizes []uint64 `json:"element_sizes"`
+	// Layouts gives the start and end in Data of each field of some structs.
+	Layouts []struct {
+		Base   uint64      `json:"base_offset"`
+		Ranges [][2]uint64 `json:"field_ranges"`
+	} `json:"struct_layouts"`
 }
 
 func (v *rustValue) UnmarshalJSON(data []byte) error {
@@ -130,6 +135,10 @@ func convert(raw []byte, calls []*prog.Syscall) (string, error) {
 	if err := programLimits.Unmarshal(raw, &p); err != nil {
 		return "", err
 	}
+	return p.text(calls)
+}
+
+func (p rustProgram) text(calls []*prog.Syscall) (string, error) {
 	var c converter
 	for i, call := range p.Calls {
 		if call.Index < 0 || call.Index >= len(calls) || calls[call.Index] == nil ||
@@ -170,6 +179,7 @@ func (c *converter) newResult() string {
 
 func (c *converter) value(t prog.Type, v rustValue) {
 	pointer, isPointer := t.(*prog.PtrType)
+	resource, isResource := t.(*prog.ResourceType)
 	switch {
 	case v.Const != nil:
 		c.printf("%#x", *v.Const)
@@ -177,6 +187,8 @@ func (c *converter) value(t prog.Type, v rustValue) {
 		c.printf("r%d", max(v.ResultRef.Call*resultsPerCall+v.ResultRef.Result, 0))
 	case v.Vma != nil:
 		c.printf("&(%#x/%#x)=nil", 0x7f0000000000+v.Vma.Addr%prog.DataSize, v.Vma.Size)
+	case isResource && len(resource.Resource.Values) > 0:
+		c.printf("%#x", resource.Resource.Values[0])
 	case !isPointer || v.word == "Null":
 		c.printf("0x0")
 	default:
@@ -212,6 +224,17 @@ func (m *rustMemory) slice(at, size uint64) []byte {
 	return m.Data[min(at, end):min(min(at, end)+size, end)]
 }
 
+// fieldRanges returns where the fields of the struct at an offset lie, or nil if that is not stored.
+// Nothing else tells where one field of no fixed size ends and the next starts.
+func (m *rustMemory) fieldRanges(t *prog.StructType, at uint64) [][2]uint64 {
+	for _, layout := range m.Layouts {
+		if t.Varlen && layout.Base == at && len(layout.Ranges) == len(t.Fields) {
+			return layout.Ranges
+		}
+	}
+	return nil
+}
+
 // memory writes the value of type t that lies at an offset, and has at most room bytes.
 func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room uint64) {
 	c.values++
@@ -223,17 +246,28 @@ func (c *converter) memory(t prog.Type, dir prog.Dir, m *rustMemory, at, room ui
 	}
 	switch t := t.(type) {
 	case *prog.BufferType:
-		c.printf(`"%x"/%d`, m.slice(at, room), room)
+		data := m.slice(at, room)
+		// Behind a pointer, a name under /tmp is plain bytes. It keeps its length, which other values may hold.
+		if name, ok := bytes.CutPrefix(data, []byte("/tmp/")); ok && t.Kind == prog.BufferFilename {
+			data = append([]byte(".////"), name...)
+		}
+		c.printf(`"%x"/%d`, data, room)
 	case *prog.StructType:
 		c.printf("{")
 		var shift uint64
+		ranges := m.fieldRanges(t, at)
 		for i, f := range t.Fields {
 			c.separate(i)
 			fieldDir, size := dir, room-min(t.Size+shift, room)
 			if f.HasDir {
 				fieldDir = f.Dir
 			}
-			c.memory(f.Type, fieldDir, m, at+f.Offset+shift, size)
+			start := at + f.Offset + shift
+			if ranges != nil && f.Type.Common().Varlen {
+				start = ranges[i][0]
+				size = uint64(len(m.slice(start, min(ranges[i][1]-start, room))))
+			}
+			c.memory(f.Type, fieldDir, m, start, size)
 			if f.Type.Common().Varlen {
 				shift += size
 			}
