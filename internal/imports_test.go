@@ -67,7 +67,7 @@ var mayImport = map[string]string{
 	"module":    "calls campaign extract generate guests kernel prog report repro target",
 	"patch":     "aim campaign codemap crash guests kernel prog report repro",
 	"prog":      "fsimage usbid",
-	"repro":     "codemap cover crash exec executor fsck kernel prog",
+	"repro":     "codemap cover crash exchange exec executor fsck kernel prog",
 	"judge":     "crash guests kernel native prog queue repro",
 	"shell":     "crash guests kernel native",
 	"bisect":    "crash guests judge kernel prog repro",

@@ -3,15 +3,20 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"longtail/internal/campaign"
+	"longtail/internal/corpus/exchange"
 	"longtail/internal/crash"
+	"longtail/internal/disk"
 	"longtail/internal/exec"
 	"longtail/internal/guests"
+	"longtail/internal/prog"
 	"longtail/internal/repro"
 	"longtail/internal/repro/judge"
 	"longtail/internal/repro/queue"
@@ -169,6 +174,7 @@ func (w *worker) work(ctx context.Context, q queue.Queue, e queue.Entry) workerR
 
 func (w *worker) reproduceCrash(ctx context.Context, e queue.Entry, r *workerReport) error {
 	job := repro.Job{Attempts: w.attempts, Budget: campaign.ReproBudget, Progress: judge.LogProgress(w.log)}
+	r.UsedProgramIR = crash.Crash{Dir: filepath.Join(w.workdir, e.Directory)}.RustPrograms() != nil
 	result, err := w.runner.ReproduceEntry(ctx, w.Target, crash.NewStore(w.workdir), e, job)
 	r.Run = result.Attempts
 	r.Reproduced = result.Programs != nil
@@ -179,8 +185,27 @@ func (w *worker) reproduceCrash(ctx context.Context, e queue.Entry, r *workerRep
 	return err
 }
 
+// readTimeout reads a timeout's program. syzkaller-rust's is only a listing, and has its data in a file beside it.
+func readTimeout(target *prog.Target, path string) (p *prog.Prog, usedIR bool, err error) {
+	saved := filepath.Join(filepath.Dir(path), crash.RustProgramFile)
+	if _, err := os.Stat(saved); err != nil {
+		p, err = readProgram(target, path, false)
+		return p, false, err
+	}
+	text, err := disk.ReadInput(saved, crash.MaxLogSize)
+	if err != nil {
+		return nil, false, err
+	}
+	p, err = exchange.ReadSaved(target, text)
+	if err != nil {
+		return nil, false, fmt.Errorf("%s: %w", saved, err)
+	}
+	return p, true, nil
+}
+
 func (w *worker) replayTimeout(ctx context.Context, e queue.Entry, r *workerReport) error {
-	p, err := readProgram(w.Target, filepath.Join(w.workdir, e.ProgramPath), false)
+	p, usedIR, err := readTimeout(w.Target, filepath.Join(w.workdir, e.ProgramPath))
+	r.UsedProgramIR = usedIR
 	for ; err == nil && r.Run < w.attempts && !r.Reproduced; r.Run++ {
 		var report *crash.Report
 		report, err = w.runner.Run(ctx, exec.Request{Prog: p, Fresh: true}, func(result *exec.Result) {

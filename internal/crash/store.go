@@ -149,6 +149,9 @@ func (s *Store) read(id string) (Crash, error) {
 		crash = Crash{Count: len(files.Logs()), First: info.ModTime().UTC(), Last: info.ModTime().UTC()}
 	}
 	crash.ID, crash.Dir, crash.Title = id, dir, diag.Printable(strings.TrimSpace(files.Read("description")))
+	if crash.Count == 0 {
+		crash.readRust()
+	}
 	crash.Reproduced = crash.hasReproducer()
 	crash.Unprivileged = diag.Printable(strings.TrimSpace(crash.Read(UnprivilegedFile)))
 	crash.Images = diag.Printable(strings.ReplaceAll(strings.TrimSpace(crash.ReproducerFile(ImagesFile)), "\n", "; "))

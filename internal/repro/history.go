@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"longtail/internal/corpus/exchange"
 	"longtail/internal/prog"
 )
 
@@ -61,6 +62,15 @@ func readFault(heading string) optionsLine {
 		return optionsLine{"fault": "true", "faultcall": match[1], "faultnth": match[2]}
 	}
 	return nil
+}
+
+// readRustHistory reads the one program that syzkaller-rust saves with a crash.
+func readRustHistory(target *prog.Target, text string) (History, error) {
+	p, err := exchange.ReadSaved(target, text)
+	if err != nil {
+		return History{}, err
+	}
+	return History{Programs: []*prog.Prog{p}, InFlight: []*prog.Prog{p}}, nil
 }
 
 // readHistory reads a log in syzkaller's form, where console lines may lie among the calls, or else one program.

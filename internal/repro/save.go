@@ -95,13 +95,18 @@ func DraftOf(target *prog.Target, c crash.Crash) *Draft {
 }
 
 // HistoryOf reads a crash's draft and one of its logs, a different one for each attempt as far as it has them.
+// A crash of syzkaller-rust's has programs in place of logs.
 func HistoryOf(target *prog.Target, c crash.Crash, attempt int) (History, error) {
-	draft, logs := DraftOf(target, c), c.Logs()
+	draft, logs, read := DraftOf(target, c), c.Logs(), readHistory
+	if len(logs) == 0 {
+		logs = c.RustPrograms()
+		read = readRustHistory
+	}
 	if len(logs) == 0 {
 		return History{}, fmt.Errorf("%s has no log0 to take programs from", c.Dir)
 	}
 	name := logs[attempt%len(logs)]
-	history, err := readHistory(target, diag.Normalize(c.Read(name)))
+	history, err := read(target, diag.Normalize(c.Read(name)))
 	if err != nil {
 		return history, fmt.Errorf("%s: %w", c.Path(name), err)
 	}
