@@ -12,8 +12,19 @@ enum { MAX_RUNNING = 32, LOOKS = 4, LOOK_US = 150000, LEAST_TICKS = 5 };
 struct task_state {
 	const char *path;
 	char letter;
+	bool is_napping;
 	unsigned long kernel_ticks;
 };
+
+// In a slow guest, an idle proc's timer has always just fired, so it is runnable at every look.
+static bool is_waking_from_a_nap(const char *task)
+{
+	char path[64], stack[128] = "";
+	snprintf(path, sizeof(path), "%s/stack", task);
+	read_file(path, stack, sizeof(stack));
+	stack[strcspn(stack, "\n")] = 0;
+	return strstr(stack, "_nanosleep+") || strstr(stack, "futex_wait_queue+") || strstr(stack, "futex_do_wait+");
+}
 
 static struct task_state state_of(const char *task)
 {
@@ -24,13 +35,14 @@ static struct task_state state_of(const char *task)
 	const char *name_end = strrchr(stat, ')');
 	if (name_end)
 		sscanf(name_end, ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %lu", &state.letter, &state.kernel_ticks);
+	state.is_napping = state.letter == 'R' && is_waking_from_a_nap(task);
 	return state;
 }
 
 // A loop may well wait for a lock or a grace period on its way round.
 static bool is_in_kernel(struct task_state state)
 {
-	return state.letter == 'R' || state.letter == 'D';
+	return state.letter == 'D' || (state.letter == 'R' && !state.is_napping);
 }
 
 // Tasks go by their numbers, since programs choose their names.
