@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ const makeHistory = `
 		sed -i "$edit" $file; git commit -qm "Change $i" $file; git tag c$i
 	done`
 
-// TestDrillBisection builds one whole kernel, in a cache of its own.
+// TestDrillBisection builds one whole kernel, in a cache of its own. LONGTAIL_FLAGS can give a --kernel-config.
 func TestDrillBisection(t *testing.T) {
 	needDrills(t)
 	tree, cache := t.TempDir(), t.TempDir()
@@ -43,7 +44,7 @@ func TestDrillBisection(t *testing.T) {
 		for want, flags := range map[int]string{57: "--good c0 --bad c160", 163: "--fix --bad c60"} {
 			start := func() *process {
 				args := []string{"bisect", file, "--workdir", workdir, "--kernel-source", tree, "--cpus", "1", "--json"}
-				p := longtail(t, append(args, strings.Fields(flags)...)...)
+				p := longtail(t, append(args, strings.Fields(flags+" "+os.Getenv("LONGTAIL_FLAGS"))...)...)
 				p.Env = append(p.Env, "XDG_CACHE_HOME="+cache)
 				return p.start()
 			}

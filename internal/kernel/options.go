@@ -120,7 +120,7 @@ func (o Options) layers(own Config, sanitizer string) string {
 	if len(own) > 0 {
 		layers = []string{own.String(), asset("fuzzing"), asset("own")}
 		add(own["DEBUG_INFO"] != "y" && own["DEBUG_INFO_DWARF4"] != "y" && own["DEBUG_INFO_DWARF5"] != "y",
-			"CONFIG_DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT=y\n# CONFIG_DEBUG_INFO_NONE is not set")
+			"CONFIG_DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT=y")
 	}
 	add(o.Profile == "wide", asset("wide"))
 	add(true, ports[o.arch()].config)
