@@ -82,7 +82,8 @@ func TestDrillUnderKVM(t *testing.T) {
 		writeFile(t, "inner.sh", inner))
 	// The executor is compiled here first, since the guest cannot write to the cache.
 	longtail(t, "run", writeFile(t, "p", "getpid()")).exits(0)
-	config := writeConfig(t, object{"vm": object{"mem": 4096, "qemu_args": "-cpu max"}})
+	// The emulator's sizes of XSAVE areas do not agree with each other, as KVM passes them on.
+	config := writeConfig(t, object{"vm": object{"mem": 4096, "qemu_args": "-cpu max,xsave=off"}})
 	p := longtail(t, "shell", "--config", config, "--kernel", outer.Image, "--cmdline", "lockdep.prove_locking=0",
 		"--share", "/", "--read-only", "--run", outerScript)
 	p.exits(0, "QEMU can use it", "accel=kvm", "planted.c:", "Crashed in 5 of 5 runs")

@@ -103,6 +103,8 @@ func source(needs syzlang.Needs, expressions []string) string {
 func (t Tree) flags(needs syzlang.Needs) []string {
 	flags := []string{
 		"-nostdinc", "-w", "-O2", "-fno-toplevel-reorder", "-ftrack-macro-expansion=0", "-std=gnu11", "-D__KERNEL__",
+		// Newer kernels embed one struct in another by its tag alone.
+		"-fms-extensions",
 		`-DKBUILD_MODNAME="longtail"`,
 	}
 	own := "arch/x86/include"
