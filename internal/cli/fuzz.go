@@ -128,6 +128,7 @@ func (f *fuzzFlags) settle(a *app, flags *pflag.FlagSet) error {
 		}
 	} else if !flags.Changed("procs") {
 		f.guest.Procs = min(defaultProcsPerCPU*max(f.guest.CPUs, 1), native.MaxProcs)
+		f.guest.ProcsFollowCPUs = true
 	}
 	if flags.Changed("cpus") || f.guest.CPUs > 1 || f.guest.executor == stockExecutor {
 		f.RaceShare = 0

@@ -27,6 +27,12 @@ func TestAShellRunsACommandInASharedFolder(t *testing.T) {
 	}
 }
 
+func TestAKernelWithoutACPIHasAllItsCPUs(t *testing.T) {
+	t.Parallel()
+	testenv.Kernel(t, false)
+	longtail(t, "shell", "--cpus", "2", "--cmdline", "acpi=off", "--run", "echo $(nproc) CPUs").exits(0, "2 CPUs")
+}
+
 func TestAShellHasTheReproducer(t *testing.T) {
 	t.Parallel()
 	p := longtail(t, "shell", keyFile(t, "0x7a3f19c4d2e8b605"), "--kernel", testenv.Kernel(t, true).Image, "--cpus", "1")

@@ -18,6 +18,8 @@ type Config struct {
 	// Config is the template of every guest. Its Accel may be qemu.Auto, and its CPUs and MemoryMiB 0.
 	qemu.Config
 	Procs int
+	// ProcsFollowCPUs is set if Procs is for one CPU, and the kernel may turn out to need more.
+	ProcsFollowCPUs bool
 	// Sandbox is "" for none.
 	Sandbox string
 	// Compat has the native executor make 32-bit calls.

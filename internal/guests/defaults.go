@@ -33,10 +33,14 @@ func (c Config) WithDefaults() Config {
 	// KCSAN waits for the other side of a race with interrupts off.
 	if c.CPUs == 0 && config.Sanitizer() == "kcsan" {
 		c.CPUs = 2
+		if c.ProcsFollowCPUs {
+			c.Procs = min(c.Procs*c.CPUs, native.MaxProcs)
+		}
 	}
 	c.CPUs = max(c.CPUs, 1)
 	if c.Setup != nil {
 		c.Setup = c.Setup.With("cpus", strconv.Itoa(c.CPUs)).With("memory", strconv.Itoa(c.MemoryMiB))
+		c.Setup = c.Setup.With("procs", strconv.Itoa(c.Procs))
 	}
 	return c
 }

@@ -10,9 +10,14 @@ import (
 
 // arguments returns QEMU's command line. Descriptors 3 to 6 are the RAM, the initramfs, the monitor and the port.
 func (cfg Config) arguments() []string {
+	cpus := strconv.Itoa(cfg.CPUs)
+	// A kernel without ACPI reads the firmware's MP table, which lists one core of each socket.
+	if !slices.Contains(cfg.Args, "-smp") && !slices.Contains(cfg.Args, "--smp") {
+		cpus += ",sockets=" + cpus
+	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
-		"-accel", string(cfg.Accel), "-smp", strconv.Itoa(cfg.CPUs), "-m", strconv.Itoa(cfg.MemoryMiB),
+		"-accel", string(cfg.Accel), "-smp", cpus, "-m", strconv.Itoa(cfg.MemoryMiB),
 		"-chardev", "socket,id=monitor,fd=5", "-mon", "chardev=monitor,mode=control",
 		"-machine", "memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=/proc/self/fd/3,share=on", cfg.MemoryMiB),
