@@ -51,7 +51,7 @@ var formats = slices.Concat(
 
 	// kernel/kcsan/report.c names both sides of a race itself, in a fixed order.
 	group("KCSAN",
-		row(`BUG: KCSAN: (.+)`, "KCSAN: $1"),
+		row(`BUG: KCSAN: (.+? in \S+)(?: \[\w+\])?( / \S+)?`, "KCSAN: $1$2"),
 	),
 
 	// lib/ubsan.c. With CONFIG_UBSAN_TRAP, a check is worded with spaces and has no place in the source.
