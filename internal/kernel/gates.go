@@ -27,8 +27,11 @@ func (g Gates) OfLine(name string, text []string) func(line int) string {
 	return func(line int) string { return cmp.Or(whole, closed[line]) }
 }
 
+// sourceArch gives the names of the directories in arch/.
+var sourceArch = map[string]string{"amd64": "x86", "arm64": "arm64"}
+
 func (g Gates) ofFile(name string) string {
-	own := map[string]string{"amd64": "x86", "arm64": "arm64"}[g.Arch]
+	own := sourceArch[g.Arch]
 	if parts := strings.Split(name, "/"); len(parts) > 2 && parts[0] == "arch" && parts[1] != own {
 		return "it is for another architecture"
 	}

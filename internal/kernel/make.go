@@ -35,8 +35,11 @@ func (b *Built) compile(ctx context.Context, opts Options, variables []string) e
 		expectedObjects = objectsPerOption * len(on)
 	}
 	args := append([]string{filepath.Base(b.Image)}, variables...)
-	if err := disk.Remove(filepath.Join(b.Objects, modulesOrder)); err != nil {
-		return err
+	// A build without modules would leave an earlier one's lists as they are.
+	for _, name := range []string{modulesOrder, "Module.symvers"} {
+		if err := disk.Remove(filepath.Join(b.Objects, name)); err != nil {
+			return err
+		}
 	}
 	if config.hasModules() {
 		args = append(args, "modules")

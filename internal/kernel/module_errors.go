@@ -25,7 +25,7 @@ func (e *MissingSymbols) Error() string {
 	if len(e.Options) == 0 {
 		return text + "; no option is known to build them, so it may be written for another version"
 	}
-	return text + "; build it with " + strings.Join(e.Options, "=y ") + "=y, and what those depend on"
+	return text + "; build it with " + strings.Join(e.Options, "=y ") + "=y"
 }
 
 var undefinedSymbol = regexp.MustCompile(`modpost: "(\w+)" \[.*\] undefined`)
@@ -51,7 +51,7 @@ func (b *Built) explainModule(ctx context.Context, config Config, err error) err
 		missing.Options = append(missing.Options, gates.Lacking(file)...)
 	}
 	slices.Sort(missing.Options)
-	missing.Options = slices.Compact(missing.Options)
+	missing.Options = gates.WithDependencies(slices.Compact(missing.Options))
 	return missing
 }
 
