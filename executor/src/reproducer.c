@@ -78,8 +78,10 @@ void reproducer_await(uint32_t detectors)
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
 	show_observed_calls();
-	if (detectors & FEATURE_LEAKS)
+	if (detectors & FEATURE_LEAKS) {
+		dprintf(STDOUT_FILENO, "longtail: scanning for leaks.\n");
 		show_leaks();
+	}
 	dprintf(STDOUT_FILENO, "longtail: the reproducer has ended.\n");
 	for (;;)
 		pause();

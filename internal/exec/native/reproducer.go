@@ -99,16 +99,21 @@ func (b *BareGuests) Run(
 func watchReproducer(
 	ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration,
 ) (*ltexec.Loss, error) {
-	hasEnded := func() bool { return strings.Contains(guest.Console().Text(), "longtail: the reproducer has ended") }
+	hasSaid := func(words string) bool { return strings.Contains(guest.Console().Text(), "longtail: "+words) }
+	// Time in which a busy host has not run the guest does not count.
+	now := func() time.Time { return time.Now().Add(-guest.Stolen()) }
 	awaitEnd := func() (outlives bool) {
 		vm.AwaitReport(guest.Down())
 		return false
 	}
-	end, ended := time.Now().Add(reproducerLimit+watchdogs.Patience()), false
+	end, scanning, ended := now().Add(reproducerLimit+watchdogs.Patience()), false, false
 	reason := downfall(guest, awaitEnd)
-	for ; reason == "" && time.Now().Before(end); reason = downfall(guest, awaitEnd) {
-		if !ended && hasEnded() {
-			ended, end = true, time.Now().Add(linger)
+	for ; reason == "" && now().Before(end); reason = downfall(guest, awaitEnd) {
+		if !scanning && hasSaid("scanning for leaks") {
+			scanning, end = true, now().Add(scanLimit)
+		}
+		if !ended && hasSaid("the reproducer has ended") {
+			ended, end = true, now().Add(linger)
 		}
 		select {
 		case <-ctx.Done():
