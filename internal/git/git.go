@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 var location = regexp.MustCompile(`^GIT_(?:DIR|WORK_TREE|INDEX_FILE)=`)
@@ -21,6 +22,8 @@ func Run(ctx context.Context, dir string, input []byte, args ...string) ([]byte,
 	cmd := exec.CommandContext(ctx, "git", args...)
 	whole, _ := filepath.Abs(dir)
 	cmd.Dir = dir
+	// One that outlived a kill would go on in a checkout that the next longtail has taken over.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Stdin = bytes.NewReader(input)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), location.MatchString),
 		"LC_ALL=C", "GIT_CEILING_DIRECTORIES="+filepath.Dir(whole))
