@@ -15,6 +15,8 @@ struct notepad_mark {
 #define NOTEPAD_SEEK _IOW('n', 2, __u32)
 #define NOTEPAD_MARK _IOW('n', 3, struct notepad_mark)
 #define NOTEPAD_MAX 256
+/* With this before the text, an overrun stays in its slab object and always gives the same report. */
+#define NOTEPAD_HEADER 1024
 
 struct notepad {
 	struct mutex lock;
@@ -28,7 +30,7 @@ static noinline long notepad_resize(struct notepad *pad, u32 size)
 
 	if (!size || size > NOTEPAD_MAX)
 		return -EINVAL;
-	text = kzalloc(size, GFP_KERNEL);
+	text = kzalloc(NOTEPAD_HEADER + size, GFP_KERNEL);
 	if (!text)
 		return -ENOMEM;
 	kfree(pad->text);
@@ -46,7 +48,7 @@ static noinline long notepad_mark(struct notepad *pad, struct notepad_mark __use
 		return -EFAULT;
 	if (!pad->text || mark.offset >= pad->size - pad->cursor || mark.offset >= NOTEPAD_MAX)
 		return -ERANGE;
-	pad->text[pad->cursor + mark.offset] = mark.value;
+	pad->text[NOTEPAD_HEADER + pad->cursor + mark.offset] = mark.value;
 	return 0;
 }
 
