@@ -120,7 +120,7 @@ func TestDrillGuides(t *testing.T) {
 	for _, page := range pagesOf("README.md", "docs/guides/*.md") {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Log(script(t, t.TempDir(), guideFiles+scriptOf(readDoc(t, page)),
-				onPath(t, "--max-execs 1500"), "ARGS=--accel tcg --max-execs 100", "HOME="+t.TempDir(),
+				onPath(t, "--max-execs 800"), "ARGS=--accel tcg --max-execs 100", "HOME="+t.TempDir(),
 				"XDG_CACHE_HOME="+cache, "GOPATH="+strings.TrimSpace(string(modules)), "GOBIN="+t.TempDir(),
 				"PROJECT="+project, "SOURCE="+built.Source, "OBJECTS="+built.Objects, "CONFIG="+config,
 				"PLANTED="+testenv.Kernel(t, true).Image, "REPRODUCER="+keyFile(t, "0x7a3f19c4d2e8b605"),

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -21,5 +22,15 @@ func TestATarballThatIsBuiltInPlaceGivesItsSource(t *testing.T) {
 		if got, err := sourceFiles(t.Context(), tree); !slices.Equal(got, source) {
 			t.Error(got, err)
 		}
+	}
+}
+
+func TestATreeBehindALinkHasItsOwnPath(t *testing.T) {
+	tree, link := t.TempDir(), t.TempDir()+"/linux"
+	if err := errors.Join(os.WriteFile(tree+"/Kbuild", nil, 0o644), os.Symlink(tree, link)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := locateSource(link); got != tree {
+		t.Error(got, err)
 	}
 }

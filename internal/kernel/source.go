@@ -26,7 +26,9 @@ func locateSource(dir string) (string, error) {
 			return "", fmt.Errorf("%s is not a Linux source tree: it has no Kbuild file; name the top of one",
 				dir)
 		}
-		return filepath.Abs(dir)
+		// Kbuild follows links too, and notes the tree's path with each object.
+		whole, _ := filepath.Abs(dir)
+		return filepath.EvalSymlinks(whole)
 	}
 	info, err := os.Stat(SourcePackage.Name)
 	if err != nil {
