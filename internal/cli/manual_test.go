@@ -105,7 +105,9 @@ const guideFiles = `git clone -q "$PROJECT" .
 	cp "$SERIES" series.mbox; cp "$DIFF" fix.diff; cp "$CONFIG" manager.cfg
 `
 
-// TestDrillGuides runs the pages as they are written, but for a limit on each run's programs.
+const shortRuns = `$([[ $* == *--max-crashes* ]] || echo --max-execs 500)`
+
+// TestDrillGuides runs the pages as they are written, but for a limit on the runs that wait for no crash.
 func TestDrillGuides(t *testing.T) {
 	needDrills(t)
 	built, diff := testenv.Kernel(t, false), diffOf(t, "kernel/sys.c", `s/mask & S_IRWXUGO/mask \& 0777/`)
@@ -120,7 +122,7 @@ func TestDrillGuides(t *testing.T) {
 	for _, page := range pagesOf("README.md", "docs/guides/*.md") {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Log(script(t, t.TempDir(), guideFiles+scriptOf(readDoc(t, page)),
-				onPath(t, "--max-execs 800"), "ARGS=--accel tcg --max-execs 100", "HOME="+t.TempDir(),
+				onPath(t, shortRuns), "ARGS=--accel tcg --max-execs 100", "HOME="+t.TempDir(),
 				"XDG_CACHE_HOME="+cache, "GOPATH="+strings.TrimSpace(string(modules)), "GOBIN="+t.TempDir(),
 				"PROJECT="+project, "SOURCE="+built.Source, "OBJECTS="+built.Objects, "CONFIG="+config,
 				"PLANTED="+testenv.Kernel(t, true).Image, "REPRODUCER="+keyFile(t, "0x7a3f19c4d2e8b605"),

@@ -53,7 +53,8 @@ func (l *Link) follow(ctx context.Context, f feed, after uint64, handle func(bat
 			return nil
 		}
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(prefetchBytes))
+	// With only a limit in bytes, the client makes room for a million messages.
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(batchSize, prefetchBytes))
 	if err != nil {
 		return err
 	}

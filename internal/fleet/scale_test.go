@@ -42,7 +42,8 @@ func (m *memory) Load(key string, value any) error {
 const replayTime = time.Minute
 
 // BenchmarkFleet has simulated machines find all the programs of the workdir in RECORDED_RUN within a minute,
-// against a 'longtail fleet serve'. Each finds one a second, so many find each program at the same time.
+// against a 'longtail fleet serve'. Each finds them as often as that run did, so many find each
+// program at the same time.
 func BenchmarkFleet(b *testing.B) {
 	if os.Getenv("RECORDED_RUN") == "" {
 		b.Skip("set RECORDED_RUN to the workdir of a run, and build bin/longtail")
@@ -52,8 +53,11 @@ func BenchmarkFleet(b *testing.B) {
 	defer store.Close()
 	recording, err := findingsOf(store)(0, math.MaxInt32)
 	must(b, err)
-	for _, machines := range []int{200, 1000} {
-		b.Run(strconv.Itoa(machines), func(b *testing.B) { replay(b, recording, machines) })
+	var run struct{ Seconds float64 }
+	must(b, store.Load("run", &run))
+	finds := min(int(float64(len(recording))*replayTime.Seconds()/run.Seconds), len(recording))
+	for _, machines := range []int{20, 1000} {
+		b.Run(strconv.Itoa(machines), func(b *testing.B) { replay(b, recording, machines, finds) })
 	}
 }
 
@@ -121,22 +125,22 @@ func countNew(seen map[uint32]bool, edges []uint32) int {
 	return len(seen) - before
 }
 
-// findsOf returns what a machine finds: each second, one of the programs that are due in that second.
-func findsOf(recording []fuzz.Shared, machine int, phase time.Duration) (own []fuzz.Shared, times []time.Duration) {
-	seconds := int(replayTime / time.Second)
-	for second := range seconds {
-		due := recording[len(recording)*second/seconds : len(recording)*(second+1)/seconds]
+// findsOf returns what a machine finds: in each of so many steps, one of the programs that are due then.
+// Phase is how far into its step it does so.
+func findsOf(recording []fuzz.Shared, machine, steps int, phase float64) (own []fuzz.Shared, times []time.Duration) {
+	for step := range steps {
+		due := recording[len(recording)*step/steps : len(recording)*(step+1)/steps]
 		found := due[machine%len(due)]
-		found.ID = int64(second + 1)
-		times = append(times, time.Duration(second)*time.Second+phase)
+		found.ID = int64(step + 1)
+		times = append(times, time.Duration((float64(step)+phase)/float64(steps)*float64(replayTime)))
 		// The setting carries the time of the find, and makes each machine's message its own.
-		found.Setting = fmt.Sprint(machine, " ", times[second])
+		found.Setting = fmt.Sprint(machine, " ", times[step])
 		own = append(own, found)
 	}
 	return own, times
 }
 
-func replay(b *testing.B, recording []fuzz.Shared, machines int) {
+func replay(b *testing.B, recording []fuzz.Shared, machines, finds int) {
 	access, server := startServer(b)
 	self, _ := procfs.Self()
 	var links []*Link
@@ -149,7 +153,7 @@ func replay(b *testing.B, recording []fuzz.Shared, machines int) {
 	s := &simulation{began: time.Now().Add(5 * time.Second), edges: make([]int, machines)}
 	all, seen, rnd := map[uint32]bool{}, map[uint32]bool{}, rand.New(rand.NewPCG(1, 0))
 	for i, link := range links {
-		own, times := findsOf(recording, i, time.Duration(rnd.Int64N(int64(time.Second))))
+		own, times := findsOf(recording, i, finds, rnd.Float64())
 		for _, found := range own {
 			countNew(all, found.Signals[0].Edges)
 		}
@@ -193,7 +197,7 @@ func replay(b *testing.B, recording []fuzz.Shared, machines int) {
 	defer s.mu.Unlock()
 	lags := slices.Sorted(slices.Values(s.lags))
 	for unit, value := range map[string]float64{
-		"found/s": float64(machines) * replayTime.Seconds() / seconds, "new/s": float64(len(lags)/machines) / seconds,
+		"found/s": float64(machines*finds) / seconds, "new/s": float64(len(lags)/machines) / seconds,
 		"MB/s": float64(bytes) / 1e6 / seconds, "edges-on-each": float64(len(all)),
 		"s-median-lag": lags[len(lags)/2].Seconds(), "s-p99-lag": lags[len(lags)*99/100].Seconds(), "ns/op": 0,
 		"server-cores":   (serverAfter.CPUTime() - serverBefore.CPUTime()) / seconds,
