@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"longtail/internal/corpus"
 	"longtail/internal/fuzz"
 )
@@ -106,5 +108,13 @@ func TestTheServerPrunesAsAMachineDoes(t *testing.T) {
 	must(t, err)
 	if edges := records[len(records)-1].Signals[0].Edges; !slices.Equal(edges, []uint32{6, 2}) {
 		t.Error(edges)
+	}
+}
+
+func TestTheNewsHasRoomForOverAThousandMachines(t *testing.T) {
+	link := connect(t, at(newFleet(t)))
+	for range 1010 {
+		_, err := link.js.CreateConsumer(t.Context(), newsStream, jetstream.ConsumerConfig{MemoryStorage: true})
+		must(t, err)
 	}
 }

@@ -30,6 +30,8 @@ const (
 	day = 24 * time.Hour
 	// Past this many, the oldest messages leave a stream. Their programs stay in the workdirs that kept them.
 	maxPrograms = 5_000_000
+	// Each machine reads the news with up to two consumers. NATS's default would stop a fleet at 1,000.
+	maxReaders = 100_000
 	// A machine that has not asked about a call for this long gives it up.
 	targetLease = day
 )
@@ -56,7 +58,7 @@ func (l *Link) Prepare(ctx context.Context, replicas int) error {
 			Name: jobStream, Subjects: []string{jobSubject + ".>"}, Retention: jetstream.WorkQueuePolicy,
 			MaxAge: 30 * day,
 		},
-		{Name: newsStream, Subjects: []string{newsSubject + ".*"}, MaxMsgs: maxPrograms},
+		{Name: newsStream, Subjects: []string{newsSubject + ".*"}, MaxMsgs: maxPrograms, MaxConsumers: maxReaders},
 		{
 			Name: programStream, Subjects: []string{programSubject}, MaxMsgs: maxPrograms,
 			Metadata: map[string]string{idKey: rand.Text()},
