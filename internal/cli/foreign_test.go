@@ -68,7 +68,8 @@ func TestAFolderOfDownloadsIsJudged(t *testing.T) {
 }
 
 func TestAReproducerOfSyzkallersIsJudged(t *testing.T) {
-	text := "#{\"sandbox\":\"\"}\n" + "r0 = openat(0xffffffffffffff9c, &AUTO='/dev/longtail_planted\\x00', 2, 0)\n" +
+	// syz-prog2c refuses an absolute path that no description names, so the slash goes in afterwards.
+	text := "#{\"sandbox\":\"\"}\n" + "r0 = openat(0xffffffffffffff9c, &AUTO='_dev/longtail_planted\\x00', 2, 0)\n" +
 		fmt.Sprintf("ioctl(r0, %#x, &AUTO=\"000000000000000005b6e8d2c4193f7a\")\n", testenv.Builtin(t).Target.Consts["PLANTED_KEY"])
 	checkout := testenv.SyzkallerDir(t)
 	source, err := exec.Command(filepath.Join(checkout, "bin/syz-prog2c"), "-prog", writeFile(t, "p", text),
@@ -78,7 +79,7 @@ func TestAReproducerOfSyzkallersIsJudged(t *testing.T) {
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	planted, file := testenv.Kernel(t, true).Image, writeFile(t, "repro.c", string(source))
+	planted, file := testenv.Kernel(t, true).Image, writeFile(t, "repro.c", strings.Replace(string(source), "_dev/longtail", "/dev/longtail", 1))
 	if v := judged(t, 1, file, "--kernel", planted); v.Title != "WARNING in planted_key" {
 		t.Errorf("%+v", v)
 	}

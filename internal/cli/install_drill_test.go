@@ -44,7 +44,7 @@ func TestDrillEachInstallFuzzes(t *testing.T) {
 		"package": `dpkg-deb -x "$CLONE"/bin/*.deb .; mv usr/bin .
 			zcat usr/share/man/man1/longtail-fuzz.1.gz | grep -c duration; bash -n usr/share/bash-completion/*/longtail`,
 		"archive": `tar -xf "$CLONE"/bin/*.tar.gz; mv longtail-* bin`,
-		"go":      `git clone -q "file://$CLONE" source; GOBIN=$PWD/bin go -C source install ./cmd/longtail; rm -rf source`,
+		"go":      `git clone -q "file://$CLONE" source; GOFLAGS=-buildvcs=auto GOBIN=$PWD/bin go -C source install ./cmd/longtail; rm -rf source`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			output := script(t, t.TempDir(), install+`
