@@ -79,7 +79,8 @@ func TestAReproducerOfSyzkallersIsJudged(t *testing.T) {
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	planted, file := testenv.Kernel(t, true).Image, writeFile(t, "repro.c", strings.Replace(string(source), "_dev/longtail", "/dev/longtail", 1))
+	source = []byte(strings.Replace(string(source), "_dev/longtail", "/dev/longtail", 1))
+	planted, file := testenv.Kernel(t, true).Image, writeFile(t, "repro.c", string(source))
 	if v := judged(t, 1, file, "--kernel", planted); v.Title != "WARNING in planted_key" {
 		t.Errorf("%+v", v)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -19,6 +20,9 @@ func CompileC(ctx context.Context, arch, source string) ([]byte, error) {
 	return compile(ctx, arch, source, "")
 }
 
+// sandboxEnd matches how syzkaller's sandboxes end when the program has run: with the status of a failure.
+var sandboxEnd = regexp.MustCompile(`(\bloop\(\);\s*(?:_|do)?exit\()1\)`)
+
 // CompileObserved is CompileC for someone else's reproducer, whose guest then tells how its calls have fared.
 func CompileObserved(ctx context.Context, arch, source string) ([]byte, error) {
 	// Newer compilers refuse what the reproducers of some years ago do. A fortified open has another name.
@@ -26,7 +30,7 @@ func CompileObserved(ctx context.Context, arch, source string) ([]byte, error) {
 	for _, function := range executor.ObservedFunctions {
 		flags = append(flags, "-Wl,--wrap="+function)
 	}
-	return compile(ctx, arch, source, executor.Observer, flags...)
+	return compile(ctx, arch, sandboxEnd.ReplaceAllString(source, "${1}0)"), executor.Observer, flags...)
 }
 
 // compileLimit is many times what the largest reproducers take. A file can include one that never ends.
