@@ -3,6 +3,7 @@ package fuzz_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,14 @@ func TestFeedbackReachesWhatBlindFuzzingCannot(t *testing.T) {
 			len(record.Signals[0].Edges) != 1) {
 			t.Errorf("flaky signal or a needless call was kept: %+v", record)
 		}
+	}
+}
+
+func TestOneSeedGivesOneRun(t *testing.T) {
+	first, _ := fuzztest.Run{MaxExecs: 10000}.Do(t)
+	second, _ := fuzztest.Run{MaxExecs: 10000}.Do(t)
+	if !maps.Equal(first.Made, second.Made) || !maps.Equal(first.Seen, second.Seen) {
+		t.Errorf("calls made: %v, then %v", first.Made, second.Made)
 	}
 }
 
@@ -149,7 +158,7 @@ func TestACorpusThatLoadsWhileFuzzingComesInWhole(t *testing.T) {
 	if err := errors.Join(replaceErr, store.Close()); err != nil {
 		t.Fatal(err)
 	}
-	_, f := fuzztest.Run{Workdir: workdir, MaxExecs: 3000}.Do(t)
+	_, f := fuzztest.Run{Workdir: workdir, MaxExecs: 3000, Concurrent: true}.Do(t)
 	got, stored := f.Stats(), len(fuzztest.Stored(t, workdir))
 	if got.Corpus != stored || stored < programs || f.Calls()["syz_open"].Inputs < programs || got.Unusable != 0 {
 		t.Errorf("%d are stored: %+v", stored, got)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"testing"
+	"testing/synctest"
 
 	"longtail/internal/corpus"
 	"longtail/internal/exec"
@@ -26,6 +27,8 @@ type Run struct {
 	Before func(*fuzz.Fuzzer)
 	// Crashes says whether a program brings the kernel down.
 	Crashes func(*fuzz.Fuzzer, *prog.Prog) bool
+	// Concurrent lets programs run while triage and loading go on. Such a run is not repeatable.
+	Concurrent bool
 }
 
 // KernelName is what a run's signal is stored under.
@@ -50,7 +53,12 @@ func (r Run) env(tb testing.TB) *strategy.Env {
 }
 
 // Do returns the kernel and the fuzzer once the run has ended.
-func (r Run) Do(tb testing.TB) (*Kernel, *fuzz.Fuzzer) {
+func (r Run) Do(t *testing.T) (kernel *Kernel, f *fuzz.Fuzzer) {
+	synctest.Test(t, func(t *testing.T) { kernel, f = r.do(t) })
+	return kernel, f
+}
+
+func (r Run) do(tb testing.TB) (*Kernel, *fuzz.Fuzzer) {
 	store, err := corpus.Open(cmp.Or(r.Workdir, tb.TempDir()))
 	if err != nil {
 		tb.Fatal(err)
@@ -73,7 +81,13 @@ func (r Run) Do(tb testing.TB) (*Kernel, *fuzz.Fuzzer) {
 		r.Before(f)
 	}
 	kernel := NewKernel()
-	for source := f.NewSource(); ctx.Err() == nil; runtime.Gosched() {
+	// A toy program takes microseconds, so a busy host could end the run before triage had its turn.
+	settle := synctest.Wait
+	if r.Concurrent {
+		settle = runtime.Gosched
+	}
+	settle()
+	for source := f.NewSource(); ctx.Err() == nil; settle() {
 		request := source.Next()
 		result := kernel.Run(request)
 		if r.Crashes != nil && r.Crashes(f, request.Prog) {
