@@ -22,7 +22,8 @@ import (
 
 // fakeMachines run the toy kernel, which crashes at one digit.
 type fakeMachines struct {
-	lifetime time.Duration
+	// pace is the time that each program takes.
+	lifetime, pace time.Duration
 	// failures is how many starts fail, after the first.
 	failures, starts atomic.Int64
 }
@@ -31,13 +32,16 @@ func (m *fakeMachines) Start(context.Context, int) (exec.Executor, error) {
 	if m.starts.Add(1) > 1 && m.failures.Add(-1) >= 0 {
 		return nil, errors.New("no machine")
 	}
-	return fakeExecutor{fuzztest.NewKernel()}, nil
+	return fakeExecutor{fuzztest.NewKernel(), m.pace}, nil
 }
 
 func (m *fakeMachines) Lifetime(time.Duration) time.Duration { return m.lifetime }
 func (m *fakeMachines) Close()                               {}
 
-type fakeExecutor struct{ kernel *fuzztest.Kernel }
+type fakeExecutor struct {
+	kernel *fuzztest.Kernel
+	pace   time.Duration
+}
 
 func (fakeExecutor) Features() exec.Features {
 	return exec.Features{Coverage: true, Comparisons: true, Patience: time.Millisecond}
@@ -74,6 +78,7 @@ func (e fakeExecutor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 				Reason: "the kernel reported a bug", Console: fakeReport, Recent: []exec.Execution{running},
 			}
 		}
+		time.Sleep(e.pace)
 		source.Done(request, e.kernel.Run(request))
 	}
 	return nil
@@ -101,7 +106,7 @@ func TestFakeMachinesShareOneRun(t *testing.T) {
 	for _, guest := range status.Guests {
 		execs += guest.Execs
 	}
-	if status.RunExecs != 10000 || execs != 10000 || status.Corpus == 0 || status.Renewals == 0 || status.Skipped == 0 {
+	if status.RunExecs != 10000 || execs != 10000 || status.Corpus == 0 || status.Skipped == 0 {
 		t.Errorf("guests ran %d: %+v", execs, status.Summary)
 	}
 	seconds := 0.0
@@ -116,6 +121,18 @@ func TestFakeMachinesShareOneRun(t *testing.T) {
 	}
 	if saved, err := c.Crashes().Find(fakeTitle); err != nil || saved.Count != status.Restarts {
 		t.Error(saved, err, c.Titles())
+	}
+}
+
+func TestFakeMachinesAreRenewedAtTheEndOfTheirLife(t *testing.T) {
+	const life = 20 * time.Millisecond
+	machines := &fakeMachines{lifetime: life, pace: life}
+	c, err := runFake(t, machines, Config{VMs: 1, MaxExecs: 30})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := c.Summary(); s.RunExecs != 30 || s.Renewals == 0 || int64(s.Renewals) > machines.starts.Load() {
+		t.Errorf("%d executions, %d renewals, %d starts", s.RunExecs, s.Renewals, machines.starts.Load())
 	}
 }
 

@@ -65,10 +65,6 @@ func (g *guestState) enter(activity string, now time.Duration) {
 	g.activity = activity
 	g.since = now
 	g.shown.Since = time.Now()
-	g.shown.State = activity
-	if activity == racing {
-		g.shown.State = fuzzing
-	}
 }
 
 func (g *guestState) addTime(seconds map[string]float64, now time.Duration) {
@@ -110,5 +106,9 @@ func (g *guestState) snapshot() Guest {
 	defer g.mu.Unlock()
 	shown := g.shown
 	shown.Execs = g.execs.Load()
+	shown.State = cmp.Or(g.activity, booting)
+	if g.activity == racing {
+		shown.State = fuzzing
+	}
 	return shown
 }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -144,9 +144,11 @@ func choices(ambiguous *codemap.AmbiguousError, line int) page {
 }
 
 // isSource keeps a tree's other files, such as its signing key, from being served.
-func isSource(name string) bool {
-	return slices.Contains([]string{".c", ".h", ".S", ".rs"}, path.Ext(name))
-}
+func isSource(name string) bool { return sourceName.MatchString(name) }
+
+const sourceSuffix = `\.(?:c|h|S|rs)`
+
+var sourceName = regexp.MustCompile(sourceSuffix + "$")
 
 // untraced shows a file that KCOV says nothing of.
 func untraced(name string, line int, text string) page {

@@ -85,7 +85,7 @@ func (s *Server) crash(r *http.Request, status *campaign.Status) (page, error) {
 // span is a piece of text, which may be a link.
 type span struct{ Text, Link string }
 
-var sourcePlace = regexp.MustCompile(`[\w./+-]+\.(?:c|h|S|rs):\d{1,9}`)
+var sourcePlace = regexp.MustCompile(`[\w./+-]+` + sourceSuffix + `:\d{1,9}`)
 
 // linkFrames cuts a report at each FILE:LINE.
 func linkFrames(report string) (spans []span) {

@@ -99,7 +99,6 @@ func (b *BareGuests) Run(
 func watchReproducer(
 	ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration,
 ) (*ltexec.Loss, error) {
-	hasSaid := func(words string) bool { return strings.Contains(guest.Console().Text(), "longtail: "+words) }
 	// Time in which a busy host has not run the guest does not count.
 	now := func() time.Time { return time.Now().Add(-guest.Stolen()) }
 	awaitEnd := func() (outlives bool) {
@@ -109,10 +108,11 @@ func watchReproducer(
 	end, scanning, ended := now().Add(reproducerLimit+watchdogs.Patience()), false, false
 	reason := downfall(guest, awaitEnd)
 	for ; reason == "" && now().Before(end); reason = downfall(guest, awaitEnd) {
-		if !scanning && hasSaid("scanning for leaks") {
+		said := guest.Console().Text()
+		if !scanning && strings.Contains(said, "longtail: scanning for leaks") {
 			scanning, end = true, now().Add(scanLimit)
 		}
-		if !ended && hasSaid("the reproducer has ended") {
+		if !ended && strings.Contains(said, "longtail: the reproducer has ended") {
 			ended, end = true, now().Add(linger)
 		}
 		select {
