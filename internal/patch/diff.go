@@ -12,16 +12,34 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/acarl005/stripansi"
+
 	"longtail/internal/diag"
 	"longtail/internal/git"
 	"longtail/internal/kernel"
 )
 
-var padding = regexp.MustCompile(`(?m)[ \t]+$`)
+var (
+	padding = regexp.MustCompile(`(?m)[ \t]+$`)
+	// No diff has these in git's own columns. Elsewhere they may be the source's.
+	coloured    = regexp.MustCompile(`(?m)^\x1b\[`)
+	fromWebPage = regexp.MustCompile(`(?m)^(@@)?\x{a0}`)
+)
+
+// plain undoes the colours of a terminal, and the no-break spaces of a web page.
+func plain(diff string) string {
+	if coloured.MatchString(diff) {
+		diff = stripansi.Strip(diff)
+	}
+	if fromWebPage.MatchString(diff) {
+		diff = strings.ReplaceAll(diff, "\u00a0", " ")
+	}
+	return diff
+}
 
 // FromDiff reads a diff, a mail or a series of them. The tree may have it applied already, and is only read.
 func FromDiff(ctx context.Context, tree, name, text string) (*Patch, error) {
-	parts, err := decodeMails(ctx, diag.Normalize(text))
+	parts, err := decodeMails(ctx, plain(diag.Normalize(text)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: git cannot decode it as a mail: %s", name, diag.Printable(err.Error()))
 	}

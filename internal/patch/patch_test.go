@@ -51,6 +51,8 @@ func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 		"attached": mail + "Content-Type: multipart/mixed; boundary=x\n\n--x\nContent-Type: text/plain\n\nWhy.\n" +
 			"--x\nContent-Type: text/x-patch\n" + inBase64 + "--x--\n",
 		"clean": change, "CRLF": strings.ReplaceAll(change, "\n", "\r\n"), "BOM": "\ufeff" + change,
+		"coloured":        "\x1b[1m" + strings.ReplaceAll(change, "\n", "\x1b[m\n\x1b[32m"),
+		"from a web page": strings.ReplaceAll(change, " ", "\u00a0"),
 		"no last newline": strings.TrimSuffix(change, "\n"),
 		"padded":          strings.ReplaceAll(change, "\n", "  \n"),
 		"mail": "From: A <a@example.org>\nSubject: [PATCH] f\n\nWhy.\n---\n fs/f.c | 3 +--\n\n" + change +
@@ -65,6 +67,15 @@ func TestADiffIsReadHoweverItWasSaved(t *testing.T) {
 				t.Errorf("%+v\n%s", p, left)
 			}
 		})
+	}
+}
+
+func TestADiffKeepsTheSourcesOwnEscapesAndSpaces(t *testing.T) {
+	odd := strings.NewReplacer("return 2;", "return 2; /* \x1b[1m\u00a0 */")
+	p, err := FromDiff(t.Context(), treeWith(t, oldText), "odd", odd.Replace(change))
+	expectChange(t, p, err, 0)
+	if got := string(p.After["fs/f.c"]); got != odd.Replace(newText) {
+		t.Errorf("%q", got)
 	}
 }
 
