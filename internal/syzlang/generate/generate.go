@@ -66,13 +66,14 @@ func (r *Result) Sources() (sources []syzlang.Source) {
 type generator struct {
 	Options
 	Result
+	takers map[string]string
 }
 
 // From describes what the paths hold: headers, sources and specifications, or directories of them.
 // The result is known to compile, unless it is OnBuiltin.
 func From(ctx context.Context, paths []string, options Options) (*Result, error) {
 	options.Arch = cmp.Or(options.Arch, "amd64")
-	g := &generator{Options: options}
+	g := &generator{Options: options, takers: map[string]string{}}
 	for _, path := range paths {
 		files, isDir, err := list(path)
 		if err != nil {
@@ -164,7 +165,9 @@ func (g *generator) driver(path string, driver *ioctls.Driver, name string, devi
 	if guessed {
 		devices = []string{"/dev/" + guess, "/dev/" + guess + "0"}
 	}
-	file, err := driver.Describe(ioctls.Options{Name: cmp.Or(g.Name, name), Devices: devices, OnBuiltin: g.OnBuiltin})
+	file, err := driver.Describe(ioctls.Options{
+		Name: cmp.Or(g.Name, name), Devices: devices, OnBuiltin: g.OnBuiltin, Takers: g.takers,
+	})
 	if err != nil {
 		return err
 	}
@@ -211,7 +214,7 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 	before := len(g.Descriptions)
 	// A driver with no commands at all still has a device to open, read and write.
 	hasCommands := slices.ContainsFunc(slices.Collect(maps.Values(drivers)), (*ioctls.Driver).Handles)
-	for _, path := range paths {
+	for _, path := range returnersFirst(paths, drivers) {
 		driver := drivers[path]
 		if driver == nil ||
 			filepath.Ext(path) == ".c" && !driver.Handles() && (hasCommands || len(driver.Devices) == 0) {
@@ -240,6 +243,19 @@ func (g *generator) module(ctx context.Context, dir string, paths []string) erro
 	}
 	g.noteLeftOut(failures)
 	return nil
+}
+
+// returnersFirst puts the files whose commands return descriptors before those that may take them.
+func returnersFirst(paths []string, drivers map[string]*ioctls.Driver) []string {
+	var first, rest []string
+	for _, path := range paths {
+		if driver := drivers[path]; driver != nil && driver.Returns() {
+			first = append(first, path)
+		} else {
+			rest = append(rest, path)
+		}
+	}
+	return append(first, rest...)
 }
 
 func (g *generator) add(input string, file *emit.File, devices []string) error {

@@ -3,6 +3,7 @@ package generate
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -192,4 +193,41 @@ void *table[][2] = {{(void *)MAKE, make}, {(void *)DROP, make}, {(void *)NAME, n
 `))
 	holds(t, generated.Descriptions[0], "cmd const[0x7403], arg ptr[in, thing]", "cmd const[0x40047404], arg intptr",
 		"handle handle_int32[opt] kind flags[thing_kind, int32]", "thing_kind = 0x7, 0x9")
+}
+
+func TestAReturnedDescriptorGetsItsOwnCommands(t *testing.T) {
+	const header = `#include <linux/anon_inodes.h>
+#include <linux/fs.h>
+#define OPEN_JOB _IO('j', 1)
+#define VERSION _IO('j', 2)
+#define START _IO('j', 3)
+#define TUNE _IO('j', 4)
+long arch_ioctl(struct file *f, unsigned int cmd, unsigned long arg);
+`
+	dir := filepath.Dir(write(t, "main.c", header+`
+static long job_ioctl(struct file *f, unsigned int cmd, unsigned long arg)
+{
+	switch (cmd) { case START: return 0; case VERSION: return 2; }
+	return arch_ioctl(f, cmd, arg);
+}
+static const struct file_operations job_fops = { .unlocked_ioctl = job_ioctl };
+static long open_job(void) { return anon_inode_getfd("job", &job_fops, NULL, 0); }
+static long dev_ioctl(struct file *f, unsigned int cmd, unsigned long arg)
+{
+	switch (cmd) { case OPEN_JOB: return open_job(); case VERSION: return 1; }
+	return -ENOTTY;
+}
+const struct file_operations dev_fops = { .unlocked_ioctl = dev_ioctl };
+`))
+	arch := header + "long arch_ioctl(struct file *f, unsigned int cmd, unsigned long arg) " +
+		"{ if (cmd == TUNE) return arg; return 0; }"
+	if err := os.WriteFile(filepath.Join(dir, "arch.c"), []byte(arch), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	generated, result := compiled(t, dir)
+	main := generated.Descriptions[0]
+	holds(t, main, "OPEN_JOB(fd device, cmd const[0x6a01], arg const[0]) job", "START(fd job,",
+		"VERSION(fd job,", "VERSION_2(fd device,")
+	holds(t, generated.Descriptions[1], "TUNE(fd job$"+strings.TrimSuffix(main.Text.Name, ".txt"))
+	usable(t, result.Target)
 }

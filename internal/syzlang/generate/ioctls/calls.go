@@ -18,6 +18,9 @@ type Options struct {
 	Devices []string
 	// OnBuiltin makes the device's descriptor a kind of the built-in fd, whose calls then work on it.
 	OnBuiltin bool
+	// Takers gives, by a function's name, the returned descriptor whose commands it handles. Describe adds
+	// to it, for the driver's other files.
+	Takers map[string]string
 }
 
 type describer struct {
@@ -55,6 +58,7 @@ func (w *describer) describe() {
 	// The numbers and layouts are those of one architecture.
 	w.out.Headf("meta arches[%s]\n", emit.Quote(w.arch))
 	w.open()
+	w.declareReturned()
 	if w.flaw != "" {
 		w.out.Notef("%s does not compile in this kernel, so only its types were compiled: %s", w.path, w.flaw)
 	}
@@ -65,8 +69,11 @@ func (w *describer) describe() {
 			continue
 		}
 		number := emit.Constant{Name: c.name, Value: uint64(uint32(value))}
-		w.out.Call("ioctl",
-			c.name, "", "fd "+w.device, fmt.Sprintf("cmd const[%#x]", number.Value), "arg "+w.argumentOf(c, number))
+		argument := w.argumentOf(c, number)
+		for _, fd := range w.descriptorsOf(c) {
+			w.out.Call("ioctl",
+				c.name, w.resultOf(c), "fd "+fd, fmt.Sprintf("cmd const[%#x]", number.Value), "arg "+argument)
+		}
 	}
 	w.alternative("with_integer", w.maybeInteger, func() string { return "intptr" })
 	w.alternative("with_descriptor", w.maybeDescriptor, w.anyDescriptor)

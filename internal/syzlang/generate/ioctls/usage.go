@@ -20,6 +20,10 @@ type usage struct {
 	in, out    bool
 	// pointee is the C type that the code copies, or "".
 	pointee string
+	// dispatchers names the functions that have a case for the command.
+	dispatchers []string
+	// makes names the file operations of the descriptor that its case makes, or is "".
+	makes string
 }
 
 // Functions of the kernel whose argument at some place is a descriptor, or an address in user space.
