@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"longtail/internal/corpus"
-	"longtail/internal/cover"
 	"longtail/internal/fuzz"
 	"longtail/internal/fuzz/pool"
 )
@@ -76,18 +75,15 @@ func (r *reach) add(record corpus.Record) {
 	}
 }
 
-// takeOver removes and returns the claims that a record makes needless, by the rules of pool.SubsumedBy.
-func (r *reach) takeOver(record corpus.Record) (subsumed []*claim) {
+func (c *claim) holder() pool.Holder[string] {
+	return pool.Holder[string]{Hash: c.Hash, Calls: c.calls, Cost: c.cost, Edges: c.edges}
+}
+
+// takeOver removes and returns the claims that a record makes needless.
+func (r *reach) takeOver(record corpus.Record) []*claim {
 	call, newer := claimOf(record.Text, record.Signals[0])
-	reached, claims := slices.Sorted(slices.Values(newer.edges)), r.byCall[call]
-	isMissed := func(edge uint32) bool { return !cover.Contains(reached, edge) }
-	for _, old := range claims[min(len(claims), 1):] {
-		isTwin := func(other *claim) bool { return other != old && other.Hash == old.Hash }
-		if old.Hash != newer.Hash && pool.MayReplace(newer.calls, old.calls, newer.cost, old.cost) &&
-			!slices.ContainsFunc(old.edges, isMissed) && !slices.ContainsFunc(claims, isTwin) {
-			subsumed = append(subsumed, old)
-		}
-	}
+	claims := r.byCall[call]
+	subsumed := pool.Subsumed(claims, newer.holder(), (*claim).holder)
 	r.byCall[call] = slices.DeleteFunc(claims, func(c *claim) bool { return slices.Contains(subsumed, c) })
 	return subsumed
 }

@@ -3,7 +3,6 @@ package pool
 import (
 	"crypto/sha1"
 	"slices"
-	"time"
 
 	"longtail/internal/corpus"
 	"longtail/internal/cover"
@@ -57,42 +56,6 @@ func (p *Pool) Keep(c Candidate) (bool, error) {
 	p.setStored(e.hash, e.Calls, true)
 	p.add(e)
 	return true, nil
-}
-
-// A program may take the place of one that is this much simpler. Without a bound, the corpus would
-// drift towards long, slow programs that each reach a little of everything.
-const extraCalls, costFactor, costSlack = 1, 2, time.Millisecond
-
-// MayReplace reports whether a program is simple enough to take the place of an older one.
-func MayReplace(calls, oldCalls int, cost, oldCost time.Duration) bool {
-	return calls <= oldCalls+extraCalls && cost <= costFactor*oldCost+costSlack
-}
-
-// SubsumedBy returns the entries that a candidate makes needless, given all the edges that its call reaches.
-func (p *Pool) SubsumedBy(c Candidate, reached []uint32) (subsumed []*Entry) {
-	if p.cfg.NoPruning {
-		return nil
-	}
-	hash := sha1.Sum([]byte(c.Text))
-	signal := c.Signals[0]
-	reached = slices.Sorted(slices.Values(reached))
-	isMissed := func(edge uint32) bool { return !cover.Contains(reached, edge) }
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	entries := p.byCall[c.Calls[signal.Call].ID].entries
-	// A call's first program is its plainest example, which the planner and the model build on.
-	for _, e := range entries[min(len(entries), 1):] {
-		isSimpler := !MayReplace(len(c.Calls), len(e.Calls), signal.Cost, e.Cost)
-		if e.hash == hash || isSimpler || slices.ContainsFunc(e.edges, isMissed) {
-			continue
-		}
-		// The store has one claim for each call of a program, however many signals make it up.
-		isTwin := func(other *Entry) bool { return other != e && other.hash == e.hash }
-		if !slices.ContainsFunc(entries, isTwin) {
-			subsumed = append(subsumed, e)
-		}
-	}
-	return subsumed
 }
 
 // Disown takes edges from an entry. With its last one, the entry goes.
