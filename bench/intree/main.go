@@ -18,6 +18,7 @@ import (
 
 	"longtail/bench/internal/side"
 	"longtail/internal/campaign"
+	"longtail/internal/prog"
 	"longtail/internal/target"
 )
 
@@ -26,15 +27,23 @@ var (
 	longtail = flag.String("longtail", "bin/longtail", "the binary to measure")
 	kernel   = flag.String("kernel", "", "a bzImage that 'kernel build --profile wide' has printed")
 	source   = flag.String("source", "", "its source tree")
-	execs    = flag.Int("execs", 2000, "programs in each run")
+	execs    = flag.Int("execs", 6000, "programs in each run")
 	only     = flag.String("drivers", "", "those to run, between commas (default: all)")
 )
+
+var builtinCalls []*prog.Syscall
 
 func main() {
 	flag.Parse()
 	if *kernel == "" || *source == "" {
 		log.Fatal("give -kernel and -source")
 	}
+	builtin, err := target.Spec{}.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	builtinCalls = builtin.Target.Syscalls
+	var allWritten, allGenerated int
 	fmt.Println("| Driver | Blocks, built-in | Blocks, generated | Share |\n|---|---|---|---|")
 	for _, d := range drivers {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), d.name) {
@@ -48,8 +57,15 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("| %s | %d | %d | %d%% |\n", d.name, written, generated, 100*generated/max(written, 1))
+		printRow(d.name, written, generated)
+		allWritten += written
+		allGenerated += generated
 	}
+	printRow("all", allWritten, allGenerated)
+}
+
+func printRow(name string, written, generated int) {
+	fmt.Printf("| %s | %d | %d | %d%% |\n", name, written, generated, 100*generated/max(written, 1))
 }
 
 func run(args ...string) error {
@@ -60,14 +76,10 @@ func run(args ...string) error {
 }
 
 func (d driver) withBuiltin(dir string) (blocks int, err error) {
-	builtin, err := target.Spec{}.Compile()
-	if err != nil {
-		return 0, err
-	}
 	var enable []string
-	for _, call := range builtin.Target.Syscalls {
+	for _, call := range builtinCalls {
 		opens := call.CallName == "openat" || call.CallName == "syz_open_dev"
-		if filepath.Base(call.File) == d.file+".txt" && (!opens || strings.HasPrefix(call.Name, d.opener)) {
+		if call.File == d.file && (!opens || strings.HasPrefix(call.Name, d.opener)) {
 			enable = append(enable, call.Name)
 		}
 	}
@@ -92,7 +104,16 @@ func (d driver) withGenerated(dir string) (blocks int, err error) {
 
 func (d driver) fuzz(dir, descriptions string, enable []string) (blocks int, err error) {
 	workdir := filepath.Join(dir, "workdir")
+	// A name without a variant enables all of its variants too.
+	var disable []string
+	for _, call := range builtinCalls {
+		isVariant := call.Name != call.CallName && slices.Contains(commonCalls, call.CallName)
+		if isVariant && !slices.Contains(enable, call.Name) {
+			disable = append(disable, call.Name)
+		}
+	}
 	err = run("fuzz", "--kernel", *kernel, "--workdir", workdir, "--descriptions", descriptions,
+		"--disable", strings.Join(disable, ","),
 		"--enable", strings.Join(slices.Concat(enable, commonCalls), ","), "--max-execs", strconv.Itoa(*execs),
 		"--accel", "tcg", "--vms", "1", "--repro-share", "0", "--race-share", "0")
 	if err != nil {

@@ -26,6 +26,8 @@ type builder struct {
 	taken *Arg
 	// tame keeps to the values that a working program would pass.
 	tame bool
+	// sparse leaves most of a tame call's free integers 0, as a program that clears a struct and sets a few fields does.
+	sparse bool
 }
 
 const (
@@ -110,6 +112,12 @@ func (b *builder) call(meta *Syscall) *Call {
 	b.budget = valuesPerCall
 	b.depth = 0
 	b.taken = nil
+	// A generated description knows few ranges, and a struct is refused for any one field that is out of its own.
+	if meta.Attrs.Automatic {
+		defer func(tame, sparse bool) { b.tame, b.sparse = tame, sparse }(b.tame, b.sparse)
+		b.tame = b.tame || !b.oneIn(3)
+		b.sparse = b.tame && b.oneIn(2)
+	}
 	c := newCall(meta)
 	for i := range meta.Args {
 		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)

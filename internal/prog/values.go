@@ -13,6 +13,8 @@ var tameIntegers = []uint64{0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 4, 8, 16, 4096}
 // integer favours small numbers and the edges of widths, where kernel checks sit.
 func (b *builder) integer(bits uint64) uint64 {
 	switch roll := b.rnd.IntN(100); {
+	case b.sparse && roll < 90:
+		return 0
 	case b.tame:
 		return pick(b.rnd, tameIntegers)
 	case roll < 15:

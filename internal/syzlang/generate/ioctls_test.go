@@ -178,6 +178,9 @@ func TestArgumentsAreReadFromTheCode(t *testing.T) {
 			t.Errorf("no %s in\n%s", want, text)
 		}
 	}
+	if strings.Contains(text, "ifru_mtu") || strings.Contains(text, "TUN_TYPE_MASK") {
+		t.Errorf("an option that tun never uses, or a mask among its flags:\n%s", text)
+	}
 	generated, _ = compiled(t, write(t, "tabled.c", `#include <linux/fs.h>
 #include <linux/uaccess.h>
 enum { KIND_A = 7, KIND_B = 9 };
@@ -229,5 +232,28 @@ const struct file_operations dev_fops = { .unlocked_ioctl = dev_ioctl };
 	holds(t, main, "OPEN_JOB(fd device, cmd const[0x6a01], arg const[0]) job", "START(fd job,",
 		"VERSION(fd job,", "VERSION_2(fd device,")
 	holds(t, generated.Descriptions[1], "TUNE(fd job$"+strings.TrimSuffix(main.Text.Name, ".txt"))
+	usable(t, result.Target)
+}
+
+func TestHandlesAndLimitsGoByTheirNames(t *testing.T) {
+	generated, result := compiled(t, write(t, "lamp.h", `#include <linux/ioctl.h>
+#include <linux/types.h>
+struct lamp_list { __u64 lamp_id_ptr; __u32 count_lamps, pad; };
+struct lamp_state { __u32 lamp_id, handle; };
+struct lamp_info { __u32 lamp_id; };
+struct lamp_buffer { __u32 handle, pad; __u64 userspace_addr, size; };
+struct lamp_mask { __u32 bits[2]; };
+struct lamp_range { __u32 min, max; struct lamp_mask colours; __u32 handles[2]; };
+#define LAMP_LIST _IOWR('l', 1, struct lamp_list)
+#define LAMP_SHOW _IOWR('l', 2, struct lamp_state)
+#define LAMP_INFO _IOWR('l', 3, struct lamp_info)
+#define LAMP_CREATE_BUFFER _IOWR('l', 4, struct lamp_buffer)
+#define LAMP_LIMIT _IOW('l', 5, struct lamp_range)
+`))
+	holds(t, generated.Descriptions[0],
+		"lamp_id_ptr ptr64[inout, array[lamp_id_int32[opt]]] count_lamps len[lamp_id_ptr, int32]",
+		"lamp_id lamp_id_int32[opt] (in) handle handle_int32[opt] (in)",
+		"handle handle_int32[opt] pad const[0, int32] userspace_addr vma64[1:4] size bytesize[userspace_addr, int64]",
+		"min int32 max int32[-1:-1]", "bits array[int32[-1:-1], 2]", "handles array[handle_int32[opt], 2]")
 	usable(t, result.Target)
 }

@@ -3,6 +3,7 @@ package ioctls
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,12 +14,13 @@ import (
 // fieldFacts holds what a source shows about fields. It knows them by name alone.
 type fieldFacts struct {
 	descriptors, addresses map[string]bool
+	// used holds the fields that the code reads or writes.
+	used map[string]bool
 	// tested gives the constants that the code masks a field with.
 	tested map[string][]string
 	// compared gives those that it compares a field with, or switches on.
 	compared map[string][]string
-	// handles holds the fields that one command gives out for others.
-	handles map[string]bool
+	handles  map[handle]*handleUses
 	// families gives the constants that are named as flags, by their names up to that word.
 	families map[string][]string
 	values   map[string]uint64
@@ -34,7 +36,7 @@ func (s *source) fieldFacts(files []string) *fieldFacts {
 	facts := &fieldFacts{
 		descriptors: map[string]bool{}, addresses: map[string]bool{}, tested: map[string][]string{},
 		families: map[string][]string{}, compared: map[string][]string{},
-		handles: map[string]bool{},
+		handles: map[handle]*handleUses{}, used: map[string]bool{},
 	}
 	constants := s.constants(files)
 	for _, name := range slices.Sorted(maps.Keys(constants)) {
@@ -51,6 +53,7 @@ func (s *source) fieldFacts(files []string) *fieldFacts {
 			}
 		}
 		field := s.fieldOf(s.own[:i])
+		facts.used[field] = true
 		if t == "&" && s.own.at(i+1) != "&" {
 			note(facts.tested, field, s.own.mask(i+1))
 		} else if (t == "=" || t == "!") && s.own.at(i+1) == "=" {
@@ -145,7 +148,8 @@ func (f *fieldFacts) constants() []string {
 func (f *fieldFacts) flagsFor(structName, field string, size int64) (members []emit.Constant) {
 	own := emit.Words(structName + "_" + field)
 	names, best := f.tested[field], 0
-	if !emit.HasWord(field, "flags", "flag", "options", "features") {
+	isFlags := emit.HasWord(field, "flags", "flag", "options", "features")
+	if !isFlags {
 		// One constant is as likely to be a bound, or a value that stands for none.
 		names = f.compared[field]
 		if len(names) < 2 {
@@ -165,5 +169,16 @@ func (f *fieldFacts) flagsFor(structName, field string, size int64) (members []e
 			members = append(members, emit.Constant{Name: name, Value: value})
 		}
 	}
+	if isFlags {
+		return withoutMasks(members)
+	}
 	return members
+}
+
+// withoutMasks takes out the constants that only cover others, so that the rest can be combined as bits.
+func withoutMasks(members []emit.Constant) []emit.Constant {
+	return slices.DeleteFunc(slices.Clone(members), func(mask emit.Constant) bool {
+		covers := func(bit emit.Constant) bool { return bits.OnesCount64(bit.Value) == 1 && bit.Value&mask.Value != 0 }
+		return bits.OnesCount64(mask.Value) > 2 && slices.ContainsFunc(members, covers)
+	})
 }

@@ -3,7 +3,6 @@ package ioctls
 import (
 	"debug/dwarf"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ var (
 	descriptorName = regexp.MustCompile(`(?i)(^|_)(mem|event|pid|sock|irq)?fd\d?($|_(in|out)$)`)
 	addressName    = regexp.MustCompile(`(?i)(^|_)(u?ptr|pointer|buf|buffer|uaddr)$|^(ptr|p)_`)
 	paddingName    = regexp.MustCompile(`(?i)^_*(pad|padding|reserved|resv|rsvd|unused|spare|mbz)_?\d*$`)
-	handleName     = regexp.MustCompile(`(?i)(^|_)(handle|id|cookie|token)$`)
+	pagesName      = regexp.MustCompile(`^(user(space)?_addr|hva|vaddr)$`)
 	ownSizeName    = regexp.MustCompile(`^(argsz|struct_size|structsize)$`)
 
 	byteWords  = []string{"size", "sz", "bytes"}
@@ -49,7 +48,10 @@ func (c *converter) describeMembers(a *aggregate, members []*member) {
 			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && array.Count > 0 && paddingName.MatchString(m.name) &&
 				isPlainInteger(array.Type) {
 				m.text = fmt.Sprintf("array[const[0, %s], %d]", integer(array.Type), array.Count)
-			} else if ok && m.name == "ifrn_name" {
+			} else if ok && array.Count > 0 && isPlainInteger(array.Type) {
+				m.text = fmt.Sprintf("array[%s, %d]", c.element(a, m.name, array.Type), array.Count)
+			}
+			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && m.name == "ifrn_name" {
 				// Random bytes are no name of a network device.
 				names := c.out.Strings("interfaces", "", "lo", "dummy0", "syz_tun", "syz0", "syz1")
 				m.text = fmt.Sprintf("%s, %d]", strings.TrimSuffix(names, "]"), array.Count)
@@ -58,22 +60,23 @@ func (c *converter) describeMembers(a *aggregate, members []*member) {
 	}
 }
 
-func handleKey(name string, t dwarf.Type) string { return name + " " + integer(t) }
+// allOnes is for a limit or a mask, which lets everything through until mutation narrows it.
+const allOnes = "[-1:-1]"
 
-// noteHandles finds the fields that are named as handles, and that a command both takes and gives back.
-func (d *Driver) noteHandles() {
-	uses := map[string]int{}
-	for _, c := range d.commands {
-		s, isStruct := bare(d.types[c.expression]).(*dwarf.StructType)
-		for i := 0; isStruct && s.Kind == "struct" && i < len(s.Field); i++ {
-			if f := s.Field[i]; handleName.MatchString(f.Name) && isPlainInteger(f.Type) && f.BitSize == 0 {
-				key := handleKey(f.Name, f.Type)
-				uses[key]++
-				d.facts.handles[key] = d.facts.handles[key] || d.values[c.expression]&readBit != 0
-			}
-		}
+// element returns the type of the integers in a fixed array.
+func (c *converter) element(a *aggregate, name string, t dwarf.Type) string {
+	base := integer(t)
+	if listed, ok := c.facts.listedBy(name); ok && listed.base == base {
+		return c.handleType(listed)
 	}
-	maps.DeleteFunc(d.facts.handles, func(key string, _ bool) bool { return uses[key] < 2 })
+	if emit.HasWord(a.cName, "mask") && name == "bits" {
+		return base + allOnes
+	}
+	return c.scalar(t, name, base)
+}
+
+func (a *aggregate) has(field string) bool {
+	return slices.ContainsFunc(a.Field, func(f *dwarf.StructField) bool { return f.Name == field })
 }
 
 func isPlainInteger(t dwarf.Type) bool {
@@ -82,7 +85,8 @@ func isPlainInteger(t dwarf.Type) bool {
 }
 
 func (c *converter) isAddress(m *member) bool {
-	return integer(m.typ) == "int64" && m.bits == 0 && (addressName.MatchString(m.name) || c.facts.addresses[m.name])
+	return integer(m.typ) == "int64" && m.bits == 0 &&
+		(addressName.MatchString(m.name) || pagesName.MatchString(m.name) || c.facts.addresses[m.name])
 }
 
 // meaning returns the type of an integer member. Target is what it measures, or nil.
@@ -90,10 +94,17 @@ func (c *converter) meaning(a *aggregate, m, target *member, base string) string
 	switch {
 	case base == "int32" && (descriptorName.MatchString(m.name) || c.facts.descriptors[m.name]):
 		return c.descriptor()
-	case c.facts.handles[handleKey(m.name, m.typ)]:
-		return c.out.Resource(m.name+"_"+base, "["+base+"]: 0, 1") + "[opt]"
+	case c.facts.handles[handle{m.name, base}] != nil:
+		return c.handleField(a, handle{m.name, base})
+	case c.isAddress(m) && pagesName.MatchString(m.name):
+		return "vma64[1:4]"
 	case c.isAddress(m):
+		if listed, ok := c.facts.listedBy(m.name); ok {
+			return "ptr64[inout, array[" + c.handleType(listed) + "]]"
+		}
 		return "ptr64[inout, " + anyBytes + "]"
+	case m.name == "max" && a.has("min"):
+		return base + allOnes
 	case paddingName.MatchString(m.name):
 		return fmt.Sprintf("const[0, %s]", base)
 	case ownSizeName.MatchString(m.name) && a.Kind != "union":
@@ -125,7 +136,7 @@ func stem(name string) (about string, isLength bool) {
 		switch {
 		case slices.Contains(byteWords, word) || slices.Contains(countWords, word):
 			isLength = true
-		case word != "ptr":
+		case word != "ptr" && word != "id":
 			for _, suffix := range []string{"len", "size"} {
 				if rest, ok := strings.CutSuffix(word, suffix); ok {
 					word = rest

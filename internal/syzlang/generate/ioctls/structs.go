@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"fmt"
+	"slices"
 
 	"longtail/internal/syzlang/generate/emit"
 )
@@ -72,6 +73,9 @@ func (c *converter) declare(a *aggregate) {
 	a.size = max(a.ByteSize, 0)
 	scope := emit.Scope{}
 	members := membersOf(a.StructType, scope)
+	if a.Kind == "union" {
+		members = c.likelyOptions(members)
+	}
 	c.describeMembers(a, members)
 	if a.Kind == "union" {
 		c.declareUnion(a, members)
@@ -98,6 +102,16 @@ func membersOf(s *dwarf.StructType, scope emit.Scope) (members []*member) {
 		}
 	}
 	return members
+}
+
+// likelyOptions narrows a union that serves many drivers, as that of struct ifreq does, to what this one uses.
+func (c *converter) likelyOptions(options []*member) []*member {
+	const mostUsed = 0.2
+	used := slices.DeleteFunc(slices.Clone(options), func(m *member) bool { return !c.facts.used[m.name] })
+	if len(used) == 0 || float64(len(used)) > mostUsed*float64(len(options)) {
+		return options
+	}
+	return used
 }
 
 func (c *converter) declareUnion(a *aggregate, members []*member) {
