@@ -97,6 +97,9 @@ func probeKVM(ctx context.Context) (detail, cure string) {
 	if problem, cure := qemu.CheckKVM(); problem != "" {
 		return problem + ", so guests are emulated and many times slower", cure
 	}
+	if problem, cure := qemu.KVMStalls(); problem != "" {
+		return problem, cure
+	}
 	cmd := exec.CommandContext(ctx, "qemu-system-x86_64", "-nodefaults", "-display", "none", "-nic", "none",
 		"-accel", "kvm", "-cpu", "host", "-S", "-monitor", "stdio")
 	var complaints strings.Builder

@@ -32,6 +32,7 @@ type BootError struct {
 	Console string
 	// Misemulated is as a State's.
 	Misemulated bool
+	TimedOut    bool
 }
 
 func (e *BootError) Error() string {

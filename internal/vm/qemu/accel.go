@@ -4,8 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"longtail/internal/hostdeps"
 )
 
 // Accel says how QEMU runs the guest's instructions.
@@ -48,4 +51,28 @@ func CheckKVM() (problem, cure string) {
 		return "this machine is a guest with no virtualisation of its own", "turn nested virtualisation on in its host"
 	}
 	return "the CPU offers no virtualisation", "turn VT-x or AMD-V on in the firmware"
+}
+
+// stallPath names a file that marks KVM as stalling, until the host reboots.
+func stallPath() (string, error) {
+	hostBoot, hostErr := os.ReadFile(hostBootID)
+	dir, dirErr := hostdeps.CacheDir("kvm-stalls")
+	return filepath.Join(dir, strings.TrimSpace(string(hostBoot))), errors.Join(hostErr, dirErr)
+}
+
+// NoteKVMStalls records that emulation has booted a guest which KVM did not. A failure costs only the next wait.
+func NoteKVMStalls() {
+	if path, err := stallPath(); err == nil {
+		_ = os.WriteFile(path, nil, 0o644)
+	}
+}
+
+// KVMStalls says what NoteKVMStalls has recorded, and what to do about it.
+func KVMStalls() (problem, cure string) {
+	path, pathErr := stallPath()
+	if _, err := os.Stat(path); pathErr != nil || err != nil {
+		return "", ""
+	}
+	return "a guest that boots under emulation has stalled under KVM",
+		"look in 'sudo dmesg' for KVM's complaint; to try KVM again, remove " + path
 }

@@ -36,7 +36,8 @@ const bootTimeout = 10 * time.Minute
 
 // AwaitBoot implements vm.Machine.
 func (g *Guest) AwaitBoot(parent context.Context, ready func(context.Context) error) error {
-	ctx, stop := context.WithTimeout(parent, bootTimeout)
+	limit := cmp.Or(g.cfg.BootLimit, bootTimeout)
+	ctx, stop := context.WithTimeout(parent, limit)
 	defer stop()
 	go func() {
 		select {
@@ -54,7 +55,8 @@ func (g *Guest) AwaitBoot(parent context.Context, ready func(context.Context) er
 	failure := &vm.BootError{Console: g.console.Text()}
 	failure.Misemulated = g.cfg.ranStaleCode(failure.Console)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		failure.Reason = fmt.Sprintf("after %v, %v", bootTimeout, err)
+		failure.Reason = fmt.Sprintf("after %v, %v", limit, err)
+		failure.TimedOut = true
 	} else if failure.Console == "" {
 		failure.Reason = cmp.Or(g.Complaints(), "it ended without printing anything")
 	}

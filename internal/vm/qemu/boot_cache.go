@@ -21,6 +21,8 @@ import (
 // So booted guests are kept, each in a file that holds its RAM and then a savedBoot. Each takes some 300 MiB.
 const bootsKept = 8
 
+const hostBootID = "/proc/sys/kernel/random/boot_id"
+
 type savedBoot struct {
 	Devices []byte
 	Console string
@@ -36,7 +38,7 @@ func (cfg Config) bootPath() string {
 	info, statErr := os.Stat(program)
 	kernel, kernelErr := os.ReadFile(cfg.Kernel)
 	// These files are never synced, and guests' clocks run at the rate of this machine's.
-	hostBoot, hostErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	hostBoot, hostErr := os.ReadFile(hostBootID)
 	dir, dirErr := hostdeps.CacheDir("boots")
 	if errors.Join(pathErr, statErr, kernelErr, hostErr, dirErr) != nil {
 		return ""

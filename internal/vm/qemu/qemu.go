@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -37,11 +38,13 @@ type Config struct {
 	// Files is another such archive, which is unpacked over the first.
 	Files   []byte
 	Cmdline []string
-	// Accel is KVM or TCG; see Accel.Candidates.
+	// Accel is KVM or TCG.
 	Accel           Accel
 	CPUs, MemoryMiB int
 	// CPUFlags changes the features of the best CPU that the accelerator has.
 	CPUFlags []string
+	// BootLimit, if set, replaces the usual time that a boot may take.
+	BootLimit time.Duration
 	// Alarm, if set, says whether a console line starts a crash report.
 	Alarm func(line string) bool
 
