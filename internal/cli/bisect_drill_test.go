@@ -40,33 +40,37 @@ func TestDrillBisection(t *testing.T) {
 	tree, cache := t.TempDir(), t.TempDir()
 	script(t, tree, makeHistory, "SOURCE="+testenv.Kernel(t, false).Source)
 	for _, c := range []struct{ name, mask string }{{"sure", "0x1234"}, {"flaky", "0x4321"}} {
-		workdir, file := t.TempDir(), writeFile(t, "repro.syz", "#{\"procs\":1}\numask("+c.mask+")\n")
-		for want, flags := range map[int]string{57: "--good c0 --bad c160", 163: "--fix --bad c60"} {
-			start := func() *process {
-				args := []string{"bisect", file, "--workdir", workdir, "--kernel-source", tree, "--cpus", "1", "--json"}
-				p := longtail(t, append(args, strings.Fields(flags+" "+os.Getenv("LONGTAIL_FLAGS"))...)...)
-				p.Env = append(p.Env, "XDG_CACHE_HOME="+cache)
-				return p.start()
-			}
-			p := start()
-			// The first build is outside await's limit, and the time that is told.
-			for firstResult := regexp.MustCompile("crashes=|longtail: |bisecting"); !firstResult.MatchString(p.stderr.String()); {
-				time.Sleep(time.Second)
-			}
-			began := time.Now()
-			p.awaitLog("bisecting")
-			_ = p.Process.Kill()
-			_ = p.Wait()
-			var result bisect.Result
-			start().exits(0, "carrying on").decode(&result)
-			t.Logf("%s, %s: %v, %d commits, confidence %v\n%+v",
-				c.name, flags, time.Since(began), result.Tested, result.Confidence, result.Tests)
-			if result.Subject != fmt.Sprint("Change ", want) {
-				t.Errorf("%+v", result)
-			}
-		}
+		t.Run(c.name, func(t *testing.T) { bisectBothWays(t, tree, cache, c.mask) })
 	}
 	if changed := script(t, tree, "git status --porcelain --ignored; git describe --tags"); changed != "c200\n" {
 		t.Error(changed)
+	}
+}
+
+func bisectBothWays(t *testing.T, tree, cache, mask string) {
+	workdir, file := t.TempDir(), writeFile(t, "repro.syz", "#{\"procs\":1}\numask("+mask+")\n")
+	for want, flags := range map[int]string{57: "--good c0 --bad c160", 163: "--fix --bad c60"} {
+		start := func() *process {
+			args := []string{"bisect", file, "--workdir", workdir, "--kernel-source", tree, "--cpus", "1", "--json"}
+			p := longtail(t, append(args, strings.Fields(flags+" "+os.Getenv("LONGTAIL_FLAGS"))...)...)
+			p.Env = append(p.Env, "XDG_CACHE_HOME="+cache)
+			return p.start()
+		}
+		p := start()
+		// The first build is outside await's limit, and the time that is told.
+		for firstResult := regexp.MustCompile("crashes=|longtail: |bisecting"); !firstResult.MatchString(p.stderr.String()); {
+			time.Sleep(time.Second)
+		}
+		began := time.Now()
+		p.awaitLog("bisecting")
+		_ = p.Process.Kill()
+		_ = p.Wait()
+		var result bisect.Result
+		start().exits(0, "carrying on").decode(&result)
+		t.Logf("%s: %v, %d commits, confidence %v\n%+v",
+			flags, time.Since(began), result.Tested, result.Confidence, result.Tests)
+		if result.Subject != fmt.Sprint("Change ", want) {
+			t.Errorf("%+v", result)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -44,7 +45,11 @@ func TestGDBStopsAtTheReport(t *testing.T) {
 	t.Parallel()
 	p := longtail(t, "shell", keyFile(t, "0x7a3f19c4d2e8b605"), "--kernel", testenv.Kernel(t, true).Image, "--gdb")
 	p.Stdin = strings.NewReader("info symbol $pc\n")
-	p.exits(0, "Breakpoint", "__warn", "in section .text", "kernel/panic.c:")
+	p.exits(0, "Breakpoint", "__warn", "in section .text", "kernel/panic.c:", "planted_ioctl (...)")
+	// The frames of the trap's handler would end before the driver's.
+	if !regexp.MustCompile(`#0 .*planted_key \(`).MatchString(p.stdout.String()) {
+		t.Error(p.stdout.String())
+	}
 }
 
 func TestAGuestOfEightGiB(t *testing.T) {

@@ -91,7 +91,9 @@ func (t *Trace) dropReporting(stack []string) {
 var (
 	assignment = regexp.MustCompile(`^(r\d+) = `)
 	address    = regexp.MustCompile(`&(?:\(0x[0-9a-f]+\)|AUTO)=`)
-	variable   = regexp.MustCompile(`[(\[{ ]r\d+\b`)
+	// As strace does, the trace gives only the start of an image or a long buffer.
+	longBytes = regexp.MustCompile(`("[$\w+/=]{64})[\w+/=]+"`)
+	variable  = regexp.MustCompile(`[(\[{ ]r\d+\b`)
 )
 
 func traceProgram(p *prog.Prog, result *exec.Result, symbols *kernel.Symbols) (calls []TracedCall) {
@@ -108,8 +110,9 @@ func traceProgram(p *prog.Prog, result *exec.Result, symbols *kernel.Symbols) (c
 		text := variable.ReplaceAllStringFunc(assignment.ReplaceAllString(line, ""), func(use string) string {
 			return use[:1] + cmp.Or(values[use[1:]], use[1:])
 		})
+		text = longBytes.ReplaceAllString(address.ReplaceAllString(text, ""), `$1"...`)
 		c := TracedCall{
-			Name: p.Calls[i].Meta.Name, Text: address.ReplaceAllString(text, ""), State: stateOf(got, result.Status),
+			Name: p.Calls[i].Meta.Name, Text: text, State: stateOf(got, result.Status),
 			FaultInjected: got.FaultInjected, Functions: functionsOf(got.Trace, symbols),
 		}
 		if got.Finished && got.Errno != 0 {

@@ -24,7 +24,7 @@ import (
 // reporters are the functions with which the kernel's detectors begin a report. A kernel has some of them.
 var reporters = []string{
 	"kasan_report", "kasan_report_invalid_free", "kmsan_report", "kcsan_report_known_origin", "kfence_report_error",
-	"ubsan_prologue", "__warn", "oops_begin", "die", "debug_locks_off", "dump_stack_lvl", "panic",
+	"ubsan_prologue", "__warn", "die", "die_addr", "__die", "debug_locks_off", "dump_stack_lvl", "panic",
 }
 
 // debugger is gdb, and the socket at which QEMU waits for it.
@@ -63,16 +63,34 @@ func (d *debugger) run(ctx context.Context, session *guests.Shell, opts Options)
 	if err != nil {
 		return err
 	}
+	// Such a kernel is compiled with -fno-var-tracking, and gdb then reads variables from registers that have moved on.
+	config, _ := kernel.ReadConfig(cfg.Kernel)
+	isReduced := config["DEBUG_INFO_REDUCED"] == "y"
+	if isReduced {
+		opts.Log.Warn("this kernel's debug information has right lines, but may give wrong values of variables",
+			"cure", "build it with a --fragment that has '# CONFIG_DEBUG_INFO_REDUCED is not set'")
+	}
 	if err := errors.Join(session.Pause(), session.Begin(false)); err != nil {
 		return err
 	}
 	args := []string{"-q", "-iex", "set auto-load off", "-iex", "set confirm off", "-iex", "set pagination off"}
+	if isReduced {
+		args = append(args, "-iex", "set print frame-arguments presence")
+	}
 	if symbols.Tree != "" {
 		args = append(args, "--directory", symbols.Tree)
 	}
 	for _, command := range d.commands(symbols, cfg.Modules, session.Console().Text()) {
 		args = append(args, "-ex", command)
 	}
+	if cfg.Arch != "arm64" {
+		script := filepath.Join(d.dir, "rewind")
+		if err := os.WriteFile(script, []byte(rewindScript(symbols.FunctionNames())), 0o600); err != nil {
+			return err
+		}
+		args = append(args, "-x", script)
+	}
+	args = append(args, "-ex", "backtrace")
 	vmlinux, _ := filepath.Abs(symbols.Objects[0])
 	// Ctrl-C is gdb's, to stop the guest with, so its end does not follow ctx.
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), gdbFor(cfg.Arch).Name, append(args, vmlinux)...)
@@ -102,8 +120,8 @@ func (d *debugger) commands(symbols *kernel.Symbols, modules []kernel.Module, co
 	known := symbols.FunctionNames()
 	for _, function := range reporters {
 		if known[function] {
-			commands = append(commands, "break "+function)
+			commands = append(commands, "break *"+function)
 		}
 	}
-	return append(commands, "continue", "backtrace")
+	return append(commands, "continue")
 }
