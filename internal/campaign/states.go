@@ -64,7 +64,7 @@ func stateOf(name string, counts stats.Call) CallState {
 		return call
 	case counts.Execs == 0:
 		call.State = "untried"
-		call.Reason = "no program has made it yet"
+		call.Reason = "it has not been tried yet, or only in programs that brought the guest down"
 	case counts.Execs == 1:
 		call.State = "failing"
 		call.Reason = "it failed once"
