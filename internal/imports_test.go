@@ -17,6 +17,7 @@ var mayImport = map[string]string{
 	"peer": "calls campaign corpus cover exchange exec flatrpc guests kernel prog qemu side syzlang vm " +
 		"wire",
 	"standalone":   "corpus cover exec guests kernel prog qemu target",
+	"intree":       "campaign prog side target",
 	"longtail":     "cli",
 	"descriptions": "",
 	"executor":     "",

@@ -53,7 +53,9 @@ func TestSyzkallersPlaceholdersAreFilledIn(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"bind$alg": `'(aead|hash|skcipher|rng)\\x00.*'[a-z]`, "nanosleep": `\{0x0, 0x(f4240|4c4b40|1312d00)\}`,
+		"bind$alg": `'(aead|hash|skcipher|rng)\\x00.*'[a-z]`,
+		// A few milliseconds from zero, or from a time that an earlier call has read.
+		"nanosleep":                     `\{0x0, 0x(f4240|4c4b40|1312d00)\}|\{r\d+, r\d+(/1)?\+(1|5|20)000000\}`,
 		"setsockopt$EBT_SO_SET_ENTRIES": `, 0x[1-9a-f]\w+\)`,
 	} {
 		matching := 0
@@ -68,7 +70,7 @@ func TestSyzkallersPlaceholdersAreFilledIn(t *testing.T) {
 				matching++
 			}
 		}
-		if matching < 15 {
+		if matching < 25 {
 			t.Errorf("%s: %d of 50 programs match %s", name, matching, want)
 		}
 	}
