@@ -54,10 +54,7 @@ func (cfg Config) board() board {
 	return pc
 }
 
-var (
-	register  = regexp.MustCompile(`\b([A-Z][A-Z0-9]+)=([0-9a-f]+)`)
-	stackWord = regexp.MustCompile(`0x([0-9a-f]{16})`)
-)
+var register = regexp.MustCompile(`\b([A-Z][A-Z0-9]+)=([0-9a-f]+)`)
 
 // registers reads QEMU's dump of a CPU, up to the first line that starts with end.
 func (m *monitor) registers(cpu int, end string) (text string, values map[string]uint64) {
@@ -77,6 +74,11 @@ func samplePC(m *monitor, cpu int) vm.Sample {
 		Registers: text, Stack: []uint64{values["RIP"]}, StackPointer: values["RSP"],
 		InKernel: values["CPL"] == 0, Halted: values["HLT"] != 0, Interruptible: values["RFL"]&interruptFlag != 0,
 	}
+	if s.InKernel {
+		code, _ := m.words(cpu, values["RIP"])
+		top, _ := m.words(cpu, values["RSP"])
+		s.Stack = append(s.Stack, hiddenCaller(code, top, values["RBP"])...)
+	}
 	m.unwind(cpu, &s, values["RBP"])
 	return s
 }
@@ -92,17 +94,4 @@ func sampleVirt(m *monitor, cpu int) vm.Sample {
 	s.Interruptible = s.Halted || values["PSTATE"]&interruptMask == 0
 	m.unwind(cpu, &s, values["X29"])
 	return s
-}
-
-// unwind follows frames, each of which holds its caller's frame and the address to return to.
-func (m *monitor) unwind(cpu int, s *vm.Sample, frame uint64) {
-	for s.InKernel && frame-s.StackPointer < vm.StackBytes && len(s.Stack) < maxFrames {
-		words := stackWord.FindAllStringSubmatch(m.human(cpu, fmt.Sprintf("x/2gx %#x", frame)), 2)
-		if len(words) < 2 {
-			break
-		}
-		frame, _ = strconv.ParseUint(words[0][1], 16, 64)
-		caller, _ := strconv.ParseUint(words[1][1], 16, 64)
-		s.Stack = append(s.Stack, caller)
-	}
 }
