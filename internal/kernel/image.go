@@ -3,16 +3,13 @@ package kernel
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"longtail/internal/hostdeps"
 )
@@ -24,6 +21,7 @@ const (
 	headerMagicAt   = 0x202
 	loadFlagsAt     = 0x236
 	payloadOffsetAt = 0x248
+	payloadLengthAt = 0x24c
 	headerSize      = 0x250
 )
 
@@ -104,35 +102,6 @@ func isBzImage(data []byte) bool {
 
 func setupSize(header []byte) int64 { return (int64(header[setupSectorsAt]) + 1) * 512 }
 
-// ReadConfig returns the configuration of a kernel, given as an image, a build directory or a
-// .config file.
-func ReadConfig(path string) (Config, error) {
-	image, err := FindImage(path)
-	if info, statErr := os.Stat(path); err != nil && statErr == nil {
-		if info.IsDir() {
-			path = filepath.Join(path, ".config")
-		}
-		config, configErr := readConfigFile(path)
-		if len(config) > 0 || configErr != nil && strings.Contains(filepath.Base(path), "config") && !info.IsDir() {
-			return config, configErr
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	config, err := embeddedConfig(image)
-	if err == nil {
-		return config, nil
-	}
-	dir, name := filepath.Split(image)
-	for _, beside := range []string{strings.Replace(name, "vmlinuz", "config", 1), ".config", "../../../.config"} {
-		if config, _ := readConfigFile(filepath.Join(dir, beside)); len(config) > 0 {
-			return config, nil
-		}
-	}
-	return nil, err
-}
-
 // decompressors lists, by magic number, the programs that unpack a bzImage's payload.
 var decompressors = map[string]hostdeps.Dep{
 	"\x1f\x8b": {Name: "gzip", Package: "gzip"}, "\xfd7": {Name: "xz", Package: "xz-utils"},
@@ -140,6 +109,9 @@ var decompressors = map[string]hostdeps.Dep{
 	"BZ": {Name: "bzip2", Package: "bzip2"}, "\x5d\x00": {Name: "lzma", Package: "xz-utils"},
 	"\x89L": {Name: "lzop", Package: "lzop"},
 }
+
+// maxRoomAhead bounds what a damaged image can have allocated.
+const maxRoomAhead = 512 << 20
 
 // unpacked returns a kernel as it is loaded: the payload of a bzImage, or any other file as it is.
 func unpacked(image string) ([]byte, error) {
@@ -155,11 +127,17 @@ func unpacked(image string) ([]byte, error) {
 	if err := hostdeps.Require("unpacking "+image, tool); err != nil {
 		return nil, err
 	}
+	// A payload ends with its unpacked size. A buffer that grew by itself would take three times that.
+	var payload bytes.Buffer
+	if end := start + int64(binary.LittleEndian.Uint32(data[payloadLengthAt:])); end <= int64(len(data)) {
+		payload.Grow(min(int(binary.LittleEndian.Uint32(data[end-4:])), maxRoomAhead) + bytes.MinRead)
+	}
 	cmd := exec.Command(tool.Name, "-dc")
 	cmd.Stdin = bytes.NewReader(data[start:])
+	cmd.Stdout = &payload
 	// Every tool complains of the bytes after the stream, having written all of it.
-	data, _ = cmd.Output()
-	return data, nil
+	_ = cmd.Run()
+	return payload.Bytes(), nil
 }
 
 // ReadELF returns a kernel as an ELF file: the stripped one in a bzImage, or else its vmlinux. Either path may be "".
@@ -168,26 +146,6 @@ func ReadELF(image, vmlinux string) ([]byte, error) {
 		return data, nil
 	}
 	return os.ReadFile(VmlinuxOf(cmp.Or(vmlinux, image)))
-}
-
-// embeddedConfig reads what CONFIG_IKCONFIG stores in a kernel.
-func embeddedConfig(image string) (Config, error) {
-	data, err := unpacked(image)
-	if err != nil {
-		return nil, err
-	}
-	_, packed, _ := bytes.Cut(data, []byte("IKCFG_ST"))
-	text, err := gzip.NewReader(bytes.NewReader(packed))
-	if errors.Is(err, io.EOF) || errors.Is(err, gzip.ErrHeader) {
-		return nil, fmt.Errorf(
-			"%s does not carry its configuration (CONFIG_IKCONFIG), and none lies beside it; pass its .config file",
-			image)
-	}
-	if err != nil {
-		return nil, err
-	}
-	text.Multistream(false)
-	return readConfig(image, text)
 }
 
 // LoadedBytes returns how much memory an image takes before it can run, or 0 if that cannot be told.
