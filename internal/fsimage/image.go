@@ -33,17 +33,20 @@ func (img *Image) Clone() *Image { return &Image{img.size, maps.Clone(img.sector
 func (img *Image) Sectors() []int { return slices.Sorted(maps.Keys(img.sectors)) }
 
 // Read returns a copy of some bytes.
-func (img *Image) Read(offset, size int) []byte {
-	data := make([]byte, size)
+func (img *Image) Read(offset, size int) []byte { return img.appendTo(nil, offset, size) }
+
+func (img *Image) appendTo(dst []byte, offset, size int) []byte {
+	dst = append(dst, make([]byte, size)...)
 	if offset < 0 || offset >= img.size {
-		return data
+		return dst
 	}
+	data := dst[len(dst)-size:]
 	for start := offset - offset%SectorSize; start < offset+size; start += SectorSize {
 		if sector, ok := img.sectors[start]; ok {
 			copy(data[max(start-offset, 0):], sector[max(offset-start, 0):])
 		}
 	}
-	return data
+	return dst
 }
 
 // Write changes some bytes.
@@ -100,13 +103,13 @@ func (img *Image) Shapes() (groups [][]int) {
 func (img *Image) Sparse() []byte {
 	// Each run costs the guest a system call, and each zero in a run lengthens a C reproducer.
 	const piece, maxGap = 64, 128
-	sparse := binary.LittleEndian.AppendUint32(nil, uint32(img.size))
+	sparse := binary.LittleEndian.AppendUint32(make([]byte, 0, len(img.sectors)*SectorSize), uint32(img.size))
 	start, end := 0, 0
 	flush := func() {
 		if end > start {
 			sparse = binary.LittleEndian.AppendUint32(sparse, uint32(start))
 			sparse = binary.LittleEndian.AppendUint32(sparse, uint32(end-start))
-			sparse = append(sparse, img.Read(start, end-start)...)
+			sparse = img.appendTo(sparse, start, end-start)
 		}
 	}
 	for _, offset := range img.Sectors() {

@@ -16,13 +16,17 @@ import (
 // MaxSize is the most that syzkaller's executor inflates.
 const MaxSize = 132 << 20
 
-// Inflating takes longer than most programs run, and each image is run several times. The cache leaves out
-// images with much content, which bounds its memory.
-const cachedImages, maxCachedSectors = 128, 4096
+// Inflating takes longer than most programs run. New mutants, which are each run a few times, have a cache of
+// their own, so that they do not push out the images that they are made from. Both leave out images with much
+// content, which bounds their memory.
+const cachedImages, maxCachedSectors = 256, 4096
 
-var cache, _ = lru.New[string, *Image](cachedImages)
+var (
+	inflated, _ = lru.New[string, *Image](cachedImages)
+	deflated, _ = lru.New[string, *Image](cachedImages)
+)
 
-func remember(data string, img *Image) {
+func remember(cache *lru.Cache[string, *Image], data string, img *Image) {
 	if len(img.sectors) <= maxCachedSectors {
 		cache.Add(data, img)
 	}
@@ -30,7 +34,10 @@ func remember(data string, img *Image) {
 
 // Inflate reads zlib data of at most MaxSize bytes. The result is shared: clone it to change it.
 func Inflate(data string) (img *Image, ok bool) {
-	if img, ok := cache.Get(data); ok {
+	if img, ok := deflated.Get(data); ok {
+		return img, true
+	}
+	if img, ok := inflated.Get(data); ok {
 		return img, true
 	}
 	img = &Image{sectors: map[int]string{}}
@@ -41,7 +48,7 @@ func Inflate(data string) (img *Image, ok bool) {
 	if err != nil || img.size > MaxSize {
 		return &Image{}, false
 	}
-	remember(data, img)
+	remember(inflated, data, img)
 	return img, true
 }
 
@@ -75,6 +82,12 @@ var deflatedHole = sync.OnceValue(func() []byte {
 	_ = deflater.Flush()
 	return packed.Bytes()
 })
+
+// A deflater's tables take a megabyte.
+var deflaters = sync.Pool{New: func() any {
+	deflater, _ := flate.NewWriter(nil, flate.DefaultCompression)
+	return deflater
+}}
 
 // packer writes a zlib stream. Neither its level nor a write to memory can fail.
 type packer struct {
@@ -114,16 +127,18 @@ func (img *Image) Deflate() string {
 	const header = "\x78\x01"
 	p := &packer{low: 1}
 	p.out.WriteString(header)
-	p.deflater, _ = flate.NewWriter(&p.out, flate.DefaultCompression)
-	written := 0
+	p.deflater = deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(p.deflater)
+	p.deflater.Reset(&p.out)
+	written, sector := 0, make([]byte, SectorSize)
 	for _, offset := range img.Sectors() {
 		p.hole(offset - written)
 		written = min(offset+SectorSize, img.size)
-		p.content(img.Read(offset, written-offset))
+		p.content(img.appendTo(sector[:0], offset, written-offset))
 	}
 	p.hole(img.size - written)
 	_ = p.deflater.Close()
 	data := string(binary.BigEndian.AppendUint32(p.out.Bytes(), uint32(p.high<<16|p.low)))
-	remember(data, img)
+	remember(deflated, data, img)
 	return data
 }
