@@ -39,8 +39,7 @@ func (c *Call) checksums() (sums []checksum) {
 			}
 		case *StructType:
 			// Descriptions mark an IP header by these two fields.
-			src, _ := c.field(a, "src_ip")
-			dst, _ := c.field(a, "dst_ip")
+			src, dst := a.field("src_ip"), a.field("dst_ip")
 			if src != nil && dst != nil && (source == nil || isIPHeader(t)) {
 				source = src
 				destination = dst

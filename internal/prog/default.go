@@ -22,7 +22,7 @@ func (t *Target) DefaultProg(calls ...*Syscall) *Prog {
 func (t *Target) defaultCall(meta *Syscall) *Call {
 	c := newCall(meta)
 	for i, f := range meta.Args {
-		c.Args[i] = t.defaultArg(f.Type, DirIn)
+		t.fillDefault(c.Args[i], f.Type, DirIn)
 	}
 	c.eachArg(func(a *Arg) { a.unplaced = isPointer(a) && !a.IsSpecial() })
 	t.settleConditions(c, t.defaultArg)
@@ -31,7 +31,7 @@ func (t *Target) defaultCall(meta *Syscall) *Call {
 }
 
 func newCall(meta *Syscall) *Call {
-	c := &Call{Meta: meta, Args: make([]*Arg, len(meta.Args))}
+	c := &Call{Meta: meta, Args: newArgs(len(meta.Args))}
 	if meta.Ret != nil {
 		c.Ret = &Arg{Type: meta.Ret, Dir: DirOut}
 	}
@@ -40,7 +40,13 @@ func newCall(meta *Syscall) *Call {
 
 // defaultArg returns the value that program text means by leaving one out.
 func (t *Target) defaultArg(typ Type, dir Dir) *Arg {
-	a := &Arg{Type: typ, Dir: dir}
+	a := new(Arg)
+	t.fillDefault(a, typ, dir)
+	return a
+}
+
+func (t *Target) fillDefault(a *Arg, typ Type, dir Dir) {
+	a.Type, a.Dir = typ, dir
 	switch typ := typ.(type) {
 	case *ConstType:
 		a.Val = typ.Value
@@ -67,19 +73,19 @@ func (t *Target) defaultArg(typ Type, dir Dir) *Arg {
 		}
 	case *ArrayType:
 		if typ.fixedCount() {
-			for range typ.MinLen {
-				a.Inner = append(a.Inner, t.defaultArg(typ.Elem, dir))
+			a.Inner = newArgs(int(typ.MinLen))
+			for _, elem := range a.Inner {
+				t.fillDefault(elem, typ.Elem, dir)
 			}
 		}
 	case *StructType:
-		a.Inner = make([]*Arg, len(typ.Fields))
+		a.Inner = newArgs(len(typ.Fields))
 		for i := range typ.Fields {
-			a.Inner[i] = t.defaultArg(typ.Fields[i].Type, typ.Fields[i].dir(dir))
+			t.fillDefault(a.Inner[i], typ.Fields[i].Type, typ.Fields[i].dir(dir))
 		}
 	case *UnionType:
 		a.choose(typ.DefaultOption(), t.defaultArg)
 	}
-	return a
 }
 
 func (t *ArrayType) fixedCount() bool { return t.Ranged && t.MinLen == t.MaxLen }

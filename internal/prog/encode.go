@@ -72,9 +72,11 @@ func (p *Prog) Encode(dst []byte, callWord func(*Syscall) uint64) ([]byte, error
 }
 
 func (e *encoder) put(values ...uint64) {
+	out := e.out
 	for _, value := range values {
-		e.out = binary.AppendVarint(e.out, int64(value))
+		out = binary.AppendVarint(out, int64(value))
 	}
+	e.out = out
 }
 
 func (e *encoder) newSlot(a *Arg) uint64 {
@@ -107,7 +109,7 @@ func (s *stores) eachStore(c *Call, used map[*Arg]bool, store func(*Arg, place))
 		case *StructType, *UnionType, *ArrayType:
 			return
 		case *ResourceType:
-			if used[a] {
+			if a.isSource() && used[a] {
 				s.outputs = append(s.outputs, output{a, at.address()})
 			}
 		}

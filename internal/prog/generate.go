@@ -41,7 +41,7 @@ const (
 )
 
 func (g *Generator) newBuilder(rnd *rand.Rand, prefix []*Call) *builder {
-	b := &builder{Generator: g, rnd: rnd}
+	b := &builder{Generator: g, rnd: rnd, calls: make([]*Call, 0, MaxCalls), sources: make([]*Arg, 0, MaxCalls)}
 	for _, c := range prefix {
 		b.add(c)
 	}
@@ -55,11 +55,16 @@ func (b *builder) wild(n int) bool { return !b.tame && b.oneIn(n) }
 
 func (b *builder) add(c *Call) {
 	b.calls = append(b.calls, c)
+	earlier := len(b.sources)
+	if c.Ret != nil {
+		b.sources = append(b.sources, c.Ret)
+	}
 	c.eachArg(func(a *Arg) {
 		switch t := a.Type.(type) {
 		case *ResourceType:
-			if a.Source != nil {
-				b.latest = a.Source
+			b.latest = cmp.Or(a.Source, b.latest)
+			if a.isSource() {
+				b.sources = append(b.sources, a)
 			}
 		case *VmaType:
 			if !a.IsSpecial() {
@@ -70,15 +75,14 @@ func (b *builder) add(c *Call) {
 			addIf(&b.texts, a.Data, t.Kind == BufferString && len(t.Values) == 0 && a.Data != "")
 		}
 	})
-	c.eachSource(func(a *Arg) {
-		b.sources = append(b.sources, a)
-		b.latest = a
-	})
+	if len(b.sources) > earlier {
+		b.latest = b.sources[len(b.sources)-1]
+	}
 }
 
 // finish returns the calls built, then the suffix, as a valid program.
 func (b *builder) finish(suffix []*Call) *Prog {
-	p := &Prog{Target: b.target, Calls: slices.Concat(b.calls, suffix)}
+	p := &Prog{Target: b.target, Calls: append(b.calls, suffix...)}
 	p.Calls = p.Calls[:min(len(p.Calls), MaxCalls)]
 	p.dropDanglingLinks()
 	b.enterRing(p)
@@ -120,7 +124,7 @@ func (b *builder) call(meta *Syscall) *Call {
 	}
 	c := newCall(meta)
 	for i := range meta.Args {
-		c.Args[i] = b.arg(meta.Args[i].Type, DirIn)
+		b.fill(c.Args[i], meta.Args[i].Type, DirIn)
 	}
 	if i := c.imageArg(); i >= 0 && len(meta.Images) > 0 {
 		c.Args[i].Inner[0].Data = pick(b.rnd, meta.Images)
@@ -137,13 +141,20 @@ func (b *builder) call(meta *Syscall) *Call {
 func (b *builder) exhausted() bool { return b.budget <= 0 || b.depth > maxDepth }
 
 func (b *builder) arg(typ Type, dir Dir) *Arg {
+	a := new(Arg)
+	b.fill(a, typ, dir)
+	return a
+}
+
+// fill gives an empty value its type and content.
+func (b *builder) fill(a *Arg, typ Type, dir Dir) {
 	b.budget--
-	b.depth++
-	defer func() { b.depth-- }()
-	if formOf(typ) == formNumber && dir == DirOut {
-		return b.target.defaultArg(typ, dir)
+	if dir == DirOut && formOf(typ) == formNumber {
+		b.target.fillDefault(a, typ, dir)
+		return
 	}
-	a := &Arg{Type: typ, Dir: dir}
+	b.depth++
+	a.Type, a.Dir = typ, dir
 	switch t := typ.(type) {
 	case *ResourceType:
 		b.resource(a, t)
@@ -159,17 +170,19 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		case b.wild(300) || t.Elem.Common().Size > maxPointee:
 			a.Val = b.rnd.Uint64N(uint64(len(specialPointers)))
 		default:
-			a.Inner = []*Arg{b.arg(t.Elem, t.ElemDir)}
+			a.Inner = newArgs(1)
+			b.fill(a.Inner[0], t.Elem, t.ElemDir)
 			a.unplaced = true
 		}
 	case *ArrayType:
-		for range b.arrayLen(t) {
-			a.Inner = append(a.Inner, b.arg(t.Elem, dir))
+		a.Inner = newArgs(int(b.arrayLen(t)))
+		for _, elem := range a.Inner {
+			b.fill(elem, t.Elem, dir)
 		}
 	case *StructType:
-		a.Inner = make([]*Arg, len(t.Fields))
+		a.Inner = newArgs(len(t.Fields))
 		for i := range t.Fields {
-			a.Inner[i] = b.arg(t.Fields[i].Type, t.Fields[i].dir(dir))
+			b.fill(a.Inner[i], t.Fields[i].Type, t.Fields[i].dir(dir))
 		}
 		if fill := specialStructs[t.Name]; fill != nil {
 			fill(b, a)
@@ -185,7 +198,7 @@ func (b *builder) arg(typ Type, dir Dir) *Arg {
 		}
 		a.choose(option, b.arg)
 	}
-	return a
+	b.depth--
 }
 
 // A larger pointee would not leave room for others in the data area.

@@ -11,45 +11,44 @@ const chunk = 4
 // Minimize removes the calls and properties that test does not need. It keeps the call at index
 // call, if that is not -1, and returns its new index.
 func Minimize(p *Prog, call int, test Test) (*Prog, int) {
-	// try keeps the calls for which keep is true, if the test still passes.
-	try := func(keep func(index int) bool) bool {
-		index, count := -1, 0
-		smaller := p.Filter(func(i int) bool {
+	// Without its maker a resource is a bad handle, which is not worth a run to find out.
+	needed := make([]bool, len(p.Calls))
+	if call >= 0 {
+		needed = p.makersOf(call)
+	}
+	// try drops the calls for which drop is true, unless they are needed, if the test still passes.
+	try := func(drop func(index int) bool) bool {
+		keep := func(i int) bool { return needed[i] || !drop(i) }
+		index := -1
+		var stillNeeded []bool
+		for i := range p.Calls {
 			if i == call {
-				index = count
-			} else if !keep(i) {
-				return false
+				index = len(stillNeeded)
 			}
-			count++
-			return true
-		})
-		if count == len(p.Calls) || count == 0 || !test(smaller, index) {
+			if keep(i) {
+				stillNeeded = append(stillNeeded, needed[i])
+			}
+		}
+		if len(stillNeeded) == len(p.Calls) || len(stillNeeded) == 0 {
 			return false
 		}
-		p = smaller
-		call = index
+		smaller := p.Filter(keep)
+		if !test(smaller, index) {
+			return false
+		}
+		p, call, needed = smaller, index, stillNeeded
 		return true
 	}
 	// Most calls need only the makers of their resources, and one run can show that.
-	if call >= 0 {
-		needed := p.makersOf(call)
-		if !try(func(i int) bool { return needed[i] }) {
-			try(func(i int) bool { return i < call })
-		}
+	if call >= 0 && !try(func(int) bool { return true }) {
+		try(func(i int) bool { return i > call })
 	}
 	// A long program is mostly filler, which goes quicker in runs of calls.
 	for end := len(p.Calls); end >= chunk && len(p.Calls) >= 2*chunk; end -= chunk {
-		needed := make([]bool, len(p.Calls))
-		if call >= 0 {
-			needed = p.makersOf(call)
-		}
-		try(func(i int) bool { return needed[i] || i < end-chunk || i >= end })
+		try(func(i int) bool { return i >= end-chunk && i < end })
 	}
 	for i := len(p.Calls) - 1; i >= 0; i-- {
-		// Without its maker a resource is a bad handle, which is not worth a run to find out.
-		if call < 0 || !p.makersOf(call)[i] {
-			try(func(other int) bool { return other != i })
-		}
+		try(func(other int) bool { return other == i })
 	}
 	if slices.ContainsFunc(p.Calls, func(c *Call) bool { return c.Props != Props{} }) {
 		if plain := p.WithoutProps(); test(plain, call) {
@@ -75,7 +74,11 @@ func (p *Prog) makersOf(call int) []bool {
 	for i := call; i >= 0; i-- {
 		p.Calls[i].eachSource(func(a *Arg) { needed[i] = needed[i] || wanted[a] })
 		if needed[i] {
-			p.Calls[i].eachArg(func(a *Arg) { wanted[a.Source] = true })
+			p.Calls[i].eachArg(func(a *Arg) {
+				if a.Source != nil {
+					wanted[a.Source] = true
+				}
+			})
 		}
 	}
 	return needed

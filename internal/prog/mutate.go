@@ -32,9 +32,16 @@ func (m Mutation) String() string {
 	return [...]string{"insert", "remove", "arguments", "splice", "repeat", "race", "burst"}[m]
 }
 
-// Mutate returns a changed copy of p. Only MutateSplice reads other.
-func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog) *Prog {
-	calls := p.Clone().Calls
+// Mutate returns a copy of p that is changed in one way, and then in any further ones. Only MutateSplice reads other.
+func (g *Generator) Mutate(rnd *rand.Rand, p *Prog, kind Mutation, other *Prog, further ...Mutation) *Prog {
+	p = g.mutate(rnd, p.Clone().Calls, kind, other)
+	for _, kind := range further {
+		p = g.mutate(rnd, p.Calls, kind, other)
+	}
+	return p
+}
+
+func (g *Generator) mutate(rnd *rand.Rand, calls []*Call, kind Mutation, other *Prog) *Prog {
 	if len(calls) == 0 {
 		return g.Generate(rnd, nil, 1)
 	}

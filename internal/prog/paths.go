@@ -4,8 +4,21 @@ import "strings"
 
 // found is what a Path leads to. Arg is nil behind a NULL pointer.
 type found struct {
-	arg    *Arg
-	offset uint64
+	arg *Arg
+	// member is the path's last value, before any pointer is followed, and owner the struct that has it, if any.
+	member, owner *Arg
+}
+
+// offset returns where the member starts in its struct.
+func (f found) offset() (offset uint64) {
+	if f.owner != nil {
+		f.owner.eachField(f.owner.Type.(*StructType), func(field *Arg, at, _ uint64) {
+			if field == f.member {
+				offset = at
+			}
+		})
+	}
+	return offset
 }
 
 // templateName returns a type's name without its template arguments.
@@ -30,7 +43,8 @@ func (at place) resolve(path Path) (found, bool) {
 	}
 	var result found
 	for _, name := range path {
-		field, offset := at.call.field(scope, name)
+		field := at.call.field(scope, name)
+		result = found{member: field, owner: scope}
 		if field == nil {
 			depth := len(parents) - 1
 			for depth >= 0 && name != PathParent && templateName(parents[depth].Type) != name {
@@ -39,12 +53,13 @@ func (at place) resolve(path Path) (found, bool) {
 			if depth < 0 {
 				return found{}, false
 			}
+			result = found{}
 			field = parents[depth]
 			parents = parents[:depth]
 		}
 		for isPointer(field) {
 			if field.IsSpecial() {
-				return found{offset: offset}, true
+				return result, true
 			}
 			field = field.Inner[0]
 			if field.Type == squashedArray {
@@ -52,7 +67,7 @@ func (at place) resolve(path Path) (found, bool) {
 			}
 		}
 		scope = field
-		result = found{field, offset}
+		result.arg = field
 	}
 	return result, true
 }
@@ -63,32 +78,28 @@ func isPointer(a *Arg) bool {
 }
 
 // field returns the named field of a struct or, if scope is nil, the named argument of the call.
-func (c *Call) field(scope *Arg, name string) (field *Arg, offset uint64) {
+func (c *Call) field(scope *Arg, name string) *Arg {
 	if scope == nil {
-		for i := range c.Meta.Args {
-			if c.Meta.Args[i].Name == name {
-				return c.Args[i], 0
-			}
+		return named(c.Meta.Args, c.Args, name)
+	}
+	return scope.field(name)
+}
+
+// field returns a struct's value of that name, or nil.
+func (a *Arg) field(name string) *Arg {
+	if t, ok := a.Type.(*StructType); ok {
+		return named(t.Fields, a.Inner, name)
+	}
+	return nil
+}
+
+func named(fields []Field, values []*Arg, name string) *Arg {
+	for i := range fields {
+		if fields[i].Name == name {
+			return values[i]
 		}
-		return nil, 0
 	}
-	t, ok := scope.Type.(*StructType)
-	if !ok {
-		return nil, 0
-	}
-	for i := range t.Fields {
-		if t.Fields[i].Name == name {
-			field = scope.Inner[i]
-		}
-	}
-	if field != nil {
-		scope.eachField(t, func(each *Arg, at, _ uint64) {
-			if each == field {
-				offset = at
-			}
-		})
-	}
-	return field, offset
+	return nil
 }
 
 // assignLengths computes the call's lengths: all of them, or those that only lists.
@@ -106,7 +117,7 @@ func (c *Call) assignLengths(only map[*Arg]bool) {
 
 func (t *LenType) measure(target found) uint64 {
 	if t.Kind == LenOffset {
-		return target.offset
+		return target.offset()
 	}
 	if target.arg == nil {
 		return 0

@@ -1,6 +1,9 @@
 package prog
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // MaxCalls is the most calls that a program holds. syzkaller deletes longer ones from its corpus.
 const MaxCalls = 40
@@ -48,6 +51,26 @@ type Arg struct {
 	Dir      Dir
 	// unplaced marks a pointer whose pointee has yet to be given room.
 	unplaced bool
+}
+
+// newArgs returns so many empty values. Making programs is mostly allocating them, so they share their memory.
+func newArgs(count int) []*Arg {
+	switch count {
+	case 0:
+		return nil
+	case 1:
+		only := new(struct {
+			list  [1]*Arg
+			value Arg
+		})
+		only.list[0] = &only.value
+		return only.list[:]
+	}
+	values, list := make([]Arg, count), make([]*Arg, count)
+	for i := range values {
+		list[i] = &values[i]
+	}
+	return list
 }
 
 // specialPointers lists the addresses outside the data area that a pointer can hold.
@@ -134,30 +157,32 @@ type cloner struct {
 func (c *cloner) call(call *Call) *Call {
 	clone := &Call{Meta: call.Meta, Args: c.args(call.Args), Props: call.Props}
 	if call.Ret != nil {
-		clone.Ret = c.args([]*Arg{call.Ret})[0]
+		clone.Ret = new(Arg)
+		c.copy(clone.Ret, call.Ret)
 	}
 	return clone
 }
 
 func (c *cloner) args(args []*Arg) []*Arg {
-	if len(args) == 0 {
-		return nil
-	}
-	values, clones := make([]Arg, len(args)), make([]*Arg, len(args))
+	clones := newArgs(len(args))
 	for i, arg := range args {
-		values[i], clones[i] = *arg, &values[i]
-		values[i].Inner = c.args(arg.Inner)
-		if source := c.copies[arg.Source]; source != nil {
-			values[i].Source = source
-		}
-		if arg.isSource() {
-			if c.copies == nil {
-				c.copies = map[*Arg]*Arg{}
-			}
-			c.copies[arg] = clones[i]
-		}
+		c.copy(clones[i], arg)
 	}
 	return clones
+}
+
+func (c *cloner) copy(clone, arg *Arg) {
+	*clone = *arg
+	clone.Inner = c.args(arg.Inner)
+	if arg.Source != nil {
+		clone.Source = cmp.Or(c.copies[arg.Source], arg.Source)
+	}
+	if arg.isSource() {
+		if c.copies == nil {
+			c.copies = map[*Arg]*Arg{}
+		}
+		c.copies[arg] = clone
+	}
 }
 
 // RemoveCall deletes one call. Uses of its results fall back to their default values.
@@ -168,16 +193,22 @@ func (p *Prog) RemoveCall(index int) {
 
 // dropDanglingLinks resets each use of a result that no earlier call makes.
 func (p *Prog) dropDanglingLinks() {
-	made := map[*Arg]bool{}
-	for _, c := range p.Calls {
+	// This gives the call that makes each result, counting from 1.
+	madeBy := make(map[*Arg]int, len(p.Calls))
+	for i, c := range p.Calls {
 		c.eachArg(func(a *Arg) {
-			if a.Source != nil && !made[a.Source] {
+			if a.isSource() {
+				madeBy[a] = i + 1
+			}
+			if a.Source != nil && (madeBy[a.Source] == 0 || madeBy[a.Source] > i) {
 				a.Source = nil
 				a.Val = a.Type.(*ResourceType).Resource.Values[0]
 				a.Aux = 0
 			}
 		})
-		c.eachSource(func(a *Arg) { made[a] = true })
+		if c.Ret != nil {
+			madeBy[c.Ret] = i + 1
+		}
 	}
 }
 

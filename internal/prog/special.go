@@ -1,9 +1,6 @@
 package prog
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // syzkaller's descriptions leave some values to its Go code, and hold only placeholders for them.
 // These are longtail's generators for those, by the names of their structs. USB's are in usb.go.
@@ -15,16 +12,6 @@ var specialStructs = map[string]func(*builder, *Arg){
 	"alg_aead_name":     func(b *builder, a *Arg) { b.setAlgorithm(a, "aead") },
 	"alg_hash_name":     func(b *builder, a *Arg) { b.setAlgorithm(a, "hash") },
 	"alg_skcipher_name": func(b *builder, a *Arg) { b.setAlgorithm(a, "skcipher") },
-}
-
-// field returns a struct's value of that name, or nil.
-func (a *Arg) field(name string) *Arg {
-	if t, ok := a.Type.(*StructType); ok {
-		if i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
-			return a.Inner[i]
-		}
-	}
-	return nil
 }
 
 // setTime gives a time that is mostly past or a few milliseconds away, so that a call waits and its timer fires

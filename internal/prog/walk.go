@@ -55,25 +55,33 @@ func (a *Arg) walk(at place, visit func(*Arg, place)) {
 	if len(a.Inner) == 0 {
 		return
 	}
-	switch t := a.Type.(type) {
+	switch a.Type.(type) {
 	case *PtrType:
 		at.pointer = a
 		at.offset = 0
-		a.Inner[0].walk(at, visit)
-	case *UnionType:
+	case *UnionType, *StructType:
 		at.parents = append(at.parents, a)
-		a.Inner[0].walk(at, visit)
-	case *ArrayType:
-		for _, elem := range a.Inner {
-			elem.walk(at, visit)
-			at.offset += elem.Size()
-		}
-	case *StructType:
-		at.parents = append(at.parents, a)
-		start := at.offset
-		a.eachField(t, func(field *Arg, offset, _ uint64) {
-			at.offset = start + offset
+	}
+	// A message's last part is mostly its largest, and nothing follows that needs its size.
+	last := len(a.Inner) - 1
+	if t, ok := a.Type.(*StructType); ok {
+		start, shift := at.offset, uint64(0)
+		for i, field := range a.Inner {
+			if i == t.Overlay {
+				shift = 0
+			}
+			at.offset = start + t.Fields[i].Offset + shift
 			field.walk(at, visit)
-		})
+			if i < last && field.Type.Common().Varlen {
+				shift += field.Size()
+			}
+		}
+		return
+	}
+	for i, inner := range a.Inner {
+		inner.walk(at, visit)
+		if i < last {
+			at.offset += inner.Size()
+		}
 	}
 }

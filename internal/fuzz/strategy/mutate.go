@@ -29,12 +29,12 @@ func (env *Env) mutate(rnd *rand.Rand, area *schedule.Area, how prog.Mutation) *
 	if how == prog.MutateSplice {
 		donor = env.donor(rnd, area, parent.Prog())
 	}
-	p := env.Generator.Mutate(rnd, parent.Prog(), how, donor)
+	var further []prog.Mutation
 	// Another change could come between the two calls that race.
 	for how != prog.MutateRace && rnd.IntN(2) == 0 {
-		p = env.Generator.Mutate(rnd, p, followUps[rnd.IntN(len(followUps))], nil)
+		further = append(further, followUps[rnd.IntN(len(followUps))])
 	}
-	return &Trial{Prog: p}
+	return &Trial{Prog: env.Generator.Mutate(rnd, parent.Prog(), how, donor, further...)}
 }
 
 func (env *Env) donor(rnd *rand.Rand, area *schedule.Area, parent *prog.Prog) *prog.Prog {
