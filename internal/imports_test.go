@@ -60,6 +60,7 @@ var mayImport = map[string]string{
 	"strategy":  "exec feedback pool prog schedule",
 	"triage":    "corpus cover exec feedback pool prog schedule",
 	"guests":    "codemap corpus cover crash exec flatrpc kernel native prog qemu queue repro ssh usbid vm",
+	"gcpace":    "",
 	"git":       "",
 	"hostdeps":  "",
 	"hub":       "campaign corpus crash fuzz",
@@ -96,7 +97,7 @@ var mayImport = map[string]string{
 	"web":       "campaign codemap corpus crash intake kernel queue report seed stats strategy",
 }
 
-var leaves = []string{"ctoken", "diag", "disk", "git", "hostdeps", "jsonlimit", "version"}
+var leaves = []string{"ctoken", "diag", "disk", "gcpace", "git", "hostdeps", "jsonlimit", "version"}
 
 // mustNotReach gives what a package may not depend on, even through others.
 var mustNotReach = map[string]string{

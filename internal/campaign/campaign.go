@@ -15,6 +15,7 @@ import (
 	"longtail/internal/corpus"
 	"longtail/internal/disk"
 	"longtail/internal/exec"
+	"longtail/internal/gcpace"
 	"longtail/internal/guests"
 	"longtail/internal/timeouts"
 )
@@ -90,6 +91,7 @@ func (c *Campaign) Close() error {
 
 // Run fuzzes until ctx ends or a limit is reached, neither of which is an error once fuzzing has begun.
 func (c *Campaign) Run(ctx context.Context, cfg Config) error {
+	gcpace.Start()
 	c.cfg = cfg.withDefaults()
 	c.guests = make([]guestState, c.cfg.VMs)
 	c.repros.assigned = make(chan assignment, c.cfg.VMs)

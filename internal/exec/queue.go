@@ -3,12 +3,15 @@ package exec
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // Queue is a Source that gives out what is submitted to it, in order. Its zero value is ready.
 type Queue struct {
 	mu      sync.Mutex
 	waiting []*Request
+	// length spares the lock, since every guest asks before each program and mostly in vain.
+	length atomic.Int64
 }
 
 // Submit adds a request.
@@ -16,10 +19,14 @@ func (q *Queue) Submit(r *Request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = append(q.waiting, r)
+	q.length.Add(1)
 }
 
 // Next implements Source.
 func (q *Queue) Next() *Request {
+	if q.length.Load() == 0 {
+		return nil
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) == 0 {
@@ -27,6 +34,7 @@ func (q *Queue) Next() *Request {
 	}
 	r := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
+	q.length.Add(-1)
 	return r
 }
 

@@ -11,8 +11,8 @@ import (
 // This many stored programs are tried at once, which keeps a machine's guests busy.
 const replayers = 64
 
-// Fuzzing starts with this many stored programs, which take some tenths of a second to read.
-const programsToStart = 10000
+// Fuzzing starts with this many stored programs. Those of another kernel are parsed too, in a tenth of a second.
+const programsToStart = 2000
 
 // loadCorpus returns once fuzzing can start. The rest of a large corpus comes in meanwhile.
 func (f *Fuzzer) loadCorpus() error {
@@ -28,7 +28,7 @@ func (f *Fuzzer) loadCorpus() error {
 	return <-ready
 }
 
-// fillPool returns the programs that are to be tried, since they are new to this kernel.
+// fillPool returns the hashes of the programs that are to be tried, since they are new to this kernel.
 func (f *Fuzzer) fillPool(hasEnough func()) (untried []string, err error) {
 	recallers := hooks[Recaller](f.cfg.Stages)
 	loaded := 0
@@ -44,7 +44,7 @@ func (f *Fuzzer) fillPool(hasEnough func()) (untried []string, err error) {
 			return
 		}
 		if len(record.Signals) == 0 && !f.cfg.NoImports {
-			untried = append(untried, record.Text)
+			untried = append(untried, corpus.Hash(record.Text))
 		}
 		loaded++
 		if loaded == programsToStart {
@@ -58,23 +58,28 @@ func (f *Fuzzer) fillPool(hasEnough func()) (untried []string, err error) {
 	return untried, err
 }
 
-func (f *Fuzzer) replayAll(texts []string) {
-	if len(texts) == 0 {
+func (f *Fuzzer) replayAll(hashes []string) {
+	if len(hashes) == 0 {
 		return
 	}
 	f.cfg.Log.Info("triaging the stored programs that are new to this kernel or these descriptions",
-		"programs", len(texts))
+		"programs", len(hashes))
 	for first := range replayers {
 		f.jobs.Go(func() {
-			for i := first; i < len(texts) && f.ctx.Err() == nil; i += replayers {
-				f.stopAt(f.replay(texts[i]))
+			for i := first; i < len(hashes) && f.ctx.Err() == nil; i += replayers {
+				f.stopAt(f.replay(hashes[i]))
 			}
 		})
 	}
 }
 
 // replay runs a stored program on this kernel, and notes that it has, even if it adds nothing.
-func (f *Fuzzer) replay(text string) error {
+func (f *Fuzzer) replay(hash string) error {
+	stored, err := f.cfg.Store.Program(hash)
+	if stored == nil {
+		return err
+	}
+	text := stored.Text
 	p, _ := f.cfg.Target.Parse(text, prog.Lenient)
 	p = p.WithoutProps()
 	completed := false

@@ -65,6 +65,12 @@ func (e *Entry) Text() string {
 	return string(text)
 }
 
+// lastParsed keeps the collector from the programs that were last parsed. Most picks go to a few in each area.
+var lastParsed struct {
+	programs [2048]atomic.Pointer[prog.Prog]
+	count    atomic.Uint64
+}
+
 // Prog returns the program, which must not be changed. A parsed one takes many times the memory of its text,
 // and most are seldom picked, so it is parsed again whenever the collector has taken it.
 func (e *Entry) Prog() *prog.Prog {
@@ -79,6 +85,7 @@ func (e *Entry) Prog() *prog.Prog {
 		p = e.target.DefaultProg(e.Calls...)
 	}
 	e.parsed.Store(new(weak.Make(p)))
+	lastParsed.programs[lastParsed.count.Add(1)%uint64(len(lastParsed.programs))].Store(p)
 	return p
 }
 
