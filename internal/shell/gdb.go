@@ -22,9 +22,22 @@ import (
 )
 
 // reporters are the functions with which the kernel's detectors begin a report. A kernel has some of them.
-var reporters = []string{
-	"kasan_report", "kasan_report_invalid_free", "kmsan_report", "kcsan_report_known_origin", "kfence_report_error",
-	"ubsan_prologue", "__warn", "die", "die_addr", "__die", "debug_locks_off", "dump_stack_lvl", "panic",
+var reporters = []reporter{
+	{function: "kasan_report"}, {function: "kasan_report_invalid_free"}, {function: "kmsan_report"},
+	{function: "kcsan_report_known_origin"}, {function: "kfence_report_error"}, {function: "ubsan_prologue"},
+	{"__warn", "r8"}, {"die", "rsi"}, {"die_addr", "rsi"}, {"__die", "rsi"},
+	{function: "debug_locks_off"}, {function: "dump_stack_lvl"}, {function: "panic"},
+}
+
+type reporter struct {
+	function string
+	// trapRegister is the one in which it gets the struct pt_regs of a trap on x86-64, if it does.
+	trapRegister string
+}
+
+func reportersOf(symbols *kernel.Symbols) []reporter {
+	known := symbols.FunctionNames()
+	return slices.DeleteFunc(slices.Clone(reporters), func(r reporter) bool { return !known[r.function] })
 }
 
 // debugger is gdb, and the socket at which QEMU waits for it.
@@ -80,12 +93,13 @@ func (d *debugger) run(ctx context.Context, session *guests.Shell, opts Options)
 	if symbols.Tree != "" {
 		args = append(args, "--directory", symbols.Tree)
 	}
-	for _, command := range d.commands(symbols, cfg.Modules, session.Console().Text()) {
+	stops := reportersOf(symbols)
+	for _, command := range d.commands(stops, cfg.Modules, session.Console().Text()) {
 		args = append(args, "-ex", command)
 	}
 	if cfg.Arch != "arm64" {
 		script := filepath.Join(d.dir, "rewind")
-		if err := os.WriteFile(script, []byte(rewindScript(symbols.FunctionNames())), 0o600); err != nil {
+		if err := os.WriteFile(script, []byte(rewindScript(stops)), 0o600); err != nil {
 			return err
 		}
 		args = append(args, "-x", script)
@@ -104,7 +118,7 @@ func (d *debugger) run(ctx context.Context, session *guests.Shell, opts Options)
 	return cmd.Run()
 }
 
-func (d *debugger) commands(symbols *kernel.Symbols, modules []kernel.Module, console string) (commands []string) {
+func (d *debugger) commands(stops []reporter, modules []kernel.Module, console string) (commands []string) {
 	for _, m := range modules {
 		object, _ := filepath.Abs(m.Object)
 		command := "add-symbol-file " + strconv.Quote(object)
@@ -117,11 +131,8 @@ func (d *debugger) commands(symbols *kernel.Symbols, modules []kernel.Module, co
 		}
 	}
 	commands = append(commands, "target remote "+d.socket())
-	known := symbols.FunctionNames()
-	for _, function := range reporters {
-		if known[function] {
-			commands = append(commands, "break *"+function)
-		}
+	for _, r := range stops {
+		commands = append(commands, "break *"+r.function)
 	}
 	return append(commands, "continue")
 }

@@ -5,11 +5,6 @@ import (
 	"strings"
 )
 
-// trapReporters gives the register in which each function gets the struct pt_regs of its trap, on x86-64.
-var trapReporters = []struct{ function, register string }{
-	{"__warn", "r8"}, {"die", "rsi"}, {"die_addr", "rsi"}, {"__die", "rsi"},
-}
-
 // savedRegisters has the order of struct pt_regs, whose type a kernel's debug information may lack.
 // Those with no name are left as they are.
 var savedRegisters = []string{
@@ -19,12 +14,12 @@ var savedRegisters = []string{
 
 // rewindScript puts the CPU back at the instruction that has trapped. gdb cannot unwind through the kernel's
 // entry code, so a backtrace from the handler would end before the code that is at fault.
-func rewindScript(known map[string]bool) string {
+func rewindScript(stops []reporter) string {
 	var script strings.Builder
 	script.WriteString("set $saved = 0\n")
-	for _, r := range trapReporters {
-		if known[r.function] {
-			fmt.Fprintf(&script, "if $rip == (long)&%s\nset $saved = (long *)$%s\nend\n", r.function, r.register)
+	for _, r := range stops {
+		if r.trapRegister != "" {
+			fmt.Fprintf(&script, "if $rip == (long)&%s\nset $saved = (long *)$%s\nend\n", r.function, r.trapRegister)
 		}
 	}
 	script.WriteString("if $saved\n")

@@ -107,14 +107,20 @@ type block struct {
 }
 
 func (t *translator) file(source syzlang.Source) error {
-	lines := strings.Split(diag.Normalize(source.Text), "\n")
-	if err := t.include(source.Name, lines); err != nil {
+	originals := strings.Split(diag.Normalize(source.Text), "\n")
+	lines := make([]string, len(originals))
+	for i, original := range originals {
+		lines[i] = strings.TrimSpace(code.FindString(original))
+	}
+	errorAt := func(index int, err error) error {
+		return &diag.Error{File: source.Name, Line: index + 1, Col: 1, Message: err.Error(), Source: originals[index]}
+	}
+	if err := t.include(source.Name, lines, errorAt); err != nil {
 		return err
 	}
 	t.lookAhead(lines)
 	var open *block
-	for i, original := range lines {
-		line := strings.TrimSpace(code.FindString(original))
+	for i, line := range lines {
 		var err error
 		switch {
 		case line == "":
@@ -126,7 +132,7 @@ func (t *translator) file(source syzlang.Source) error {
 			line, open, err = t.declaration(line)
 		}
 		if err != nil {
-			return &diag.Error{File: source.Name, Line: i + 1, Col: 1, Message: err.Error(), Source: original}
+			return errorAt(i, err)
 		}
 		lines[i] = line
 	}
@@ -135,10 +141,9 @@ func (t *translator) file(source syzlang.Source) error {
 }
 
 // include translates the files that a file includes. Their calls come first, wherever the line stands.
-func (t *translator) include(name string, lines []string) error {
+func (t *translator) include(name string, lines []string, errorAt func(int, error) error) error {
 	inBlock := false
-	for i, original := range lines {
-		line := strings.TrimSpace(code.FindString(original))
+	for i, line := range lines {
 		inBlock = openingLine.MatchString(line) || inBlock && !closesBlock(line)
 		m := includeLine.FindStringSubmatch(line)
 		if m == nil || inBlock {
@@ -150,7 +155,7 @@ func (t *translator) include(name string, lines []string) error {
 		}
 		included, err := syzlang.ReadPath(path)
 		if err != nil {
-			return &diag.Error{File: name, Line: i + 1, Col: 1, Message: err.Error(), Source: original}
+			return errorAt(i, err)
 		}
 		if err := t.add(included); err != nil {
 			return err
@@ -162,7 +167,6 @@ func (t *translator) include(name string, lines []string) error {
 // lookAhead notes the constants, sets and aliases, which may be used above their declarations.
 func (t *translator) lookAhead(lines []string) {
 	for _, line := range lines {
-		line = strings.TrimSpace(code.FindString(line))
 		if m := constLine.FindStringSubmatch(line); m != nil {
 			_, known := t.consts[m[1]]
 			// An error is reported when the line's turn comes.

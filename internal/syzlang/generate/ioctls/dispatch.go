@@ -108,7 +108,7 @@ func (d *dispatch) readSwitch(block tokens) {
 // usages returns the commands that the source tells apart, in order, with what each does.
 func (s *source) usages() (labels []string, usages map[string]*usage) {
 	usages = map[string]*usage{}
-	handlers := s.ioctlHandlers()
+	s.fileOperations = s.ioctlHandlers()
 	for _, f := range s.ordered {
 		f.dispatch = s.dispatchOf(f)
 	}
@@ -127,8 +127,8 @@ func (s *source) usages() (labels []string, usages map[string]*usage) {
 			u := usages[c.label]
 			u.shared = u.shared || shared
 			u.dispatchers = append(u.dispatchers, f.name)
-			if len(handlers) > 0 {
-				u.makes = cmp.Or(u.makes, s.kindMadeBy(c.code, handlers, 0))
+			if len(s.fileOperations) > 0 {
+				u.makes = cmp.Or(u.makes, s.kindMadeBy(c.code, 0))
 			}
 			(&tracer{s, u, map[*function]bool{f: true}}).trace(f, c.code, known)
 			for _, name := range c.code {

@@ -1,6 +1,7 @@
 package ioctls
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"fmt"
 	"regexp"
@@ -45,19 +46,25 @@ func (c *converter) describeMembers(a *aggregate, members []*member) {
 			m.shape = shape{text: c.meaning(a, m, measures[m], base), size: size, align: size}
 		default:
 			m.shape = c.convert(m.typ, hint, a.open && i == len(members)-1)
-			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && array.Count > 0 && paddingName.MatchString(m.name) &&
-				isPlainInteger(array.Type) {
-				m.text = fmt.Sprintf("array[const[0, %s], %d]", integer(array.Type), array.Count)
-			} else if ok && array.Count > 0 && isPlainInteger(array.Type) {
-				m.text = fmt.Sprintf("array[%s, %d]", c.element(a, m.name, array.Type), array.Count)
-			}
-			if array, ok := bare(m.typ).(*dwarf.ArrayType); ok && m.name == "ifrn_name" {
-				// Random bytes are no name of a network device.
-				names := c.out.Strings("interfaces", "", "lo", "dummy0", "syz_tun", "syz0", "syz1")
-				m.text = fmt.Sprintf("%s, %d]", strings.TrimSuffix(names, "]"), array.Count)
-			}
+			m.text = cmp.Or(c.integerArray(a, m), m.text)
 		}
 	}
+}
+
+// integerArray returns the type of a member that is a fixed array of integers, by its name, or else "".
+func (c *converter) integerArray(a *aggregate, m *member) string {
+	array, ok := bare(m.typ).(*dwarf.ArrayType)
+	switch {
+	case !ok || array.Count <= 0 || !isPlainInteger(array.Type):
+		return ""
+	case m.name == "ifrn_name":
+		// Random bytes are no name of a network device.
+		names := c.out.Strings("interfaces", "", "lo", "dummy0", "syz_tun", "syz0", "syz1")
+		return fmt.Sprintf("%s, %d]", strings.TrimSuffix(names, "]"), array.Count)
+	case paddingName.MatchString(m.name):
+		return fmt.Sprintf("array[const[0, %s], %d]", integer(array.Type), array.Count)
+	}
+	return fmt.Sprintf("array[%s, %d]", c.element(a, m.name, array.Type), array.Count)
 }
 
 // allOnes is for a limit or a mask, which lets everything through until mutation narrows it.

@@ -43,10 +43,12 @@ func (d *Driver) eachField(visit func(c *command, s *dwarf.StructType, f *dwarf.
 	}
 }
 
+// givesBack reports whether a command's number says that it writes to its argument.
+func (d *Driver) givesBack(c *command) bool { return d.values[c.expression]&readBit != 0 }
+
 // noteHandles finds the fields that are named as handles, and that a command both takes and gives back.
 func (d *Driver) noteHandles() {
 	handles := d.facts.handles
-	givesBack := func(c *command) bool { return d.values[c.expression]&readBit != 0 }
 	made := map[*command]bool{}
 	d.eachField(func(c *command, s *dwarf.StructType, f *dwarf.StructField) {
 		if !handleName.MatchString(f.Name) {
@@ -58,16 +60,16 @@ func (d *Driver) noteHandles() {
 		}
 		uses := handles[key]
 		uses.commands++
-		uses.givenOut = uses.givenOut || givesBack(c)
+		uses.givenOut = uses.givenOut || d.givesBack(c)
 		// A command makes one thing, which mostly comes first. The others are what it is made of.
-		if givesBack(c) && makerName.MatchString(c.name) && !made[c] {
+		if d.givesBack(c) && makerName.MatchString(c.name) && !made[c] {
 			uses.makers = append(uses.makers, s.StructName)
 			made[c] = true
 		}
 	})
 	maps.DeleteFunc(handles, func(_ handle, uses *handleUses) bool { return uses.commands < 2 || !uses.givenOut })
 	d.eachField(func(c *command, _ *dwarf.StructType, f *dwarf.StructField) {
-		if listed, ok := d.facts.listedBy(f.Name); ok && givesBack(c) && addressName.MatchString(f.Name) {
+		if listed, ok := d.facts.listedBy(f.Name); ok && d.givesBack(c) && addressName.MatchString(f.Name) {
 			handles[listed].isListed = true
 		}
 	})

@@ -31,15 +31,15 @@ func (s *source) ioctlHandlers() map[string]*function {
 const makerDepth = 3
 
 // kindMadeBy returns the file operations that some code gives to a new anonymous file, or "".
-func (s *source) kindMadeBy(code tokens, handlers map[string]*function, depth int) string {
+func (s *source) kindMadeBy(code tokens, depth int) string {
 	s.spend(code)
 	for i, name := range code {
 		args := code.call(i)
-		if strings.HasPrefix(name, "anon_inode_") && len(args) > 1 && handlers[args[1].at(1)] != nil {
+		if strings.HasPrefix(name, "anon_inode_") && len(args) > 1 && s.fileOperations[args[1].at(1)] != nil {
 			return args[1][1]
 		}
 		if f := s.functions[name]; f != nil && args != nil && f.dispatch == nil && depth < makerDepth {
-			if kind := s.kindMadeBy(f.body, handlers, depth+1); kind != "" {
+			if kind := s.kindMadeBy(f.body, depth+1); kind != "" {
 				return kind
 			}
 		}
@@ -68,18 +68,15 @@ func (s *source) takers(names []string, name string) []string {
 func (d *Driver) Returns() bool { return slices.ContainsFunc(d.commands, d.returns) }
 
 // A command that writes to its argument leaves the descriptor there.
-func (d *Driver) returns(c *command) bool {
-	return c.makes != "" && !c.out && d.values[c.expression]&readBit == 0
-}
+func (d *Driver) returns(c *command) bool { return c.makes != "" && !c.out && !d.givesBack(c) }
 
 // declareReturned gives each kind of returned descriptor a resource, and notes the functions that take it.
 func (w *describer) declareReturned() {
-	handlers := w.source.ioctlHandlers()
 	for _, c := range w.commands {
 		if _, compiles := w.values[c.expression]; !compiles || !w.returns(c) {
 			continue
 		}
-		for _, name := range w.source.takers(nil, handlers[c.makes].name) {
+		for _, name := range w.source.takers(nil, w.source.fileOperations[c.makes].name) {
 			w.Takers[name] = w.resultOf(c)
 		}
 	}

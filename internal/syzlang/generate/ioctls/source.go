@@ -21,7 +21,9 @@ type source struct {
 	functions map[string]*function
 	// ordered holds the functions in the order of their definitions.
 	ordered []*function
-	steps   int
+	// fileOperations is what ioctlHandlers has found.
+	fileOperations map[string]*function
+	steps          int
 }
 
 // Code can be shaped so that each of many commands reaches all of it.
