@@ -2,6 +2,9 @@ package vm
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -41,11 +44,11 @@ func (c *Console) Write(data []byte) (int, error) {
 		if c.limit > 0 {
 			piece = piece[:min(len(piece), c.limit-len(c.text))]
 		}
+		if len(piece) == 0 {
+			break
+		}
 		c.text = append(c.text, piece...)
 		c.marked += len(piece)
-		if c.limit > 0 {
-			continue
-		}
 		c.unread += len(piece)
 		if piece[len(piece)-1] == '\n' || c.unread > maxLine {
 			c.endLine()
@@ -55,14 +58,39 @@ func (c *Console) Write(data []byte) (int, error) {
 }
 
 func (c *Console) endLine() {
-	line := string(c.text[len(c.text)-c.unread:])
-	if c.Starts(line) && (c.except == nil || !c.except(line)) {
+	line := c.text[len(c.text)-c.unread:]
+	c.unread = untangle(line)
+	if c.limit > 0 {
+		return
+	}
+	whole := string(line[:len(line)-c.unread])
+	if c.Starts(whole) && (c.except == nil || !c.except(whole)) {
 		c.limit = len(c.text) + consoleKept
 		close(c.raised)
 	} else if len(c.text) > 2*consoleKept {
 		c.text = append(c.text[:0], c.text[len(c.text)-consoleKept:]...)
 	}
-	c.unread = 0
+}
+
+var (
+	timestamp = regexp.MustCompile(`\[[ \d]{5,}\.\d{6}\]`)
+	// The executor's lines start so: its own, and those of /proc/PID/stack.
+	executorPrefixes = []string{"longtail: ", "[<0>] "}
+)
+
+// untangle is for a line of the executor's into which the kernel has printed a whole one of its own. It moves
+// the kernel's to the front, and returns the length of the other, which has yet to go on.
+func untangle(line []byte) (unfinished int) {
+	if at := timestamp.FindIndex(line); at != nil && line[len(line)-1] == '\n' {
+		unfinished = at[0]
+	}
+	begun := string(line[:unfinished])
+	fits := func(prefix string) bool { return strings.HasPrefix(begun, prefix) || strings.HasPrefix(prefix, begun) }
+	if !slices.ContainsFunc(executorPrefixes, fits) {
+		return 0
+	}
+	copy(line[copy(line, line[unfinished:]):], begun)
+	return unfinished
 }
 
 // Text returns the output that is kept.

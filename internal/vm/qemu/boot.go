@@ -25,6 +25,8 @@ var commonCmdline = []string{
 	// A line that a program writes to the kernel's log would pass for the kernel's own. Set here, this cannot be
 	// undone.
 	"printk.devkmsg=off",
+	// A timestamp shows where a line of the kernel's starts, even in the middle of one of the executor's.
+	"printk.time=1",
 	// Closing many kinds of object waits for a grace period, which otherwise takes several ticks.
 	"rcupdate.rcu_expedited=1",
 	// The end of each network namespace walks these tables, whose usual sizes suit a server.
