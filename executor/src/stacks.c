@@ -7,12 +7,12 @@
 
 #include "executor.h"
 
-enum { MAX_RUNNING = 32, LOOKS = 4, LOOK_US = 150000, LEAST_TICKS = 5 };
+enum { MAX_RUNNING = 32, LOOKS = 4, LOOK_US = 150000, LEAST_TICKS = 5, KTHREADD_PID = 2 };
 
 struct task_state {
 	const char *path;
 	char letter;
-	bool is_napping;
+	bool is_napping, prints_the_log;
 	unsigned long kernel_ticks;
 };
 
@@ -33,8 +33,10 @@ static struct task_state state_of(const char *task)
 	read_file(path, stat, sizeof(stat));
 	struct task_state state = {.path = task};
 	const char *name_end = strrchr(stat, ')');
+	int parent = 0;
 	if (name_end)
-		sscanf(name_end, ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %lu", &state.letter, &state.kernel_ticks);
+		sscanf(name_end, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %lu", &state.letter, &parent, &state.kernel_ticks);
+	state.prints_the_log = parent == KTHREADD_PID && strstr(stat, " (pr/");
 	state.is_napping = state.letter == 'R' && is_waking_from_a_nap(task);
 	return state;
 }
@@ -85,7 +87,8 @@ void show_stuck_tasks(void)
 		struct task_state state = state_of(tasks.gl_pathv[i]);
 		if (state.letter == 'D')
 			show_stack("blocked", state.path);
-		if (is_in_kernel(state) && count < MAX_RUNNING && strcmp(state.path, "/proc/1/task/1"))
+		// A loop that floods the log keeps the console's thread busier than itself.
+		if (is_in_kernel(state) && !state.prints_the_log && count < MAX_RUNNING && strcmp(state.path, "/proc/1/task/1"))
 			running[count++] = state;
 	}
 	show_spinner(running, count);

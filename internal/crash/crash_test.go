@@ -220,3 +220,29 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAHangThatFloodsTheLogIsTitledByItsLoop(t *testing.T) {
+	var console strings.Builder
+	for _, innermost := range []string{"xas_load", "vprintk_store"} {
+		console.WriteString("longtail: running task 63:\n")
+		for _, function := range []string{
+			innermost, "ufs_find_entry", "ufs_lookup", "__lookup_slow", "lookup_slow", "path_lookupat",
+			"filename_lookup", "do_readlinkat", "__x64_sys_readlink", "do_syscall_64",
+		} {
+			console.WriteString("[  149.631613][   T63] ufs: error (device loop64): bad entry in directory #6\n")
+			console.WriteString("[<0>] " + function + "+0x8a/0x100\n")
+		}
+	}
+	inPrinter := &vm.State{
+		CPUs: [][]vm.Sample{{{InKernel: true}}},
+		Backtrace: "RIP: 0010:nbcon_exit_unsafe+0x1d/0x160\n <TASK>\n nbcon_emit_one+0x186/0x290\n" +
+			" nbcon_kthread_func+0x629/0x820\n kthread+0x3fe/0x550\n </TASK>\n",
+	}
+	for _, state := range []*vm.State{nil, inPrinter} {
+		loss := Loss{Console: console.String(), State: state, Stalled: true}
+		report := (Filter{}).Diagnose(loss, func() *kernel.Symbols { return nil })
+		if report.Title != "kernel hang in ufs_lookup" {
+			t.Errorf("%s\n%s", report.Title, report.Text)
+		}
+	}
+}

@@ -35,6 +35,11 @@ func hangReport(state *vm.State, symbols *kernel.Symbols) *Report {
 	return spinReport(shared, text.String())
 }
 
+// isConsoleThread holds for the threads that print the kernel's log. A loop that floods it keeps them busier than itself.
+func isConsoleThread(function string) bool {
+	return function == "nbcon_kthread_func" || function == "legacy_kthread_func"
+}
+
 func sharedFrames(stacks [][]string) []string {
 	shared := frames(stacks[0])
 	for _, lines := range stacks[1:] {

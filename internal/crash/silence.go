@@ -3,6 +3,7 @@ package crash
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"longtail/internal/kernel"
@@ -58,14 +59,19 @@ func (f Filter) Diagnose(loss Loss, symbols func() *kernel.Symbols) *Report {
 		return report
 	}
 	// Tasks that are blocked beside one that spins mostly wait for that.
-	shown := cmp.Or(runningReport(loss.Console), blockedReport(loss.Console))
+	said := vm.ExecutorLines(loss.Console)
+	shown := cmp.Or(runningReport(said), blockedReport(said))
 	switch {
 	case state.HostProblem != "":
 		return plain(KindHost, loss.Reason+": "+state.HostProblem)
 	case loss.ExecutorFailed && excuse.MatchString(loss.Reason):
 		return plain(KindExecutor, loss.Reason)
 	case stuck >= 0 && !loss.ExecutorFailed:
-		return hangReport(state, symbols())
+		spinner := hangReport(state, symbols())
+		if shown != nil && slices.ContainsFunc(spinner.Frames, isConsoleThread) {
+			return shown
+		}
+		return spinner
 	case shown != nil:
 		return shown
 	case state.Reset && !loss.ExecutorFailed:

@@ -2,16 +2,15 @@ package vm
 
 import (
 	"bytes"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 )
 
 const (
 	// consoleKept is how much output stays from before a crash report, and how much of the report.
 	consoleKept = 256 << 10
-	maxLine     = 4 << 10
+	// executorKept holds the stacks of dozens of tasks.
+	executorKept = 64 << 10
+	maxLine      = 4 << 10
 )
 
 // Console keeps the end of a guest's output, however much the guest prints.
@@ -68,29 +67,18 @@ func (c *Console) endLine() {
 		c.limit = len(c.text) + consoleKept
 		close(c.raised)
 	} else if len(c.text) > 2*consoleKept {
-		c.text = append(c.text[:0], c.text[len(c.text)-consoleKept:]...)
+		c.trim()
 	}
 }
 
-var (
-	timestamp = regexp.MustCompile(`\[[ \d]{5,}\.\d{6}\]`)
-	// The executor's lines start so: its own, and those of /proc/PID/stack.
-	executorPrefixes = []string{"longtail: ", "[<0>] "}
-)
-
-// untangle is for a line of the executor's into which the kernel has printed a whole one of its own. It moves
-// the kernel's to the front, and returns the length of the other, which has yet to go on.
-func untangle(line []byte) (unfinished int) {
-	if at := timestamp.FindIndex(line); at != nil && line[len(line)-1] == '\n' {
-		unfinished = at[0]
-	}
-	begun := string(line[:unfinished])
-	fits := func(prefix string) bool { return strings.HasPrefix(begun, prefix) || strings.HasPrefix(prefix, begun) }
-	if !slices.ContainsFunc(executorPrefixes, fits) {
-		return 0
-	}
-	copy(line[copy(line, line[unfinished:]):], begun)
-	return unfinished
+// trim drops old output, but for what the executor has said since the mark: a kernel that spins often floods its log.
+func (c *Console) trim() {
+	cut := len(c.text) - consoleKept
+	mark := min(max(len(c.text)-c.marked, 0), cut)
+	spared := ExecutorLines(string(c.text[mark:cut]))
+	spared = spared[max(len(spared)-executorKept, 0):]
+	c.text = append(append(c.text[:0], spared...), c.text[cut:]...)
+	c.marked = min(c.marked, len(c.text))
 }
 
 // Text returns the output that is kept.

@@ -70,3 +70,19 @@ func TestOtherOutputStaysAsItCame(t *testing.T) {
 		t.Errorf("the console has %q", c.Text())
 	}
 }
+
+func TestAFloodDoesNotPushOutWhatTheExecutorHasSaid(t *testing.T) {
+	const said = "longtail: running task 116:\n[<0>] ufs_lookup+0x8a/0x100\n"
+	c := NewConsole(nil)
+	flood := strings.Repeat("[  101.000003][  T116] bad entry in directory\n", consoleKept/4)
+	fmt.Fprint(c, "longtail: no more leaks.\n")
+	c.Mark()
+	fmt.Fprint(c, flood, said, flood)
+	if got := ExecutorLines(c.SinceMark()); got != said {
+		t.Errorf("the executor has said %q", got)
+	}
+	fmt.Fprint(c, strings.Repeat(said, consoleKept/4))
+	if c.Len() > 3*consoleKept {
+		t.Errorf("%d bytes are kept", c.Len())
+	}
+}

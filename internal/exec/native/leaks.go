@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"longtail/internal/exec"
+	"longtail/internal/vm"
 )
 
 // LeakOptions is what the kernel's command line needs for a guest to scan for leaks.
@@ -106,7 +107,7 @@ var leakRecord = regexp.MustCompile(`(?m)^longtail: leaked(.*\n)((?:longtail: le
 
 // firstLeak words as a report the first of the leaks that executor/src/detectors.c has shown, and that is no noise.
 func firstLeak(console string, noise exec.Noise) string {
-	for _, match := range leakRecord.FindAllStringSubmatch(console, -1) {
+	for _, match := range leakRecord.FindAllStringSubmatch(vm.ExecutorLines(console), -1) {
 		report := "BUG: memory leak\nunreferenced object" + match[1] + strings.ReplaceAll(match[2], "longtail: leak:", "")
 		if !noise.Has(report) {
 			return report
