@@ -143,10 +143,7 @@ func (b *bench) judge(
 	if err != nil {
 		return nil, err
 	}
-	// The parser insists on a vmlinux. A title does not depend on it, and a real one takes long to read.
-	stub := exec.CommandContext(ctx, "gcc", "-g", "-xc", "-", "-o", filepath.Join(dir, "vmlinux"))
-	stub.Stdin = strings.NewReader("int main(void) {}")
-	if err := stub.Run(); err != nil {
+	if err := stubKernel(ctx, dir); err != nil {
 		return nil, err
 	}
 	for _, c := range crashes {
@@ -163,4 +160,13 @@ func (b *bench) judge(
 		all = append(all, found{title, c.Title, when(c), c.Reproduced, c.ReproducerFile(crash.ReproCFile) != ""})
 	}
 	return all, nil
+}
+
+// stubKernel makes the vmlinux and the script of maintainers that the parser insists on. A title depends on
+// neither, and the real ones are slow.
+func stubKernel(ctx context.Context, dir string) error {
+	compile := exec.CommandContext(ctx, "gcc", "-g", "-xc", "-", "-o", filepath.Join(dir, "vmlinux"))
+	compile.Stdin = strings.NewReader("int main(void) {}")
+	return errors.Join(compile.Run(), os.MkdirAll(filepath.Join(dir, "scripts"), 0o755),
+		os.WriteFile(filepath.Join(dir, "scripts/get_maintainer.pl"), []byte("#!/bin/sh\n"), 0o755))
 }
