@@ -50,6 +50,9 @@ func (s *guestSource) Next() *exec.Request {
 	return request
 }
 
+// IsEnding implements exec.Ending.
+func (s *guestSource) IsEnding() bool { return s.campaign.draining.Load() }
+
 func (s *guestSource) nextProbe() *exec.Request {
 	request := s.campaign.probes.Next()
 	if request != nil {
@@ -67,9 +70,9 @@ func (s *guestSource) Done(request *exec.Request, result *exec.Result) {
 	// The run's total goes up first, so that no guest is ever seen ahead of it.
 	if result.Status != exec.NotRun && result.Status != exec.Refused {
 		defer s.state.execs.Add(1)
+		ran := exec.Execution{Prog: request.Prog, Started: time.Now().Add(-result.Elapsed)}
+		s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], ran)
 	}
-	ran := exec.Execution{Prog: request.Prog, Started: time.Now().Add(-result.Elapsed)}
-	s.trace = append(s.trace[max(len(s.trace)-tracedRequests, 0):], ran)
 	if result.Status == exec.TimedOut {
 		s.saveTimeout(request, result)
 	}

@@ -114,6 +114,11 @@ type Source interface {
 	Done(*Request, *Result)
 }
 
+// Ending is a Source that can want its requests back. An executor then starts as few more as it can.
+type Ending interface {
+	IsEnding() bool
+}
+
 // Features says what a guest's kernel can do for the fuzzer.
 type Features struct {
 	Coverage, Comparisons, Faults bool

@@ -4,7 +4,6 @@ package native
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -111,9 +110,7 @@ func (e *Executor) Run(ctx context.Context, source exec.Source) *exec.Loss {
 	for _, p := range e.procs {
 		p.abandon(loss != nil, &e.decoder, source)
 	}
-	for _, waiting := range slices.Concat(e.strict, e.tolerant) {
-		source.Done(waiting, &exec.Result{Status: exec.NotRun})
-	}
+	e.handBack()
 	if loss != nil {
 		loss.Recent = recent
 		if e.atReport != nil {

@@ -16,6 +16,10 @@ const maxWaiting = 256
 
 // feed takes requests until the procs that explore are full.
 func (e *Executor) feed() {
+	// Under emulation, those that wait can be minutes of work.
+	if source, ok := e.source.(exec.Ending); ok && source.IsEnding() {
+		e.handBack()
+	}
 	depth := uint32(min(2+horizon/max(e.pace, 1), slotCount))
 	strictProcs, tolerantProcs := e.procs, e.procs[min(1, len(e.procs)-1):]
 	for {
@@ -35,6 +39,15 @@ func (e *Executor) feed() {
 		default:
 			e.strict = append(e.strict, request)
 		}
+	}
+}
+
+// handBack ends the requests that no proc has been given.
+func (e *Executor) handBack() {
+	waiting := slices.Concat(e.strict, e.tolerant)
+	e.strict, e.tolerant = nil, nil
+	for _, request := range waiting {
+		e.source.Done(request, &exec.Result{Status: exec.NotRun})
 	}
 }
 
