@@ -85,13 +85,13 @@ func (x *Index) Learn(text string, calls []*prog.Syscall, kept int, succeeded bo
 }
 
 // Add takes a program as an example of each of its calls. Of those that come before others, the ones
-// whose resources are taken were most likely kept because they succeed.
+// whose resources are taken were most likely kept because they succeed, unless they lack resources themselves.
 func (x *Index) Add(text string, calls []*prog.Syscall) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for i := 0; i < min(len(calls), maxExampleCalls) && len(text) <= maxExampleBytes; i++ {
-		x.addStored(text, calls, i,
-			slices.ContainsFunc(calls[i+1:], func(later *prog.Syscall) bool { return x.feeds(calls[i], later) }))
+		taken := slices.ContainsFunc(calls[i+1:], func(later *prog.Syscall) bool { return x.feeds(calls[i], later) })
+		x.addStored(text, calls, i, taken && x.HasResources(calls, i))
 	}
 }
 

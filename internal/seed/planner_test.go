@@ -186,3 +186,17 @@ func TestAFileIsTakenOnceItHasStoppedChanging(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatLacksItsResourcesIsNotTakenForAMaker(t *testing.T) {
+	target := toyTarget(t)
+	index := NewIndex(target)
+	for _, text := range []string{"r0 = syz_never(0xffffffff)\nsyz_sweep(r0)\n", "r0 = syz_box()\nsyz_never(r0)\n"} {
+		index.Add(text, target.CallsIn(text))
+	}
+	if makers := index.makersOf("dust"); len(makers) > 0 {
+		t.Error("a call on no box makes dust:", makers[0].Name)
+	}
+	if makers := index.makersOf("box"); len(makers) != 1 {
+		t.Error(makers)
+	}
+}
