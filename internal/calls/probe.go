@@ -146,8 +146,7 @@ func (p *prober) lackForPseudo(call *prog.Syscall) string {
 			return "the kernel has no such netlink family"
 		}
 	case "syz_mount_image":
-		// With no image, the mount fails in any case.
-		return p.lackIf(p.withFirstString(call), syscall.ENODEV, "such file system")
+		return p.lackIf(p.mountOfNothing(call), syscall.ENODEV, "such file system")
 	case "syz_emit_ethernet", "syz_extract_tcp_res":
 		return p.lackIf(p.target.DefaultProg(call), syscall.EBADF, "tap device")
 	case "syz_io_uring_setup":
@@ -176,6 +175,16 @@ func (p *prober) withFirstString(call *prog.Syscall) *prog.Prog {
 		}
 	}
 	return nil
+}
+
+// mountOfNothing returns a mount with no image, or nil. The kernel looks for the directory before the file system.
+func (p *prober) mountOfNothing(call *prog.Syscall) *prog.Prog {
+	trial := p.withFirstString(call)
+	if trial == nil || len(call.Args) < 2 || len(trial.Calls[0].Args[1].Inner) == 0 {
+		return nil
+	}
+	trial.Calls[0].Args[1].Inner[0].Data = "./file0\x00"
+	return trial
 }
 
 func (p *prober) lackOfFile(call *prog.Syscall) (reason string) {

@@ -46,6 +46,10 @@ func TestFuzzStopsResumesAndSurvivesKills(t *testing.T) {
 	if reason := first.DisabledCalls["openat$planted"]; !strings.Contains(reason, "cannot open /dev/longtail_planted") {
 		t.Error(reason)
 	}
+	if first.DisabledCalls["syz_mount_image$xfs"] != "the kernel has no such file system" ||
+		first.DisabledCalls["syz_mount_image$ext4"] != "" {
+		t.Error("the default kernel has ext4 and no XFS:", first.DisabledCalls)
+	}
 
 	p := longtail(t, "fuzz", "--workdir", workdir, "--vms", "1", "--json").start()
 	p.awaitLog("fuzzing")
