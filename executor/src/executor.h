@@ -282,10 +282,15 @@ struct call {
 	uint32_t index, patience_ms;
 	// Where the call's copyout instructions start.
 	const uint8_t *outputs;
+	// The call's disk image, which stays in the request.
+	const uint8_t *image;
 };
 void program_begin(const uint8_t *data, size_t size);
 bool program_next_call(unsigned thread, struct call *call);
 void program_keep_results(unsigned thread, const struct call *call, long result);
+
+// scheduler.c
+void calm_scheduler(void);
 
 // answers.c
 void read_netlink_answer(const struct call *call, struct call_result *result);

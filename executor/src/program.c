@@ -10,6 +10,9 @@ enum { FORMAT_NATIVE, FORMAT_BIG_ENDIAN, FORMAT_DECIMAL, FORMAT_HEX, FORMAT_OCTA
 enum { CHUNK_MEMORY, CHUNK_CONST };
 enum { MAX_RESULTS = 1000 };
 
+// Data for this address is a disk image. Copying it would cost a fault for each page, and then a new data area.
+#define IMAGE_ADDRESS (DATA_AREA + DATA_AREA_BYTES)
+
 static const uint8_t *cursor, *end;
 static uint32_t calls_read, generation;
 
@@ -108,7 +111,7 @@ static struct scalar read_checksum(unsigned thread)
 	return sum.scalar;
 }
 
-static void copy_in(unsigned thread)
+static void copy_in(unsigned thread, struct call *call)
 {
 	struct access access = {.address = DATA_AREA + next()};
 	uint64_t kind = next();
@@ -116,7 +119,10 @@ static void copy_in(unsigned thread)
 		access.size = (uint32_t)next();
 		access.bytes = cursor;
 		cursor += access.size;
-		guarded(thread, store_bytes, &access);
+		if (access.address == IMAGE_ADDRESS)
+			call->image = access.bytes;
+		else
+			guarded(thread, store_bytes, &access);
 		return;
 	}
 	access.scalar = kind == ARG_CHECKSUM ? read_checksum(thread) : read_scalar(kind);
@@ -141,6 +147,8 @@ static void read_call(uint64_t word, struct call *call)
 	call->result_slot = next();
 	for (uint64_t i = 0, count = next(); i < count && cursor < end; i++) {
 		struct scalar scalar = read_scalar(next());
+		if (call->image && scalar.value == (uintptr_t)IMAGE_ADDRESS)
+			scalar = (struct scalar){.value = (uintptr_t)call->image, .size = sizeof(call->image)};
 		if (i < MAX_ARGS)
 			call->args[i] = in_byte_order(scalar.value, scalar.size, scalar.format == FORMAT_BIG_ENDIAN);
 	}
@@ -157,7 +165,7 @@ bool program_next_call(unsigned thread, struct call *call)
 		case OP_END:
 			return false;
 		case OP_COPY_IN:
-			copy_in(thread);
+			copy_in(thread, call);
 			break;
 		case OP_COPY_OUT:
 			// The thread that made the last call reads these when that call returns.

@@ -99,10 +99,9 @@ func (img *Image) Shapes() (groups [][]int) {
 }
 
 // Sparse returns the image as executor/src/pseudo/loop.c reads it: its size, then runs of content,
-// each after its offset and length.
-func (img *Image) Sparse() []byte {
-	// Each run costs the guest a system call, and each zero in a run lengthens a C reproducer.
-	const piece, maxGap = 64, 128
+// each after its offset and length. A run goes on over up to maxGap zeros.
+func (img *Image) Sparse(maxGap int) []byte {
+	const piece = 64
 	sparse := binary.LittleEndian.AppendUint32(make([]byte, 0, len(img.sectors)*SectorSize), uint32(img.size))
 	start, end := 0, 0
 	flush := func() {

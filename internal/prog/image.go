@@ -1,18 +1,10 @@
 package prog
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"longtail/internal/fsimage"
-)
-
-const (
-	// maxImageContent leaves room for the rest of a program in its encoding.
-	maxImageContent = 3 << 20
-	// imageAddress lies far above what programs place.
-	imageAddress = DataSize * 3 / 4
 )
 
 func isImage(data string) bool {
@@ -62,27 +54,4 @@ func (c *Call) FileSystem() string {
 	}
 	name, _, _ := strings.Cut(c.Args[0].Inner[0].Data, "\x00")
 	return name
-}
-
-// WithInflatedImages returns the program with its images as executor/src/pseudo/loop.c reads them.
-// The result is only for encoding, or for writing as C.
-func (p *Prog) WithInflatedImages() (*Prog, error) {
-	if !slices.ContainsFunc(p.Calls, func(c *Call) bool { return c.imageData() != nil }) {
-		return p, nil
-	}
-	p = p.Clone()
-	for _, c := range p.Calls {
-		img := c.Image()
-		if img == nil {
-			continue
-		}
-		sparse := img.Sparse()
-		if len(sparse) > maxImageContent {
-			return nil, fmt.Errorf("the image of %s holds %d bytes beside its zeros, over the limit of %d",
-				c.Meta.Name, len(sparse), maxImageContent)
-		}
-		i := c.imageArg()
-		c.Args[i-1].Val, c.Args[i].Val, c.Args[i].Inner[0].Data = uint64(len(sparse)), imageAddress, string(sparse)
-	}
-	return p, nil
 }

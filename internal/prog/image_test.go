@@ -56,19 +56,21 @@ func TestImagesAreMutatedAndReachTheExecutorWhole(t *testing.T) {
 		if len(image) != len(original) || differences > 200 {
 			t.Fatalf("%d bytes, of which %d differ", len(image), differences)
 		}
-		forExecutor, err := p.WithInflatedImages()
-		if err != nil {
-			t.Fatal(err)
-		}
-		sparse := []byte(imageOf(forExecutor))
-		rebuilt := make([]byte, binary.LittleEndian.Uint32(sparse))
-		for rest := sparse[4:]; len(rest) > 0; {
-			rest = rest[8+copy(rebuilt[binary.LittleEndian.Uint32(rest):],
-				rest[8:][:binary.LittleEndian.Uint32(rest[4:])]):]
-		}
-		if !bytes.Equal(rebuilt, image) || forExecutor.Calls[0].Args[0].Val != uint64(len(sparse)) ||
-			len(sparse) > len(image)/10 {
-			t.Fatalf("%d bytes do not give the image", len(sparse))
+		for _, form := range []prog.ImageForm{prog.ImagesForC, prog.ImagesForExecutor} {
+			forExecutor, err := p.WithInflatedImages(form)
+			if err != nil {
+				t.Fatal(err)
+			}
+			sparse := []byte(imageOf(forExecutor))
+			rebuilt := make([]byte, binary.LittleEndian.Uint32(sparse))
+			for rest := sparse[4:]; len(rest) > 0; {
+				rest = rest[8+copy(rebuilt[binary.LittleEndian.Uint32(rest):],
+					rest[8:][:binary.LittleEndian.Uint32(rest[4:])]):]
+			}
+			if !bytes.Equal(rebuilt, image) || forExecutor.Calls[0].Args[0].Val != uint64(len(sparse)) ||
+				form == prog.ImagesForC && len(sparse) > len(image)/10 {
+				t.Fatalf("%d bytes do not give the image", len(sparse))
+			}
 		}
 	}
 	if changed < 35 {

@@ -51,7 +51,7 @@ func (p *Prog) Footprint() (end uint64, pages bool) {
 		c.eachArg(func(a *Arg) {
 			switch a.Type.(type) {
 			case *PtrType:
-				if !a.IsSpecial() {
+				if !a.IsSpecial() && a.Val != ImagesForExecutor.address {
 					end = max(end, a.Val+a.Inner[0].Size())
 				}
 			case *VmaType:

@@ -51,7 +51,7 @@ func C(title string, recipe Recipe, options COptions) (string, error) {
 				"%s is a pseudo-syscall, of which longtail has no C source; syzkaller's syz-prog2c has",
 				p.Calls[at].Meta.CallName)
 		}
-		p, err := p.WithInflatedImages()
+		p, err := p.WithInflatedImages(prog.ImagesForC)
 		if err != nil {
 			return "", err
 		}

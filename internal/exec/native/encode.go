@@ -52,7 +52,7 @@ func (e *Executor) encode(r *exec.Request) (header slotRequest, err error) {
 		remote = remote || c.Meta.Attrs.RemoteCover
 		tap = tap || c.Meta.CallName == "syz_extract_tcp_res"
 	}
-	p, err := r.Prog.WithInflatedImages()
+	p, err := r.Prog.WithInflatedImages(prog.ImagesForExecutor)
 	if err != nil {
 		return header, err
 	}
