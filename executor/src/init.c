@@ -167,6 +167,7 @@ int main(void)
 	if (!access("/proc/self/fail-nth", W_OK))
 		root->features |= FEATURE_FAULTS;
 	measure_waking();
+	calm_scheduler();
 	share_begin();
 	for (int id = 0; id < procs && id < MAX_PROCS; id++)
 		start_proc(id, panic_on_warn);
