@@ -91,6 +91,19 @@ func (g *Generator) Compose(rnd *rand.Rand, call *Syscall, parts ...Part) *Prog 
 	return b.finish(nil)
 }
 
+// Extend returns p with new calls after it. They have plausible arguments, and act on the resource
+// that p made or used last if they can.
+func (g *Generator) Extend(rnd *rand.Rand, p *Prog, calls ...*Syscall) *Prog {
+	b := g.newBuilder(rnd, p.Clone().Calls)
+	latest := b.latest
+	for _, call := range calls {
+		b.tame = true
+		b.latest = cmp.Or(latest, b.latest)
+		b.call(call)
+	}
+	return b.finish(nil)
+}
+
 // Vary returns p with copies of its last call in place of that call, each with a few values changed.
 func (g *Generator) Vary(rnd *rand.Rand, p *Prog, copies int) *Prog {
 	calls := p.Clone().Calls

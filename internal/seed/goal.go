@@ -27,6 +27,8 @@ type goal struct {
 	// patience is how many more programs may bring nothing new. Anything new renews it to fullPatience.
 	programs, patience, fullPatience int
 	givenUp                          bool
+	// follows counts the attempts of other goals that the call has been added to.
+	follows int
 	// The goal whose due is lowest goes next. It rises with the time spent, slower for a greater weight.
 	due, weight float64
 }

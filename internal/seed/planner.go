@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"longtail/internal/exec"
 	"longtail/internal/prog"
@@ -52,6 +53,8 @@ func NewPlanner(index *Index, generator *prog.Generator, calls []*prog.Syscall, 
 			weight := math.Sqrt(float64(1+p.unlocks(call)) / kinds[call.CallName])
 			p.goals[call] = &goal{
 				call: call, weight: weight, seen: map[uint64]bool{}, patience: patience, fullPatience: patience,
+				// A short run may not get through all goals, so the weighty go first.
+				due: time.Millisecond.Seconds() / weight,
 			}
 			p.waiting = append(p.waiting, p.goals[call])
 		}
@@ -147,6 +150,8 @@ type Attempt struct {
 	Call *prog.Syscall
 	// Traced asks for its comparisons, in the place of its coverage.
 	Traced bool
+
+	followers []*prog.Syscall
 }
 
 // Plan returns an attempt at the goal whose turn it is, or nil if there is none just now. Wanted, unless
@@ -167,7 +172,12 @@ func (p *Planner) Plan(rnd *rand.Rand, wanted []bool) *Attempt {
 	}
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *goal) bool { return other == g })
 	p.flying++
-	return p.attempt(rnd, g)
+	attempt := p.attempt(rnd, g)
+	if !attempt.Traced {
+		attempt.followers = p.followersOf(rnd, g.call, wanted)
+		attempt.Prog = p.generator.Extend(rnd, attempt.Prog, attempt.followers...)
+	}
+	return attempt
 }
 
 // Judge learns from an attempt's result.
@@ -176,6 +186,7 @@ func (p *Planner) Judge(attempt *Attempt, result *exec.Result) {
 	defer p.mu.Unlock()
 	g := p.goals[attempt.Call]
 	g.judge(attempt, result, p.seen)
+	p.judgeFollowers(attempt, result)
 	g.wait(result.Elapsed, p.Missing(g.call) != nil)
 	if !g.givenUp {
 		p.waiting = append(p.waiting, g)

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -198,5 +199,30 @@ func TestACallThatLacksItsResourcesIsNotTakenForAMaker(t *testing.T) {
 	}
 	if makers := index.makersOf("box"); len(makers) != 1 {
 		t.Error(makers)
+	}
+}
+
+func TestCallsOnOneResourceShareAProgram(t *testing.T) {
+	text := "resource box[int32]: -1\nsyz_box() box\n"
+	for i := range 36 {
+		text += fmt.Sprintf("syz_use$%d(b box)\n", i)
+	}
+	compiled, err := syzlang.Compile([]syzlang.Source{{Name: "toy.txt", Text: text}}, "amd64")
+	if err != nil {
+		t.Fatal(err)
+	}
+	target := compiled.Target
+	generator, err := prog.NewGenerator(target, target.Syscalls, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	goals, _ := target.Match("syz_use")
+	planner, programs := NewPlanner(NewIndex(target), generator, goals, false), 0
+	planUntilIdle(t, planner, 1, func(p *prog.Prog) *exec.Result {
+		programs++
+		return runToy(p)
+	})
+	if programs > 4 || slices.ContainsFunc(goals, func(call *prog.Syscall) bool { return !planner.solved(call) }) {
+		t.Error(programs, "programs for", len(goals), "calls")
 	}
 }
