@@ -19,7 +19,7 @@ func (q *Queue) Submit(r *Request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = append(q.waiting, r)
-	q.length.Add(1)
+	q.length.Store(int64(len(q.waiting)))
 }
 
 // Next implements Source.
@@ -34,7 +34,7 @@ func (q *Queue) Next() *Request {
 	}
 	r := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
-	q.length.Add(-1)
+	q.length.Store(int64(len(q.waiting)))
 	return r
 }
 

@@ -83,9 +83,7 @@ func (c *claim) holder() pool.Holder[string] {
 func (r *reach) takeOver(record corpus.Record) []*claim {
 	call, newer := claimOf(record.Text, record.Signals[0])
 	claims := r.byCall[call]
-	holder := newer.holder()
-	holder.Edges = slices.Sorted(slices.Values(holder.Edges))
-	subsumed := pool.Subsumed(claims, holder, (*claim).holder)
+	subsumed := pool.Subsumed(claims, newer.holder(), (*claim).holder)
 	r.byCall[call] = slices.DeleteFunc(claims, func(c *claim) bool { return slices.Contains(subsumed, c) })
 	return subsumed
 }

@@ -99,21 +99,19 @@ func (b *BareGuests) Run(
 func watchReproducer(
 	ctx context.Context, guest *qemu.Guest, watchdogs vm.Watchdogs, linger time.Duration,
 ) (*ltexec.Loss, error) {
-	// Time in which a busy host has not run the guest does not count.
-	now := func() time.Time { return time.Now().Add(-guest.Stolen()) }
 	awaitEnd := func() (outlives bool) {
 		vm.AwaitReport(guest.Down())
 		return false
 	}
-	end, scanning, ended := now().Add(reproducerLimit+watchdogs.Patience()), false, false
+	end, scanning, ended := guest.Now().Add(reproducerLimit+watchdogs.Patience()), false, false
 	reason := downfall(guest, awaitEnd)
-	for ; reason == "" && now().Before(end); reason = downfall(guest, awaitEnd) {
+	for ; reason == "" && guest.Now().Before(end); reason = downfall(guest, awaitEnd) {
 		said := guest.Console().Text()
 		if !scanning && strings.Contains(said, "longtail: scanning for leaks") {
-			scanning, end = true, now().Add(scanLimit)
+			scanning, end = true, guest.Now().Add(scanLimit)
 		}
 		if !ended && strings.Contains(said, "longtail: the reproducer has ended") {
-			ended, end = true, now().Add(linger)
+			ended, end = true, guest.Now().Add(linger)
 		}
 		select {
 		case <-ctx.Done():

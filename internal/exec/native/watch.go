@@ -175,9 +175,7 @@ const stacksLimit = 15 * time.Second
 func (e *Executor) showBlockedTasks() {
 	e.guest.Console().Mark()
 	atomic.StoreUint32(&e.root.stacksWanted, 1)
-	// Time in which a busy host has not run the guest does not count.
-	began, stolen := time.Now(), e.guest.Stolen()
-	for ; time.Since(began) < stacksLimit+max(e.guest.Stolen()-stolen, 0); time.Sleep(50 * time.Millisecond) {
+	for end := e.guest.Now().Add(stacksLimit); e.guest.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 		if strings.Contains(e.guest.Console().SinceMark(), "longtail: no more blocked tasks.") {
 			return
 		}

@@ -20,10 +20,10 @@ type Holder[Hash comparable] struct {
 // drift towards long, slow programs that each reach a little of everything.
 const extraCalls, costFactor, costSlack = 1, 2, time.Millisecond
 
-// Subsumed returns those of a call's programs, oldest first, that a newer one makes needless. Its edges
-// are sorted.
+// Subsumed returns those of a call's programs, oldest first, that a newer one makes needless.
 func Subsumed[T any, Hash comparable](held []T, newer Holder[Hash], holderOf func(T) Holder[Hash]) (subsumed []T) {
-	isMissed := func(edge uint32) bool { return !cover.Contains(newer.Edges, edge) }
+	reached := slices.Sorted(slices.Values(newer.Edges))
+	isMissed := func(edge uint32) bool { return !cover.Contains(reached, edge) }
 	// A call's first program is its plainest example, which the planner and the model build on.
 	for i := 1; i < len(held); i++ {
 		old := holderOf(held[i])
@@ -47,7 +47,7 @@ func (p *Pool) SubsumedBy(c Candidate, reached []uint32) []*Entry {
 	}
 	type holder = Holder[[sha1.Size]byte]
 	signal := c.Signals[0]
-	newer := holder{sha1.Sum([]byte(c.Text)), len(c.Calls), signal.Cost, slices.Sorted(slices.Values(reached))}
+	newer := holder{sha1.Sum([]byte(c.Text)), len(c.Calls), signal.Cost, reached}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return Subsumed(p.byCall[c.Calls[signal.Call].ID].entries, newer, func(e *Entry) holder {

@@ -28,8 +28,9 @@ const AreaFloor = 0.5
 // Most of the kernel's open bugs lie in file systems and in drivers of USB devices.
 const imageWeight, usbWeight = 8, 16
 
-// One bug is the best sign of another nearby, so each doubles its area's weight, up to this. A repeat
-// takes nothing off: the area is charged for the lost guest, and a shallow bug must not hide its neighbours.
+// One bug is the best sign of another nearby, so the first gives its area the weight of a file system, and each
+// doubles it, up to this. A repeat takes nothing off: the area is charged for the lost guest, and a shallow bug must
+// not hide its neighbours.
 const maxWeight = 64
 
 // NewAreas sorts the enabled calls into areas.
@@ -121,6 +122,6 @@ func (s *Areas) Removed(e *pool.Entry) { s.Of(e.Calls, e.Call).remove(e) }
 // Favour gives more of the time to the area of a program that has shown a new crash, in a call or, with -1, in none.
 func (s *Areas) Favour(p *prog.Prog, call int) {
 	if a := s.Of(p.Syscalls(), culprit(p, call)); a != nil {
-		a.Arm.weight.Store(min(2*a.Arm.weight.Load(), maxWeight))
+		a.Arm.weight.Store(min(max(2*a.Arm.weight.Load(), imageWeight), maxWeight))
 	}
 }

@@ -20,7 +20,7 @@ func TestNewCrashesRaiseAnAreasWeightUpToALimit(t *testing.T) {
 		areas.Favour(p, 0)
 		weights = append(weights, areas.Of(p.Syscalls(), 0).Arm.weight.Load())
 	}
-	if !slices.Equal(weights, []int64{2, 4, 8, 16, 32, 64, 64}) {
+	if !slices.Equal(weights, []int64{8, 16, 32, 64, 64, 64, 64}) {
 		t.Error(weights)
 	}
 }

@@ -26,6 +26,9 @@ func (g *Guest) Stolen() (stolen time.Duration) {
 	return stolen
 }
 
+// Now reads a clock that stands still while a busy host keeps the guest from running.
+func (g *Guest) Now() time.Time { return time.Now().Add(-g.Stolen()) }
+
 type cpuThread struct {
 	ID int `json:"thread-id"`
 }
