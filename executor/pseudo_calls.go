@@ -33,7 +33,7 @@ var PseudoCalls = []PseudoCall{
 	{Name: "syz_open_procfs"},
 	{Name: "syz_open_pts"},
 	{Name: "syz_pidfd_open"},
-	{Name: "syz_read_part_table", Dirty: "DIRTY_TASK | DIRTY_FILES"},
+	{Name: "syz_read_part_table", Dirty: "DIRTY_FILES"},
 	{Name: "syz_ublk_add_dev", Dirty: "DIRTY_PROCESS"},
 	{Name: "syz_ublk_process_io"},
 	{Name: "syz_ublk_setup_io_uring", Dirty: "DIRTY_PROCESS"},

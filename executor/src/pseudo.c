@@ -47,8 +47,8 @@ long run_pseudo_call(unsigned thread, const struct call *call)
 		note_made(MADE_BY_UBLK, invocation.returned);
 	if (invocation.run == syz_io_uring_submit && !invocation.returned)
 		note_submission(thread, call);
-	// It makes a descriptor for each queue.
-	if (invocation.run == syz_ublk_setup_queues)
+	// These make descriptors that they do not return.
+	if (invocation.run == syz_ublk_setup_queues || invocation.run == syz_read_part_table)
 		proc->highest_fd = PROGRAM_FDS;
 	// One that fails midway may leave a descriptor open.
 	bool has_child = (invocation.run == syz_clone || invocation.run == syz_clone3) && invocation.returned > 0;

@@ -33,6 +33,7 @@ func TestNoImageOutlivesItsProgram(t *testing.T) {
 	}{
 		{"in the working directory", mount("./d"), true},
 		{"with a file open", mount("./d") + `creat(&AUTO='./new\x00', 0x1ff)`, true},
+		{"with partitions", "syz_read_part_table$table(AUTO, " + image("syz_read_part_table$table") + ")", true},
 		{"over the working directory", mount("."), false},
 		{"further down", mkdir + mount("./d/e"), false},
 		{"from another directory", mkdir + `chdir(&AUTO='./d\x00')` + "\n" + mount("./d"), false},
