@@ -2,7 +2,9 @@ package seed
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sync"
+	"time"
 
 	"longtail/internal/exec"
 	"longtail/internal/fuzz/feedback"
@@ -13,13 +15,17 @@ import (
 	"longtail/internal/prog"
 )
 
-// The planner's part of the time that is not triage's, for as long as it has goals.
+// The planner's part of the time that is not triage's, for as long as each attempt makes a call succeed.
 const (
-	// UsualShare leaves most to the search that builds on its programs.
-	UsualShare = 0.25
+	// UsualShare leaves as much to the search that builds on its programs.
+	UsualShare = 0.5
 	// AimedShare is for a run with an aim, to which few of the calls that it solves are of any use.
 	AimedShare = 0.1
 )
+
+// The calls that are left get ever harder. So an attempt's time counts once more for each so many in a row
+// that have solved nothing, until the share is down to the least.
+const dryAttempts, leastShare = 2, 0.05
 
 const stageName = "plan"
 
@@ -40,6 +46,10 @@ type Stage struct {
 
 	mu       sync.Mutex
 	planning []stats.Planning
+	// dry counts the attempts since one has made its call succeed.
+	dry int
+	// penalty is time that counts against the share without having been spent.
+	penalty schedule.Clock
 }
 
 // NewStage returns a stage that plans for some of the enabled calls.
@@ -64,7 +74,7 @@ func (*Stage) Strategies() []string { return []string{stageName} }
 
 // Next implements strategy.Stage.
 func (s *Stage) Next(rnd *rand.Rand) *strategy.Trial {
-	if !s.alone && s.clock.Seconds() >= s.Share*s.env.Clock.Seconds() || s.Idle() {
+	if !s.alone && s.clock.Seconds()+s.penalty.Seconds() >= s.Share*s.env.Clock.Seconds() || s.Idle() {
 		return nil
 	}
 	var wanted []bool
@@ -100,11 +110,16 @@ func (s *Stage) count(attempt *Attempt, result *exec.Result, findings []feedback
 	own := &s.planning[attempt.Call.ID]
 	own.Planned++
 	own.PlannedBlocks += int64(feedback.Blocks(findings))
+	s.dry++
 	for i := range result.Calls {
-		if attempt.Prog.Calls[i].Meta == attempt.Call && result.Calls[i].Succeeded() {
-			own.PlanWorked = true
+		call := attempt.Prog.Calls[i].Meta
+		if result.Calls[i].Succeeded() && (call == attempt.Call || slices.Contains(attempt.followers, call)) {
+			s.planning[call.ID].PlanWorked = true
+			s.dry = 0
 		}
 	}
+	extra := min(float64(s.dry)/dryAttempts, s.Share/leastShare-1)
+	s.penalty.Add(time.Duration(extra * float64(result.Elapsed)))
 }
 
 // Added implements pool.Listener.
