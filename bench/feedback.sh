@@ -1,15 +1,26 @@
 #!/bin/bash
-# Fuzzes the default kernel with one guest, with feedback on and off at the same time, and prints
-# both summaries as JSON. It needs two cores. Usage: bench/feedback.sh [DURATION]
+# Carries on from copies of a workdir of the default kernel, with feedback on and off side by side, and prints the
+# new blocks of each run and strategy. It needs two cores. Usage: bench/feedback.sh WORKDIR [DURATION [RUNS]]
 set -euo pipefail
 longtail=$(dirname "$0")/../bin/longtail
+workdir=$1 duration=${2:-20m}
 "$longtail" kernel build >/dev/null
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 
-for feedback in on off; do
-	"$longtail" fuzz --accel tcg --vms 1 --duration "${1:-10m}" --feedback "$feedback" \
-		--workdir "$scratch/$feedback" --log-level warn --json >"$scratch/$feedback.json" &
+cp -r "$workdir" "$scratch/start"
+before=$("$longtail" fuzz --accel tcg --vms 1 --max-execs 1 --workdir "$scratch/start" --log-level error --json | jq .coverage)
+
+fuzz() {
+	local core=$1 feedback=$2 copy=$scratch/$2-$3
+	cp -r "$scratch/start" "$copy"
+	taskset -c "$core" "$longtail" fuzz --accel tcg --vms 1 --duration "$duration" --feedback "$feedback" \
+		--repro-share 0 --race-share 0 --workdir "$copy" --log-level error --json |
+		jq -c --argjson before "$before" '{feedback, $before, new_blocks: (.coverage - $before), run_execs, strategies}'
+}
+
+for run in $(seq "${3:-3}"); do
+	fuzz $((run % 2)) on "$run" &
+	fuzz $((1 - run % 2)) off "$run"
+	wait $!
 done
-wait -n && wait -n
-cat "$scratch/on.json" "$scratch/off.json"
