@@ -1,7 +1,9 @@
 // Simulated radios of mac80211_hwsim, with the addresses that syzkaller's descriptions expect.
 #include <errno.h>
+#include <linux/ethtool.h>
 #include <linux/genetlink.h>
 #include <linux/nl80211.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -79,11 +81,14 @@ static long wifi_set_flags(long fd, struct ifreq interface, short flags)
 	return IOCTL(fd, SIOCSIFFLAGS, &interface);
 }
 
-static long wifi_await_running(long fd, struct ifreq interface)
+// A new interface shows IFF_RUNNING until the kernel's link watch has seen it, so only its carrier tells that it has joined.
+static long wifi_await_carrier(long fd, struct ifreq interface)
 {
 	enum { MAX_WAITS = 100, WAIT_US = 10000 };
+	struct ethtool_value link = {.cmd = ETHTOOL_GLINK};
+	interface.ifr_data = (void *)&link;
 	for (int i = 0; i < MAX_WAITS; i++, sleep_us(WAIT_US))
-		if (!IOCTL(fd, SIOCGIFFLAGS, &interface) && interface.ifr_flags & IFF_RUNNING)
+		if (!IOCTL(fd, SIOCETHTOOL, &interface) && link.data)
 			return 0;
 	return -ETIMEDOUT;
 }
@@ -107,7 +112,7 @@ long syz_80211_join_ibss(const uint64_t *args)
 	error = error ?: wifi_set_flags(fd, interface, 0) ?: wifi_request(fd, "nl80211", NL80211_CMD_SET_INTERFACE, retype);
 	error = error ?: wifi_set_flags(fd, interface, IFF_UP) ?: wifi_request(fd, "nl80211", NL80211_CMD_JOIN_IBSS, join);
 	if (!error && args[3] == JOIN_AND_WAIT)
-		error = wifi_await_running(fd, interface);
+		error = wifi_await_carrier(fd, interface);
 	RAW(SYS_close, fd);
 	return error;
 }

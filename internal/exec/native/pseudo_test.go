@@ -308,6 +308,20 @@ func TestPseudoCallsOfVirtualDevices(t *testing.T) {
 	checkEffects(t, debugGuestConfig(t), deviceEffects)
 }
 
+// The kernel joins in a worker of its own, which a single run seldom overtakes. An idle radio refuses frames.
+func TestARadioHearsFramesAsSoonAsItHasJoined(t *testing.T) {
+	cfg := debugGuestConfig(t)
+	g := startGuest(t, cfg, 1)
+	p, want := effect{text: `
+		syz_80211_join_ibss(&AUTO='wlan0\x00', &AUTO='net', AUTO, 0) => ok
+		syz_80211_inject_frame(&AUTO="080211000000", &AUTO="08"/24, AUTO) => ok`}.parse(t, looseTarget(t, cfg.Arch))
+	for run := range 100 {
+		if got := strings.ReplaceAll(outcomes(g.do(t, exec.Request{Prog: p})), "~", ""); got != want {
+			t.Fatalf("run %d: got %s, want %s", run+1, got, want)
+		}
+	}
+}
+
 func TestPseudoCallsOnARM64(t *testing.T) {
 	checkEffects(t, otherGuestConfig(t, kernel.Options{Arch: "arm64", PlantedBugs: true}), effects)
 }
