@@ -74,6 +74,9 @@ func (b *bench) measure(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := b.checkParser(ctx); err != nil {
+		return err
+	}
 	b.image, err = side.Image(b.out)
 	if err != nil {
 		return err

@@ -147,19 +147,39 @@ func (b *bench) judge(
 		return nil, err
 	}
 	for _, c := range crashes {
-		output, err := exec.CommandContext(ctx, filepath.Join(b.syzkaller, "bin/syz-symbolize"), "-kernel_obj", dir,
-			c.Path("log0")).Output()
+		title, err := b.title(ctx, dir, c.Path("log0"))
 		if err != nil {
-			return nil, fmt.Errorf("parsing %s: %w", c.Path("log0"), err)
-		}
-		first, _, _ := strings.Cut(string(output), "\n")
-		title, isReport := strings.CutPrefix(first, "TITLE: ")
-		if !isReport {
-			title = ""
+			return nil, err
 		}
 		all = append(all, found{title, c.Title, when(c), c.Reproduced, c.ReproducerFile(crash.ReproCFile) != ""})
 	}
 	return all, nil
+}
+
+// title returns "" for a log in which the parser sees no report. The directory is one of stubKernel's.
+func (b *bench) title(ctx context.Context, dir, log string) (string, error) {
+	cmd := exec.CommandContext(ctx, filepath.Join(b.syzkaller, "bin/syz-symbolize"), "-kernel_obj", dir, log)
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
+	}
+	first, _, _ := strings.Cut(string(output), "\n")
+	if title, isReport := strings.CutPrefix(first, "TITLE: "); isReport {
+		return title, nil
+	}
+	return "", nil
+}
+
+// checkParser finds a parser that does not work before a run's time is spent.
+func (b *bench) checkParser(ctx context.Context) error {
+	dir := filepath.Join(b.out, "parser")
+	if err := errors.Join(os.MkdirAll(dir, 0o755), stubKernel(ctx, dir)); err != nil {
+		return err
+	}
+	_, err := b.title(ctx, dir, os.DevNull)
+	return err
 }
 
 // stubKernel makes the vmlinux and the script of maintainers that the parser insists on. A title depends on
