@@ -14,16 +14,59 @@ static void reject(struct call_result *result, long error)
 	result->flags |= CALL_REJECTED;
 }
 
+struct message {
+	const struct call *call;
+	uint32_t sent;
+	bool is_request;
+};
+
+static void look_at_header(void *context)
+{
+#ifdef COMPAT
+	typedef uint32_t word;
+#else
+	typedef uint64_t word;
+#endif
+	// These count words into struct mmsghdr, which starts with struct msghdr.
+	enum { MSG_IOV = 2, MSG_LEN = 7 };
+	struct message *message = context;
+	long number = message->call->number;
+	const word *data = POINTER(message->call->args[1]);
+	if (number == SYS_sendmmsg)
+		message->sent = data[MSG_LEN];
+	if (number == SYS_sendmmsg || number == SYS_sendmsg)
+		data = POINTER(data[MSG_IOV]);
+	if (number != SYS_write && number != SYS_sendto)
+		data = POINTER(data[0]);
+	const struct nlmsghdr *header = (const void *)data;
+	message->is_request = NLMSG_OK(header, message->sent) && header->nlmsg_flags & NLM_F_REQUEST && header->nlmsg_type >= NLMSG_MIN_TYPE;
+}
+
+// netlink_rcv_skb() skips a message with a wrong length, or that is no request, and reports no error.
+static bool was_skipped(unsigned thread, const struct call *call, const struct call_result *result)
+{
+	struct message message = {call, result->returned[0], false};
+	guarded(thread, look_at_header, &message);
+	if (message.is_request)
+		return false;
+	// These two have no such rule.
+	int protocol = 0;
+	RAW(SYS_getsockopt, call->args[0], SOL_SOCKET, SO_PROTOCOL, (uintptr_t)&protocol, (uintptr_t)&(socklen_t){sizeof(protocol)});
+	return protocol != NETLINK_USERSOCK && protocol != NETLINK_FIB_LOOKUP;
+}
+
 // A dump can have many more parts, and a batch has an answer for each of its messages.
 enum { MAX_REPLIES = 32 };
 
 // The kernel handles a message before the send returns, and reports an error even if no ACK was asked for.
-void read_netlink_answer(const struct call *call, struct call_result *result)
+void read_netlink_answer(unsigned thread, const struct call *call, struct call_result *result)
 {
 	const struct slot *slot = current_slot();
 	uint64_t own = 1ULL << call->index;
 	if (!(slot->netlink_sends & own))
 		return;
+	if (!proc->filtered && was_skipped(thread, call, result))
+		result->flags |= CALL_UNANSWERED;
 	// What the program is going to read is only looked at, so an earlier send's reply can be in the way.
 	bool is_wanted = slot->netlink_reads & own;
 	for (int i = 0; i < (is_wanted ? 1 : MAX_REPLIES) && !proc->filtered; i++) {

@@ -293,7 +293,7 @@ void program_keep_results(unsigned thread, const struct call *call, long result)
 void calm_scheduler(void);
 
 // answers.c
-void read_netlink_answer(const struct call *call, struct call_result *result);
+void read_netlink_answer(unsigned thread, const struct call *call, struct call_result *result);
 void note_submission(unsigned thread, const struct call *call);
 void read_ring_answers(unsigned thread, struct slot *slot);
 void forget_submissions(void);

@@ -197,7 +197,7 @@ static bool run_call(unsigned self, struct call *call)
 	} else {
 		memcpy(result->returned, &returned, sizeof(returned));
 		program_keep_results(self, call, returned);
-		read_netlink_answer(call, result);
+		read_netlink_answer(self, call, result);
 	}
 	result->flags |= CALL_FINISHED;
 	// This call may have woken a blocked one, whose results the next call may need.

@@ -92,6 +92,7 @@ type CallResult struct {
 	Returned int64
 	// Rejection is the errno with which the kernel has answered a netlink message or a request of io_uring,
 	// or NoAnswer. The call that sends one succeeds either way. The stock executor does not read answers.
+	// The fuzzing loop also sets OtherCommand here.
 	Rejection int
 	// Trace lists the kernel's blocks in the order that they ran or, with Features.Edges, in any order.
 	Trace       []uint64

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,39 @@ func TestFeedbackReachesWhatBlindFuzzingCannot(t *testing.T) {
 		if flaky && (strings.Count(record.Text, "\n") != 1 || len(record.Signals) != 1 ||
 			len(record.Signals[0].Edges) != 1) {
 			t.Errorf("flaky signal or a needless call was kept: %+v", record)
+		}
+	}
+}
+
+// only is a stage with one program.
+type only struct{ p *prog.Prog }
+
+func (o only) Next(*rand.Rand) *strategy.Trial {
+	return &strategy.Trial{Prog: o.p.Clone(), Use: strategy.ForCounting, Strategy: "only"}
+}
+
+func (only) Strategies() []string { return []string{"only"} }
+
+func TestAVariantSucceedsOnlyWithItsOwnCommand(t *testing.T) {
+	const descriptions = fuzztest.Descriptions + `
+ioctl(l lock, command flags[commands])
+ioctl$range(l lock, command int32[5:6], value int32[0:1])
+ioctl$list(l lock, command flags[commands])
+commands = 1, 2, 4
+`
+	for call, want := range map[string]bool{
+		"ioctl$range(r0, 6, 9)": true, "ioctl$range(r0, 7, 0)": false, "ioctl$range(r0, 4, 0)": false,
+		"ioctl$list(r0, 4)": true, "ioctl$list(r0, 3)": false, "ioctl(r0, 3)": true,
+	} {
+		_, f := fuzztest.Run{Descriptions: descriptions, MaxExecs: 1, Adjust: func(c *fuzz.Config) {
+			p, err := c.Target.Parse("r0 = syz_open()\n"+call, prog.Lenient)
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.Stages = []strategy.Stage{only{p}}
+		}}.Do(t)
+		if got := f.Stats().CallsSucceeded == 2; got != want {
+			t.Errorf("%s has succeeded: %v", call, got)
 		}
 	}
 }

@@ -45,6 +45,11 @@ func (s source) Done(request *exec.Request, result *exec.Result) {
 		f.issued.Add(-1)
 	} else {
 		f.cfg.Signal.Blocks.AddBlocks(result.Trace)
+		for i := range result.Calls {
+			if call := &result.Calls[i]; call.Succeeded() && request.Prog.Calls[i].HasOtherCommand() {
+				call.Rejection = exec.OtherCommand
+			}
+		}
 		for _, observer := range f.observers {
 			observer.Observe(request.Prog, result)
 		}

@@ -55,7 +55,7 @@ func (g *goal) judge(attempt *Attempt, result *exec.Result, shared map[uint64]bo
 	for i := range result.Calls {
 		call := &result.Calls[i]
 		switch {
-		case p.Calls[i].Meta != g.call || !call.Started:
+		case p.Calls[i].Meta != g.call || !call.Started || p.Calls[i].HasOtherCommand():
 		case call.Succeeded():
 			g.worked = p.Filter(func(other int) bool { return other <= i || p.Calls[other].EntersRing() })
 			g.patience = 0

@@ -35,7 +35,9 @@ var combination = []uint64{3, 14, 1, 5, 9, 2}
 
 // Compile returns a target and the calls that can be enabled.
 func Compile(tb testing.TB, descriptions string) (*prog.Target, []*prog.Syscall) {
-	compiled, err := syzlang.Compile([]syzlang.Source{{Name: "toy.txt", Text: descriptions}}, "amd64")
+	compiled, err := syzlang.Compile([]syzlang.Source{
+		{Name: "toy.txt", Text: descriptions}, {Name: "toy.txt.const", Text: "arches = amd64\n__NR_ioctl = 16\n"},
+	}, "amd64")
 	if err != nil {
 		tb.Fatal(err)
 	}
